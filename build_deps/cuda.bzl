@@ -1,0 +1,36 @@
+"""Compiles CUDA sources with nvcc."""
+
+load("@cuda//:config.bzl", "ARCHS", "NVCC")
+
+def if_cuda(items):
+    """`items` in a build with CUDA, else nothing."""
+    return select({"//build_deps:cuda_off": [], "//conditions:default": items if NVCC else []})
+
+def _cuda_objects(ctx):
+    headers = depset(ctx.files.hdrs, transitive = [dep[CcInfo].compilation_context.headers for dep in ctx.attr.deps])
+    flags = ["-std=c++17", "-O3", "--expt-relaxed-constexpr", "-Wno-deprecated-gpu-targets", "-Xfatbin=-compress-all", "-Xcompiler=-fPIC", "-I."]
+
+    # sm_XY is machine code and compute_XY is PTX.
+    flags += ["-gencode=arch=compute_{},code={}".format(arch.split("_")[1], arch) for arch in ARCHS]
+    objects = []
+    for source in ctx.files.srcs:
+        objects.append(ctx.actions.declare_file(source.basename + ".pic.o"))
+        ctx.actions.run(
+            executable = NVCC,
+            arguments = flags + ["-c", source.path, "-o", objects[-1].path],
+            inputs = depset([source], transitive = [headers]),
+            outputs = [objects[-1]],
+            mnemonic = "Nvcc",
+            progress_message = "Compiling %{input}",
+            use_default_shell_env = True,
+        )
+    return [DefaultInfo(files = depset(objects))]
+
+cuda_objects = rule(
+    implementation = _cuda_objects,
+    attrs = {
+        "srcs": attr.label_list(allow_files = [".cu"]),
+        "hdrs": attr.label_list(allow_files = True),
+        "deps": attr.label_list(providers = [CcInfo]),
+    },
+)

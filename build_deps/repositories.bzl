@@ -1,0 +1,62 @@
+"""The installed TensorFlow and CUDA toolkit, as configure.py found them."""
+
+_TENSORFLOW_BUILD = """
+package(default_visibility = ["@tf_warp_ops//build_deps:sees_tensorflow"])
+
+cc_library(
+    name = "framework",
+    hdrs = glob(["include/**"], exclude = ["include/external/llvm-project/**", "include/external/cuda_*/**", "include/external/local_config_cuda/**"]),
+    defines = {defines},
+    includes = ["include"],
+    linkopts = ["-L{directory}", "-l:libtensorflow_framework.so.2"],
+)
+
+cc_library(
+    name = "xla",
+    hdrs = glob(["include/external/llvm-project/**"], allow_empty = True),
+    includes = ["include/external/highwayhash", "include/external/farmhash_archive/src"],
+    linkopts = ["-l:libtensorflow_cc.so.2"],
+    deps = [":framework"],
+)
+"""
+
+def _tensorflow_repository(ctx):
+    directory = ctx.os.environ.get("WARP_TF_DIR")
+    if not directory:
+        fail("TensorFlow is not configured: run `python configure.py` first.")
+    ctx.symlink(directory + "/include", "include")
+    ctx.file("BUILD", _TENSORFLOW_BUILD.format(directory = directory, defines = ctx.os.environ["WARP_TF_DEFINES"].split(",")))
+    ctx.file("config.bzl", "VERSION = {}\nXLA = {}\n".format(repr(ctx.os.environ["WARP_TF_VERSION"]), ctx.os.environ["WARP_TF_XLA"] == "1"))
+
+tensorflow_repository = repository_rule(
+    implementation = _tensorflow_repository,
+    environ = ["WARP_TF_DIR", "WARP_TF_DEFINES", "WARP_TF_VERSION", "WARP_TF_XLA"],
+)
+
+_CUDA_BUILD = """
+cc_library(
+    name = "runtime",
+    srcs = glob(["libcudart_static.a"], allow_empty = True),
+    hdrs = glob(["include/*.h", "include/crt/*"], allow_empty = True),
+    includes = ["include"],
+    linkopts = ["-ldl", "-lrt", "-lpthread"],
+    visibility = ["//visibility:public"],
+)
+"""
+
+def _cuda_repository(ctx):
+    nvcc = ctx.os.environ.get("WARP_NVCC", "")
+    if nvcc:
+        ctx.symlink(ctx.os.environ["WARP_CUDART"], "libcudart_static.a")
+        ctx.symlink(ctx.os.environ["WARP_CUDA_INCLUDE"], "include")
+    ctx.file("BUILD", _CUDA_BUILD)
+    ctx.file("config.bzl", "NVCC = {}\nVERSION = {}\nARCHS = {}\n".format(
+        repr(nvcc),
+        repr(ctx.os.environ.get("WARP_CUDA_VERSION", "")),
+        [arch for arch in ctx.os.environ.get("WARP_CUDA_ARCHS", "").split(",") if arch],
+    ))
+
+cuda_repository = repository_rule(
+    implementation = _cuda_repository,
+    environ = ["WARP_NVCC", "WARP_CUDART", "WARP_CUDA_INCLUDE", "WARP_CUDA_VERSION", "WARP_CUDA_ARCHS"],
+)

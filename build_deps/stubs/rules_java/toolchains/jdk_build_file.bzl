@@ -1,0 +1,3 @@
+"""Bazel loads this in every workspace. Nothing here is Java."""
+
+JDK_BUILD_TEMPLATE = ""
