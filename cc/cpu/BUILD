@@ -1,0 +1,65 @@
+package(default_visibility = ["//cc/primitives:__pkg__"])
+
+OPTIMIZE = select({
+    "//build_deps:optimize_off": [],
+    "//conditions:default": ["-O3"],
+})
+
+cc_library(
+    name = "headers",
+    hdrs = [
+        "device.h",
+        "launchers.h",
+    ],
+    deps = ["//cc/core"],
+)
+
+# One source for every instruction set; see target.h.
+[cc_library(
+    name = isa,
+    srcs = [
+        "correlation.cc",
+        "lookup.cc",
+        "point_block.h",
+        "resize.cc",
+        "sample.cc",
+        "simd.h",
+        "splat.cc",
+        "target.h",
+    ],
+    copts = OPTIMIZE + ["-ffp-contract=fast"],
+    local_defines = [
+        "WARP_ISA=" + isa,
+        "WARP_VECTOR_BYTES=%d" % width,
+    ],
+    target_compatible_with = [] if isa == "baseline" else select({
+        "//build_deps:x86_64": [],
+        "//conditions:default": ["@platforms//:incompatible"],
+    }),
+    deps = [":headers"],
+) for isa, width in [
+    ("baseline", 16),
+    ("avx2", 32),
+    ("avx512", 64),
+]]
+
+cc_library(
+    name = "cpu",
+    srcs = [
+        "device.cc",
+        "dispatch.cc",
+        "pad.cc",
+    ],
+    copts = OPTIMIZE,
+    linkopts = ["-lpthread"],
+    deps = [
+        ":baseline",
+        ":headers",
+    ] + select({
+        "//build_deps:x86_64": [
+            ":avx2",
+            ":avx512",
+        ],
+        "//conditions:default": [],
+    }),
+)

@@ -1,0 +1,178 @@
+// Fixed-window correlation, a row of pixels at a time. With channels last the
+// vectors run across channels, and with channels first along the row.
+#include "cc/cpu/simd.h"
+
+WARP_BEGIN_ISA
+namespace warp_ops::cpu::WARP_ISA {
+namespace {
+
+// Columns of a row that are summed together when channels are planes.
+constexpr int kStrip = 256;
+
+template <class Row>
+void ForEachImageRow(const Device& device, const WindowParams& p, const Row& row) {
+  const double cycles = 1.0 * p.x.size * p.window() * p.groups * (2 + p.group_channels / 8.0);
+  ParallelFor(device, p.batch * p.y.size, cycles, [&](int64_t begin, int64_t end, int) {
+    for (int64_t i = begin; i < end; ++i) row(i / p.y.size, static_cast<int>(i % p.y.size));
+  });
+}
+
+// Visits columns one residue of the dilation at a time: those share their neighbours.
+template <class Column>
+WARP_INLINE void ForEachColumn(const WindowAxis& axis, const Column& column) {
+  for (int phase = 0; phase < Min(axis.dilation, axis.size); ++phase) {
+    for (int x = phase; x < axis.size; x += axis.dilation) column(x, axis.Inside(x));
+  }
+}
+
+// The columns of a strip whose neighbour `shift` away is in the image.
+inline Range ShiftedStrip(Range strip, int shift, int width) {
+  const int begin = Clamp(-shift, strip.begin, strip.end);
+  return {begin, Clamp(width - shift, begin, strip.end)};
+}
+
+template <class T>
+void DotPixelRow(const WindowParams& p, int64_t item, int y, const T* a, const T* b, T* volume) {
+  const int64_t row = int64_t{y} * p.x.size, step = p.volume.channel, channels = p.features.pixel;
+  const auto scale = static_cast<Acc<T>>(p.scale);
+  const Range rows = p.y.Inside(y);
+  for (int iy = 0; iy < p.y.count; ++iy) {
+    const bool inside = iy >= rows.begin && iy < rows.end;
+    ForEachColumn(p.x, [&](int x, Range columns) WARP_LAMBDA {
+      if (!inside) columns = {0, 0};
+      const int64_t here = item * p.features.item + (row + x) * channels;
+      const int64_t there = here + (int64_t{p.y.Shift(iy)} * p.x.size + p.x.Shift(columns.begin)) * channels;
+      for (int64_t g = 0; g < p.groups; ++g) {
+        T* out = volume + item * p.volume.item + (row + x) * p.volume.pixel +
+                 (g * p.y.count + iy) * p.x.count * step;
+        for (int ix = 0; ix < columns.begin; ++ix) out[ix * step] = T{};
+        for (int ix = columns.end; ix < p.x.count; ++ix) out[ix * step] = T{};
+        if (columns.size() == 0) continue;
+        out += columns.begin * step;
+        DotRows(p.group_channels, a + here + g * p.group_channels, b + there + g * p.group_channels,
+                p.x.dilation * channels, columns.size(),
+                [&](int k, Acc<T> dot) WARP_LAMBDA { Store<1>(out + k * step, dot * scale); });
+      }
+    });
+  }
+}
+
+template <class T>
+void SumPixelRow(const WindowSumParams& p, int64_t item, int y, const T* volume, const T* features, T* out) {
+  const int64_t row = int64_t{y} * p.x.size, channels = p.features.pixel, step = p.x.dilation * channels;
+  const Range rows = p.y.Inside(y);
+  ForEachColumn(p.x, [&](int x, Range columns) WARP_LAMBDA {
+    for (int g = 0; g < p.groups; ++g) {
+      const int64_t here = item * p.features.item + (row + x) * channels + g * p.group_channels;
+      const int64_t weights = p.Weights(item, row + x, g) + columns.begin * p.step_x;
+      WeightedSum(p.group_channels, out + here, static_cast<Acc<T>>(p.scale),
+                  [&](const auto& add) WARP_LAMBDA {
+                    for (int iy = rows.begin; iy < rows.end; ++iy) {
+                      int64_t weight = weights + iy * p.step_y;
+                      int64_t there =
+                          here + (int64_t{p.y.Shift(iy)} * p.x.size + p.x.Shift(columns.begin)) * channels;
+                      for (int k = columns.size(); k > 0; --k, weight += p.step_x, there += step)
+                        add(Load<1>(volume + weight), features + there);
+                    }
+                  });
+    }
+  });
+}
+
+// sums[0, n) += the sum over `count` terms of u[0, n) * v[0, n), which step apart as given.
+template <class T>
+WARP_INLINE void AddProducts(int n, int count, const T* u, int64_t u_step, const T* v, int64_t v_step,
+                             Acc<T>* sums) {
+  const auto block = [&](int64_t i, auto w, auto vectors) WARP_LAMBDA {
+    Vec<Acc<T>, w> sum[vectors()];
+    for (int m = 0; m < vectors; ++m) sum[m] = Load<w>(sums + i + m * w);
+    for (int k = 0; k < count; ++k) {
+      for (int m = 0; m < vectors; ++m)
+        sum[m] += Load<w>(u + k * u_step + i + m * w) * Load<w>(v + k * v_step + i + m * w);
+    }
+    for (int m = 0; m < vectors; ++m) Store<w>(sums + i + m * w, sum[m]);
+  };
+  constexpr int N = kLanes<Acc<T>>;
+  int i = 0;
+  for (; n - i >= 4 * N; i += 4 * N) block(i, Int<N>{}, Int<4>{});
+  ForVectors<Acc<T>>(i, n, [&](int64_t at, auto w) WARP_LAMBDA { block(at, w, Int<1>{}); });
+}
+
+// Writes one row of a plane, strip by strip, from what add(strip, sums) adds up.
+template <class T, class Add>
+WARP_INLINE void WritePlaneRow(const WindowParams& p, T* out, const Add& add) {
+  for (int x = 0; x < p.x.size; x += kStrip) {
+    const Range strip{x, Min(x + kStrip, p.x.size)};
+    Acc<T> sums[kStrip];
+    std::fill_n(sums, strip.size(), 0);
+    add(strip, sums);
+    WeightedSum(strip.size(), out + x, 1,
+                [&](const auto& term) WARP_LAMBDA { term(static_cast<Acc<T>>(p.scale), sums); });
+  }
+}
+
+template <class T>
+void DotPlaneRow(const WindowParams& p, int64_t item, int y, const T* a, const T* b, T* volume) {
+  const int64_t row = int64_t{y} * p.x.size, plane = p.features.channel;
+  const Range rows = p.y.Inside(y);
+  for (int channel = 0; channel < p.groups * p.window(); ++channel) {
+    const int g = channel / p.window(), iy = channel % p.window() / p.x.count,
+              shift = p.x.Shift(channel % p.x.count);
+    WritePlaneRow(
+        p, volume + item * p.volume.item + channel * plane + row, [&](Range strip, Acc<T>* sums) WARP_LAMBDA {
+          const Range valid = ShiftedStrip(strip, shift, p.x.size);
+          if (iy < rows.begin || iy >= rows.end || valid.size() == 0 || p.group_channels == 0) return;
+          const int64_t here = item * p.features.item + g * p.group_channels * plane + row + valid.begin;
+          AddProducts(valid.size(), p.group_channels, a + here, plane,
+                      b + (here + int64_t{p.y.Shift(iy)} * p.x.size + shift), plane,
+                      sums + (valid.begin - strip.begin));
+        });
+  }
+}
+
+template <class T>
+void SumPlaneRow(const WindowSumParams& p, int64_t item, int y, const T* volume, const T* features, T* out) {
+  const int64_t row = int64_t{y} * p.x.size, row_step = int64_t{p.y.dilation} * p.x.size;
+  const Range rows = p.y.Inside(y);
+  for (int c = 0; c < p.groups * p.group_channels; ++c) {
+    const int64_t here = item * p.features.item + c * p.features.channel + row;
+    const int64_t weights = p.Weights(item, row, c / p.group_channels) + rows.begin * p.step_y;
+    WritePlaneRow(p, out + here, [&](Range strip, Acc<T>* sums) WARP_LAMBDA {
+      for (int ix = 0; ix < p.x.count && rows.size() > 0; ++ix) {
+        const Range valid = ShiftedStrip(strip, p.x.Shift(ix), p.x.size);
+        if (valid.size() == 0) continue;
+        const int64_t there = here + int64_t{p.y.Shift(rows.begin)} * p.x.size + p.x.Shift(ix) + valid.begin;
+        AddProducts(valid.size(), rows.size(), volume + (weights + ix * p.step_x + valid.begin), p.step_y,
+                    features + there, row_step, sums + (valid.begin - strip.begin));
+      }
+    });
+  }
+}
+
+}  // namespace
+
+Status WindowDot(const Device& device, const WindowParams& p, const void* a, const void* b, void* volume) {
+  DispatchFloat(p.dtype, [&](auto zero) {
+    using T = decltype(zero);
+    const auto row = p.channels_first ? DotPlaneRow<T> : DotPixelRow<T>;
+    ForEachImageRow(device, p, [&](int64_t item, int y) {
+      row(p, item, y, static_cast<const T*>(a), static_cast<const T*>(b), static_cast<T*>(volume));
+    });
+  });
+  return {};
+}
+
+Status WindowSum(const Device& device, const WindowSumParams& p, const void* volume, const void* features,
+                 void* out) {
+  DispatchFloat(p.dtype, [&](auto zero) {
+    using T = decltype(zero);
+    const auto row = p.channels_first ? SumPlaneRow<T> : SumPixelRow<T>;
+    ForEachImageRow(device, p, [&](int64_t item, int y) {
+      row(p, item, y, static_cast<const T*>(volume), static_cast<const T*>(features), static_cast<T*>(out));
+    });
+  });
+  return {};
+}
+
+}  // namespace warp_ops::cpu::WARP_ISA
+WARP_END_ISA

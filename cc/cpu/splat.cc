@@ -1,0 +1,174 @@
+// Splat without races: each task owns a band of the image's pixels, visits the
+// blocks of points that reach it, in order, and adds only the taps that it owns.
+#include "cc/cpu/point_block.h"
+
+WARP_BEGIN_ISA
+namespace warp_ops::cpu::WARP_ISA {
+namespace {
+
+// A half-open range of flat pixel indices.
+struct Span {
+  int64_t begin, end;
+  bool Holds(int64_t pixel) const { return pixel >= begin && pixel < end; }
+};
+
+// The first pixels of a block's regular points.
+template <class A>
+Span Corners(const PointBlock<A>& block) {
+  uint32_t low = UINT32_MAX;
+  int high = -1;
+  for (int i = 0; i < block.count; ++i) {
+    low = Min(low, static_cast<uint32_t>(block.pixel[i]));
+    high = Max(high, block.pixel[i]);
+  }
+  return {low, int64_t{high} + 1};
+}
+
+// The pixels that a block adds to.
+template <class A>
+Span Reach(const PointBlock<A>& block) {
+  Span reach{block.s.pixels, 0};
+  if (block.irregulars < block.count) {
+    reach = Corners(block);
+    reach.end += block.delta[block.taps - 1];
+  }
+  TapList<A> list;
+  for (int k = 0; k < block.irregulars; ++k) {
+    if (!block.List(block.irregular[k], list)) continue;
+    for (int tap = 0; tap < block.taps; ++tap) {
+      if (list.pixel[tap] >= 0)
+        reach = {Min(reach.begin, list.pixel[tap]), Max(reach.end, list.pixel[tap] + 1)};
+    }
+  }
+  return reach;
+}
+
+// Regular points, for one run of adjacent channels.
+template <int kTaps, int kChannels, class T>
+void AddPixels(const PointBlock<Acc<T>>& block, Span band, const T* __restrict values,
+               Acc<T>* __restrict sums) {
+  const int taps = kTaps ? kTaps : block.taps, count = block.count;
+  const int64_t channels = kChannels ? kChannels : block.s.images.pixel;
+  int64_t delta[kTaps ? kTaps : kMaxTaps];
+  std::copy_n(block.delta, taps, delta);
+  const Span whole{band.begin, band.end - block.delta[taps - 1]};
+  for (int i = 0; i < count; ++i) {
+    const int64_t corner = block.pixel[i];
+    if (whole.Holds(corner)) {
+      ForVectors<Acc<T>>(0, channels, [&](int64_t c, auto w) WARP_LAMBDA {
+        const auto value = Load<w>(values + i * channels + c);
+        for (int tap = 0; tap < taps; ++tap) {
+          Acc<T>* sum = sums + (corner + delta[tap]) * channels + c;
+          Store<w>(sum, Load<w>(sum) + block.table[tap][i] * value);
+        }
+      });
+    } else if (corner >= 0 && corner < band.end && corner + delta[taps - 1] >= band.begin) {
+      for (int tap = 0; tap < taps; ++tap) {
+        const int64_t pixel = corner + block.delta[tap];
+        if (band.Holds(pixel))
+          AddScaled(channels, block.table[tap][i], values + i * channels, sums + pixel * channels);
+      }
+    }
+  }
+}
+
+// A block that lands on one cell is summed apart first. A flow that converges
+// then keeps its accuracy, and does not wait on one address.
+template <class T>
+void AddToOneCell(const PointBlock<Acc<T>>& block, Span band, const T* values, Acc<T>* sums) {
+  const auto& s = block.s;
+  for (int tap = 0; tap < block.taps; ++tap) {
+    const int64_t pixel = block.pixel[0] + block.delta[tap];
+    if (!band.Holds(pixel)) continue;
+    for (int64_t c = 0; c < s.channels; ++c) {
+      double sum = 0;
+      for (int i = 0; i < block.count; ++i)
+        sum += block.table[tap][i] * Load<1>(values + i * s.values.pixel + c * s.values.channel);
+      sums[pixel * s.images.pixel + c * s.images.channel] += static_cast<Acc<T>>(sum);
+    }
+  }
+}
+
+template <class T>
+void AddBlock(PointBlock<Acc<T>>& block, Span band, const T* values, Acc<T>* sums) {
+  const auto& s = block.s;
+  const int64_t planes = s.channels_first ? s.channels : 1;
+  block.Weigh();
+  if (block.irregulars == 0 && std::count(block.pixel, block.pixel + block.count, block.pixel[0]) == kBlock) {
+    return AddToOneCell(block, band, values, sums);
+  }
+  DispatchSizes(s.taps(), s.images.pixel, [&](auto taps, auto channels) {
+    for (int64_t c = 0; c < planes; ++c)
+      AddPixels<taps, channels>(block, band, values + c * s.points, sums + c * s.pixels);
+  });
+  TapList<Acc<T>> list;
+  for (int k = 0; k < block.irregulars; ++k) {
+    const int i = block.irregular[k];
+    if (!block.List(i, list)) continue;
+    for (int tap = 0; tap < block.taps; ++tap) {
+      if (!band.Holds(list.pixel[tap])) continue;
+      for (int64_t c = 0; c < planes; ++c) {
+        AddScaled(s.images.pixel, list.weight[tap], values + c * s.points + i * s.values.pixel,
+                  sums + c * s.pixels + list.pixel[tap] * s.images.pixel);
+      }
+    }
+  }
+}
+
+template <class T>
+void RunSplat(const Device& device, const SampleParams& p, const T* values, const Acc<T>* coords, T* images,
+              Scratch& scratch) {
+  using A = Acc<T>;
+  const Sampler<A> s(p);
+  const int64_t blocks = CeilDiv(s.points, kBlock), planes = s.channels_first ? s.channels : 1;
+  const double cycles = blocks * BlockCycles(s) + s.images.item;
+  const Bands bands(device, s.batch, s.pixels, cycles * s.batch);
+  A* all_sums = TakeSums<T>(scratch, images, s.batch * s.images.item);
+  Span* reach = scratch.Take<Span>(bands.per_item > 1 ? s.batch * blocks : 0);
+  if (scratch.measuring()) return;
+
+  ParallelFor(device, reach ? s.batch * blocks : 0, kBlock * 4, [&](int64_t begin, int64_t end, int) {
+    PointBlock<A> block(s, coords);
+    for (int64_t i = begin; i < end; ++i) {
+      block.Locate(i);
+      reach[i] = Reach(block);
+    }
+  });
+  ParallelFor(device, s.batch * bands.per_item, cycles / bands.per_item,
+              [&](int64_t begin, int64_t end, int) {
+                PointBlock<A> block(s, coords);
+                for (int64_t task = begin; task < end; ++task) {
+                  const int64_t item = task / bands.per_item;
+                  const Span band{bands.Begin(task % bands.per_item), bands.Begin(task % bands.per_item + 1)};
+                  const int64_t start = item * s.images.item + band.begin * s.images.pixel,
+                                length = (band.end - band.begin) * s.images.pixel;
+                  for (int64_t c = 0; c < planes; ++c)
+                    memset(all_sums + start + c * s.pixels, 0, length * sizeof(A));
+                  for (int64_t i = item * blocks; i < (item + 1) * blocks; ++i) {
+                    if (reach && (reach[i].end <= band.begin || reach[i].begin >= band.end)) continue;
+                    block.Locate(i);
+                    AddBlock(block, band, values + item * s.values.item + block.first * s.values.pixel,
+                             all_sums + item * s.images.item);
+                  }
+                  if constexpr (!std::is_same_v<T, A>) {
+                    for (int64_t c = 0; c < planes; ++c)
+                      Copy(length, all_sums + start + c * s.pixels, images + start + c * s.pixels);
+                  }
+                }
+              });
+}
+
+}  // namespace
+
+Status Splat(const Device& device, const SampleParams& p, const void* values, const void* coords,
+             void* images, Scratch& scratch) {
+  DispatchFloat(p.dtype, [&](auto zero) {
+    using T = decltype(zero);
+    RunSplat(device, p, static_cast<const T*>(values), static_cast<const Acc<T>*>(coords),
+             static_cast<T*>(images), scratch);
+  });
+  return {};
+}
+
+}  // namespace warp_ops::cpu::WARP_ISA
+WARP_END_ISA
