@@ -1,0 +1,141 @@
+// Splat: picks a method, and holds the general one, an atomic addition a term.
+#include "cc/cuda/splat.cuh"
+
+namespace warp_ops::cuda {
+namespace {
+
+// Listing points costs as much as adding this many channels atomically.
+constexpr int kChannelsForBins = 16;
+constexpr int kMaxBinCapacity = 72;
+
+using ScatterLanes = Lanes<Access::kStrided, 1>;
+
+template <class T, int R, int K, class A = Acc<T>>
+__global__ void __launch_bounds__(kThreads)
+    ScatterKernel(const Sampler<A> s, const Tiling tiling, const ScatterLanes lanes,
+                  const T* __restrict__ values, const A* __restrict__ coords, const Bins<A> bins,
+                  const Sums<A> sums, Pass pass) {
+  if (!bins.NeedsAtomics()) return;
+  for (uint32_t index = blockIdx.x; index < tiling.count(); index += gridDim.x) {
+    const Tile tile = tiling.Find(index);
+    Point<A, R> point;
+    point.Read(s, tiling, tile, lanes.Cell(0), coords);
+    Footprint<A, R, K> footprint;
+    if (point.index < 0 || !point.Locate(s, footprint)) continue;
+    const T* value = lanes.Pixel(values + tile.item * s.values.item, point.index, s.values);
+#pragma unroll(K == 2 && R == 2 ? 4 : 1)
+    for (int tap = 0; tap < Power(K, R); ++tap) {
+      if (!footprint.Inside(tap)) continue;
+      const int64_t pixel = footprint.Pixel(s, tap);
+      if (!bins.NeedsAtomics(tile.item * s.pixels + pixel)) continue;
+      const A weight = footprint.Weight(s, tap);
+      lanes.ForEachChunk([&](int c) {
+        sums.Add(pass, tile.item * s.images.item + pixel * s.images.pixel + c * s.images.channel,
+                 weight * Load(value + c * s.values.channel));
+      });
+    }
+  }
+}
+
+// Rounds the sums that atomics made into the image.
+template <class T, class A = Acc<T>>
+__global__ void __launch_bounds__(kThreads)
+    FinishKernel(const Sampler<A> s, const Bins<A> bins, const Sums<A> sums, T* __restrict__ images) {
+  if (!bins.NeedsAtomics()) return;
+  constexpr int kEach = 4;
+  const int64_t count = s.batch * s.images.item;
+  for (int64_t first = int64_t{blockIdx.x} * kThreads * kEach + threadIdx.x; first < count;
+       first += int64_t{gridDim.x} * kThreads * kEach) {
+    A values[kEach];
+    bool wanted[kEach];
+#pragma unroll
+    for (int k = 0; k < kEach; ++k) {
+      const int64_t i = first + k * kThreads;
+      wanted[k] =
+          i < count && (!bins.any_crowded ||
+                        bins.NeedsAtomics(s.channels_first ? i / s.images.item * s.pixels + i % s.pixels
+                                                           : i / s.channels));
+      if (wanted[k]) values[k] = sums.Read(i);
+    }
+#pragma unroll
+    for (int k = 0; k < kEach; ++k) {
+      if (wanted[k]) images[first + k * kThreads] = Narrow<T>(values[k]);
+    }
+  }
+}
+
+template <class T, class A = Acc<T>>
+Status Scatter(const Device& device, const SampleParams& p, const T* values, const A* coords,
+               const Bins<A>& bins, const Sums<A>& sums, Pass pass) {
+  const ScatterLanes lanes(p);
+  const Tiling tiling = TilePoints(p, lanes.log());
+  if (tiling.count() > INT32_MAX) return {"too many points to splat"};
+  return DispatchFootprint(p, [&](auto rank, auto taps) {
+    return Launch(device, ScatterKernel<T, decltype(rank)::value, decltype(taps)::value>,
+                  bins.any_crowded ? Min(tiling.count(), kResidentBlocks) : tiling.count(), 0, Sampler<A>(p),
+                  tiling, lanes, values, coords, bins, sums, pass);
+  });
+}
+
+template <class A>
+Bins<A> TakeBins(const SampleParams& p, Scratch& scratch) {
+  const int64_t terms = p.points * p.taps(), pixels = p.batch * p.pixels;
+  // Room for twice the mean number of terms, and for chance on top of that.
+  const int64_t capacity = 2 * CeilDiv(terms, p.pixels) + (terms < p.pixels ? 2 : 8);
+  if (p.channels < kChannelsForBins || capacity > kMaxBinCapacity || terms > INT32_MAX) return {};
+  int* counts = scratch.Take<int>(pixels + 1);
+  return {counts ? counts + pixels : nullptr, counts,
+          scratch.Take<typename Bins<A>::Entry>(pixels * capacity), static_cast<int>(capacity)};
+}
+
+template <class T, class A = Acc<T>>
+Status Run(const Device& device, const SampleParams& p, const T* values, const A* coords, T* images,
+           Scratch& scratch) {
+  const int64_t count = p.batch * p.pixels * p.channels;
+  if (p.points == 0) return scratch.measuring() ? Status{} : Zero(device, images, count * sizeof(T));
+  const Bins<A> bins = TakeBins<A>(p, scratch);
+  const bool in_place = std::is_same_v<T, A> && !device.deterministic;
+  Sums<A> sums{};
+  if (device.deterministic) {
+    sums = {nullptr, scratch.Take<int>(count), scratch.Take<unsigned long long>(count * Sums<A>::kWords),
+            60 - CeilLog2(p.points * p.taps())};
+  } else {
+    sums.floats = in_place ? reinterpret_cast<A*>(images) : scratch.Take<A>(count);
+  }
+  if (scratch.measuring()) return {};
+
+  if (bins.any_crowded) {
+    WARP_RETURN_IF_ERROR(SplatThroughBins(device, p, values, coords, bins, sums, images));
+  } else if (sums.exact()) {
+    WARP_RETURN_IF_ERROR(Zero(device, sums.exponents, count * sizeof(int)));
+    WARP_RETURN_IF_ERROR(Zero(device, sums.words, count * Sums<A>::kWords * sizeof(*sums.words)));
+  } else {
+    WARP_RETURN_IF_ERROR(Zero(device, sums.floats, count * sizeof(A)));
+  }
+  const bool tiles = sizeof(T) < 8 && !bins.any_crowded && p.rank > 1 &&
+                     p.interpolation == Interpolation::kLinear && (p.channels <= 4 || p.channels_first);
+  if (sums.exact()) {
+    WARP_RETURN_IF_ERROR(Scatter(device, p, values, coords, bins, sums, Pass::kMeasure));
+    WARP_RETURN_IF_ERROR(Scatter(device, p, values, coords, bins, sums, Pass::kFixed));
+  } else if (!tiles) {
+    WARP_RETURN_IF_ERROR(Scatter(device, p, values, coords, bins, sums, Pass::kFloat));
+  } else if constexpr (sizeof(T) < 8) {
+    WARP_RETURN_IF_ERROR(SplatThroughTiles(device, p, values, coords, sums.floats));
+  }
+  if (in_place) return {};
+  return Launch(device, FinishKernel<T>, Min(CeilDiv(count, 4 * kThreads), kResidentBlocks), 0, Sampler<A>(p),
+                bins, sums, images);
+}
+
+}  // namespace
+
+Status Splat(const Device& device, const SampleParams& p, const void* values, const void* coords,
+             void* images, Scratch& scratch) {
+  return DispatchFloat(p.dtype, [&](auto zero) {
+    using T = decltype(zero);
+    return Run(device, p, static_cast<const T*>(values), static_cast<const Acc<T>*>(coords),
+               static_cast<T*>(images), scratch);
+  });
+}
+
+}  // namespace warp_ops::cuda

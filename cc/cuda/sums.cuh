@@ -1,0 +1,88 @@
+// Sums that many threads add to at once.
+#ifndef CC_CUDA_SUMS_CUH_
+#define CC_CUDA_SUMS_CUH_
+
+#include "cc/cuda/launch.cuh"
+
+namespace warp_ops::cuda {
+
+enum class Pass {
+  kFloat,    // Floating-point atomics, whose order changes the rounding.
+  kMeasure,  // The first deterministic pass: finds each sum's largest exponent.
+  kFixed,    // The second: adds integers scaled by that exponent, in any order.
+};
+
+// Each sum has a scale of its own, so a small one keeps its accuracy beside a
+// large one. A fixed-point term is a multiple of 4, which leaves the two low
+// bits to record +inf and -inf (both for NaN). float64 takes a second word for
+// what the first rounds away.
+template <class A>
+struct Sums {
+  static constexpr int kWords = sizeof(A) / 4;
+  static constexpr int kBias = 2048;  // Keeps exponents above 0, which means no term.
+  A* floats;
+  int* exponents;
+  unsigned long long* words;
+  int bits;  // Of the largest term, leaving room for all the others.
+
+  WARP_INLINE bool exact() const { return words != nullptr; }
+
+  WARP_DEVICE void Clear(int64_t i) const {
+    if (!exact()) {
+      floats[i] = 0;
+      return;
+    }
+    exponents[i] = 0;
+    for (int k = 0; k < kWords; ++k) words[i * kWords + k] = 0;
+  }
+
+  WARP_DEVICE void Add(Pass pass, int64_t i, A term) const {
+    if (pass == Pass::kFloat) {
+      atomicAdd(floats + i, term);
+    } else if (!IsFinite(term)) {
+      atomicOr(words + i * kWords, term > 0 ? 1ull : term < 0 ? 2ull : 3ull);
+    } else if (term != 0) {
+      if (pass == Pass::kMeasure) {
+        atomicMax(exponents + i, ilogb(term) + 1 + kBias);
+        return;
+      }
+      const A scaled = scalbn(term, bits + kBias - exponents[i]), whole = rint(scaled);
+      atomicAdd(words + i * kWords, static_cast<unsigned long long>(static_cast<long long>(whole) * 4));
+      if constexpr (kWords == 2)
+        atomicAdd(words + i * kWords + 1,
+                  static_cast<unsigned long long>(llrint(scalbn(scaled - whole, bits))));
+    }
+  }
+
+  WARP_DEVICE A Read(int64_t i) const {
+    if (!exact()) return floats[i];
+    const auto word = static_cast<long long>(words[i * kWords]);
+    const int exponent = exponents[i];
+    if (word & 3) return (word & 3) == 1 ? INFINITY : (word & 3) == 2 ? -INFINITY : NAN;
+    A sum = static_cast<A>(word >> 2);
+    if constexpr (kWords == 2)
+      sum += scalbn(static_cast<A>(static_cast<long long>(words[i * kWords + 1])), -bits);
+    return scalbn(sum, exponent - kBias - bits);
+  }
+};
+
+// Adds N adjacent floats at an address aligned to them: one request on sm_90 and later.
+template <int N>
+WARP_DEVICE void AtomicAddPack(float* to, const float* terms) {
+#if __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12010
+  if constexpr (N == 4) {
+    atomicAdd(reinterpret_cast<float4*>(to), make_float4(terms[0], terms[1], terms[2], terms[3]));
+  } else if constexpr (N == 2) {
+    atomicAdd(reinterpret_cast<float2*>(to), make_float2(terms[0], terms[1]));
+  } else {
+    atomicAdd(to, terms[0]);
+  }
+#else
+#pragma unroll
+  for (int i = 0; i < N; ++i) atomicAdd(to + i, terms[i]);
+#endif
+}
+
+}  // namespace warp_ops::cuda
+
+#endif  // CC_CUDA_SUMS_CUH_

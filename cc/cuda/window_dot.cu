@@ -1,0 +1,202 @@
+// WindowDot on tensor cores (see window.cuh), and plainly for float64 and older GPUs.
+#include "cc/cuda/window.cuh"
+
+namespace warp_ops::cuda {
+namespace {
+
+// One element of the volume.
+template <class T>
+__device__ __noinline__ Acc<T> PlainDot(const WindowParams& p, const T* a, const T* b, int64_t item, int y,
+                                        int x, int channel) {
+  const int by = y + p.y.Shift(channel % p.window() / p.x.count), bx = x + p.x.Shift(channel % p.x.count);
+  if (!Within(by, p.y.size) || !Within(bx, p.x.size)) return 0;
+  const int64_t start = item * p.features.item + channel / p.window() * p.group_channels * p.features.channel;
+  a += start + (int64_t{y} * p.x.size + x) * p.features.pixel;
+  b += start + (int64_t{by} * p.x.size + bx) * p.features.pixel;
+  Acc<T> sum = 0;
+#pragma unroll 4
+  for (int c = 0; c < p.group_channels; ++c)
+    sum += Load(a + c * p.features.channel) * Load(b + c * p.features.channel);
+  return sum * static_cast<Acc<T>>(p.scale);
+}
+
+template <class T>
+struct PlainDots {
+  WindowParams p;
+  const T *a, *b;
+  T* volume;
+
+  WARP_DEVICE void operator()(int64_t i) const {
+    const int channels = p.groups * p.window();
+    const int64_t pixel = i / p.volume.pixel % p.pixels();
+    volume[i] = Narrow<T>(PlainDot(p, a, b, i / p.volume.item, pixel / p.x.size, pixel % p.x.size,
+                                   i / p.volume.channel % channels));
+  }
+};
+
+// Channels go through shared memory 64 bytes at a time, in two stages.
+constexpr int kPieces = 4;
+
+template <class Chunk>
+struct Layout {
+  static constexpr int kHalo = Chunk::kHaloRows * Chunk::kHaloColumns * kPieces;
+  static constexpr int kStage = kHalo + kTileRows * kTileColumns * kPieces;
+  static constexpr int kPitch = Chunk::kRows * Chunk::kColumns;  // Of a pixel's results; odd.
+  static constexpr int kBytes = Max(2 * kStage * 16, kTileRows * kTileColumns * kPitch * 4);
+};
+
+#if __CUDA_ARCH__ >= 800
+template <class T, int N>
+WARP_DEVICE Fragment<T, N> LoadFragment(const uint4* row) {
+  const auto address = static_cast<uint32_t>(__cvta_generic_to_shared(row));
+  uint32_t r[4];
+  if constexpr (N == 4) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3])
+                 : "r"(address)
+                 : "memory");
+  } else {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0, %1}, [%2];"
+                 : "=r"(r[0]), "=r"(r[1])
+                 : "r"(address)
+                 : "memory");
+  }
+  Fragment<T, N> fragment;
+#pragma unroll
+  for (int i = 0; i < N; ++i) fragment.Set(i, r[i]);
+  return fragment;
+}
+#endif
+
+template <class T, class Chunk>
+__global__ void __launch_bounds__(kThreads, Chunk::kTiles* Chunk::kRows > 9 ? 1 : 2)
+    DotKernel(WARP_PARAM WindowParams p, const WindowTiling tiling, const T* __restrict__ a,
+              const T* __restrict__ b, T* __restrict__ volume, bool aligned) {
+#if __CUDA_ARCH__ >= 800
+  using L = Layout<Chunk>;
+  constexpr int kStep = kPieces * 16 / sizeof(T);
+  extern __shared__ uint4 shared[];
+  const WindowTile tile = tiling.Find(blockIdx.x);
+  const int column_chunks = (p.x.count + Chunk::kColumns - 1) / Chunk::kColumns;
+  const int iy0 = tile.part / column_chunks * Chunk::kRows, ix0 = tile.part % column_chunks * Chunk::kColumns;
+  const int ny = Min(int{Chunk::kRows}, p.y.count - iy0), nx = Min(int{Chunk::kColumns}, p.x.count - ix0);
+  const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, row = warp / 4 * kWarpRows,
+            column = warp % 4 * 8;
+  const int dilation = p.x.dilation, y = tile.y + row * dilation, x = tile.x + column * dilation;
+  const int64_t start = tile.item * p.features.item + tile.group * p.group_channels * p.features.channel;
+
+  const auto stage = [&](int c) {
+    uint4* to = shared + c / kStep % 2 * L::kStage;
+    const int64_t at = start + c * p.features.channel;
+    Stage<Chunk::kHaloColumns, kPieces>(p, b + at, p.group_channels - c, tile.y + p.y.Shift(iy0),
+                                        tile.x + p.x.Shift(ix0), kTileRows + ny - 1, aligned, to);
+    Stage<kTileColumns, kPieces>(p, a + at, p.group_channels - c, tile.y, tile.x, kTileRows, aligned,
+                                 to + L::kHalo);
+  };
+  float sums[kWarpRows][Chunk::kRows][Chunk::kTiles][4] = {};
+#pragma unroll 1
+  for (int c = -kStep; c < p.group_channels; c += kStep) {
+    if (c >= 0) AwaitStaged();
+    if (c + kStep < p.group_channels) stage(c + kStep);
+    if (c < 0) continue;
+    const uint4* halo = shared + c / kStep % 2 * L::kStage;
+#pragma unroll 1
+    for (int piece = 0; piece < kPieces && c + piece * (kStep / kPieces) < p.group_channels; piece += 2) {
+      Fragment<T, 2> own[kWarpRows];
+#pragma unroll
+      for (int r = 0; r < kWarpRows; ++r) {
+        own[r] = LoadFragment<T, 2>(halo + L::kHalo + (row + r) * kTileColumns * kPieces +
+                                    Swizzle<kPieces>(column + lane % 8, piece + lane / 8 % 2));
+      }
+      const uint4* corner = halo + row * Chunk::kHaloColumns * kPieces +
+                            Swizzle<kPieces>(column + lane % 16, piece + lane / 16);
+#pragma unroll
+      for (int j = 0; j < Chunk::kRows + kWarpRows - 1; ++j) {
+        if (j >= ny + kWarpRows - 1) break;
+#pragma unroll
+        for (int m = 0; m < Chunk::kTiles; ++m) {
+          const auto other = LoadFragment<T, 4>(corner + (j * Chunk::kHaloColumns + 16 * m) * kPieces);
+#pragma unroll
+          for (int r = 0; r < kWarpRows; ++r) {
+            if (j - r >= 0 && j - r < Chunk::kRows) MultiplyAdd(other, own[r], sums[r][j - r][m]);
+          }
+        }
+      }
+    }
+  }
+
+  // The band goes through shared memory, so that it leaves in coalesced runs.
+  __syncthreads();
+  float* results = reinterpret_cast<float*>(shared) + warp * kWarpRows * 8 * L::kPitch;
+#pragma unroll
+  for (int k = 0; k < 4 * Chunk::kTiles; ++k) {
+    const int pixel = lane % 4 * 2 + k % 2, ix = k / 2 * 8 + lane / 4 - pixel;
+    if (!Within(ix, nx)) continue;
+    const bool inside = Within(x + pixel * dilation + p.x.Shift(ix0 + ix), p.x.size);
+#pragma unroll
+    for (int r = 0; r < kWarpRows; ++r) {
+#pragma unroll
+      for (int iy = 0; iy < Chunk::kRows; ++iy)
+        results[(r * 8 + pixel) * L::kPitch + iy * nx + ix] = inside ? sums[r][iy][k / 4][k % 4] : 0;
+    }
+  }
+  __syncwarp();
+  const bool planes = p.volume.pixel == 1;
+  const float scale = static_cast<float>(p.scale), per_row = 1.0f / nx;
+  const int pixels = Min(8, (p.x.size - x + dilation - 1) / dilation);
+  const int64_t pixel_step = dilation * p.volume.pixel;
+  for (int e = planes ? lane / 8 : lane; e < ny * nx; e += planes ? 4 : 32) {
+    const int iy = static_cast<int>((e + 0.5f) * per_row);
+    const int channel = (tile.group * p.y.count + iy0 + iy) * p.x.count + ix0 + e - iy * nx;
+#pragma unroll
+    for (int r = 0; r < kWarpRows; ++r) {
+      const int py = y + r * dilation;
+      if (py >= p.y.size) break;
+      const bool inside = Within(py + p.y.Shift(iy0 + iy), p.y.size);
+      T* out = volume + tile.item * p.volume.item + (int64_t{py} * p.x.size + x) * p.volume.pixel +
+               channel * p.volume.channel;
+      const auto write = [&](int pixel) {
+        float value = inside ? results[(r * 8 + pixel) * L::kPitch + e] * scale : 0;
+        // Splitting turns an infinite operand into NaN.
+        if (sizeof(T) == 4 && value != value)
+          value = PlainDot(p, a, b, tile.item, py, x + pixel * dilation, channel);
+        out[pixel * pixel_step] = Narrow<T>(value);
+      };
+      if (planes) {
+        if (lane % 8 < pixels) write(lane % 8);
+      } else {
+#pragma unroll
+        for (int pixel = 0; pixel < 8; ++pixel) {
+          if (pixel < pixels) write(pixel);
+        }
+      }
+    }
+  }
+#endif
+}
+
+template <class T>
+Status Run(const Device& device, const WindowParams& p, const T* a, const T* b, T* volume) {
+  if constexpr (sizeof(T) < 8) {
+    if (HasTensorCores(DotKernel<T, WindowChunk<1, 9>>)) {
+      return DispatchChunk<WindowChunk<2, 7>>(p, [&](auto chunk) {
+        using Chunk = decltype(chunk);
+        const WindowTiling tiling(p, CeilDiv(p.y.count, Chunk::kRows) * CeilDiv(p.x.count, Chunk::kColumns));
+        return Launch(device, DotKernel<T, Chunk>, tiling.count(), Layout<Chunk>::kBytes, p, tiling, a, b,
+                      volume, AlignedGroups<T>(p, a, b));
+      });
+    }
+  }
+  return ForEach(device, p.batch * p.volume.item, PlainDots<T>{p, a, b, volume});
+}
+
+}  // namespace
+
+Status WindowDot(const Device& device, const WindowParams& p, const void* a, const void* b, void* volume) {
+  return DispatchFloat(p.dtype, [&](auto zero) {
+    using T = decltype(zero);
+    return Run(device, p, static_cast<const T*>(a), static_cast<const T*>(b), static_cast<T*>(volume));
+  });
+}
+
+}  // namespace warp_ops::cuda
