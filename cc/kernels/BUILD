@@ -1,0 +1,16 @@
+package(default_visibility = ["//build_deps:sees_tensorflow"])
+
+cc_library(
+    name = "headers",
+    hdrs = ["register.h"],
+)
+
+cc_library(
+    name = "kernels",
+    srcs = ["kernels.cc"],
+    deps = [
+        ":headers",
+        "//cc/ops:headers",
+    ],
+    alwayslink = True,
+)

@@ -1,0 +1,117 @@
+#include "cc/ops/bridge.h"
+
+#include "tensorflow/core/framework/attr_value.pb.h"
+#include "tensorflow/core/framework/tensor.h"
+
+namespace warp_ops {
+namespace {
+
+namespace tf = tensorflow;
+using tf::shape_inference::InferenceContext;
+
+Shape KnownPart(InferenceContext* c, tf::shape_inference::ShapeHandle handle) {
+  Shape shape;
+  for (int i = 0; i < c->Rank(handle); ++i)
+    shape.push_back(c->ValueKnown(c->Dim(handle, i)) ? c->Value(c->Dim(handle, i)) : kUnknown);
+  return shape;
+}
+
+std::vector<int64_t> HostValues(InferenceContext* c, int input) {
+  if (const tf::Tensor* tensor = c->input_tensor(input); tensor && tensor->dtype() == tf::DT_INT64) {
+    const auto flat = tensor->flat<int64_t>();
+    return {flat.data(), flat.data() + flat.size()};
+  }
+  // A size that is stacked from constants and tensors is known in part.
+  tf::shape_inference::ShapeHandle size;
+  if (c->Rank(c->input(input)) != 1 || !c->MakeShapeFromShapeTensor(input, &size).ok()) return {};
+  return c->Rank(size) == c->Value(c->Dim(c->input(input), 0)) ? KnownPart(c, size) : Shape{};
+}
+
+absl::Status InferShapes(const Primitive& primitive, InferenceContext* c) {
+  for (int i = 0; i < c->num_outputs(); ++i) c->set_output(i, c->UnknownShape());
+  const Attributes attributes = ToAttributes(c->attrs());
+  Call call{attributes, {}};
+  for (int i = 0; i < c->num_inputs(); ++i) {
+    if (!c->RankKnown(c->input(i))) return absl::OkStatus();
+    call.inputs.push_back({DType::kFloat32, KnownPart(c, c->input(i)), {}});  // Kernels check the types.
+  }
+  if (primitive.host_input) call.inputs.back().values = HostValues(c, c->num_inputs() - 1);
+  Plan plan;
+  if (const Status status = MakePlan(primitive.planner, call, &plan); !status.ok())
+    return absl::InvalidArgumentError(status.error);
+  for (size_t i = 0; i < plan.outputs.size(); ++i) {
+    std::vector<tf::shape_inference::DimensionHandle> dims;
+    for (const int64_t size : plan.outputs[i])
+      dims.push_back(size == kUnknown ? c->UnknownDim() : c->MakeDim(size));
+    c->set_output(i, c->MakeShape(dims));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Attributes ToAttributes(tf::AttrSlice slice) {
+  Attributes attributes;
+  for (const auto& entry : slice) {
+    const tf::AttrValue& value = entry.second;
+    if (value.value_case() == tf::AttrValue::kS) attributes.strings[entry.first] = value.s();
+    if (value.value_case() == tf::AttrValue::kI) attributes.numbers[entry.first] = {value.i()};
+    if (value.value_case() == tf::AttrValue::kB) attributes.numbers[entry.first] = {value.b()};
+    if (value.has_list() || value.value_case() == tf::AttrValue::VALUE_NOT_SET) {
+      attributes.numbers[entry.first].assign(value.list().i().begin(), value.list().i().end());
+    }
+  }
+  return attributes;
+}
+
+DType ToDType(tf::DataType type) {
+  switch (type) {
+    case tf::DT_HALF:
+      return DType::kFloat16;
+    case tf::DT_BFLOAT16:
+      return DType::kBFloat16;
+    case tf::DT_FLOAT:
+      return DType::kFloat32;
+    case tf::DT_DOUBLE:
+      return DType::kFloat64;
+    case tf::DT_COMPLEX64:
+      return DType::kComplex64;
+    case tf::DT_COMPLEX128:
+      return DType::kComplex128;
+    case tf::DT_UINT8:
+      return DType::kUInt8;
+    default:
+      const int size = tf::DataTypeSize(type);
+      return size == 1   ? DType::kBits8
+             : size == 2 ? DType::kBits16
+             : size == 4 ? DType::kBits32
+                         : DType::kBits64;
+  }
+}
+
+Operand ToOperand(tf::DataType type, const tf::TensorShape& shape) {
+  const auto sizes = shape.dim_sizes();
+  return {ToDType(type), Shape(sizes.begin(), sizes.end()), {}};
+}
+
+absl::Status PlanKnownCall(const Primitive& primitive, const Call& call, Plan* plan,
+                           std::vector<tf::TensorShape>* shapes) {
+  if (!Known(call.inputs.back().values))
+    return absl::InvalidArgumentError(std::string(primitive.host_input) +
+                                      " has an entry of -2^63, which is out of range");
+  if (const Status status = MakePlan(primitive.planner, call, plan); !status.ok())
+    return absl::InvalidArgumentError(status.error);
+  shapes->resize(plan->outputs.size());
+  for (size_t i = 0; i < shapes->size(); ++i) {
+    if (const absl::Status status = tf::TensorShape::BuildTensorShape(plan->outputs[i], &(*shapes)[i]);
+        !status.ok())
+      return status;
+  }
+  return absl::OkStatus();
+}
+
+std::function<absl::Status(InferenceContext*)> ShapeFunction(const char* op) {
+  return [primitive = FindPrimitive(op)](InferenceContext* c) { return InferShapes(*primitive, c); };
+}
+
+}  // namespace warp_ops
