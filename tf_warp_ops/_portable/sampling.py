@@ -1,0 +1,140 @@
+"""Sampling as one gather a tap, and splatting as one segment sum a tap."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from tf_warp_ops._arguments import MAX_AXIS
+from tf_warp_ops._options import Sampling
+from tf_warp_ops._portable.axes import fold, period
+from tf_warp_ops._shapes import Dim, apply_rows, cast, dims, from_channels_last, positions, product, reorder, reshape, to_channels_last, with_denominator
+
+
+class Tap(NamedTuple):
+    index: tf.Tensor
+    inside: tf.Tensor
+    weight: tf.Tensor
+
+
+def _weights(t: tf.Tensor, interpolation: str) -> list[tf.Tensor]:
+    if interpolation == "linear":
+        return [1 - t, t]
+    if interpolation == "cubic":
+        a, u = -0.75, 1 - t
+        return [a * t * u * u, ((a + 2) * t - (a + 3)) * t * t + 1, ((a + 2) * u - (a + 3)) * u * u + 1, a * u * t * t]
+    return [1 + 0 * t]  # A zero gradient rather than None.
+
+
+def _locate(x: tf.Tensor, base: tf.Tensor | int, size: Dim, how: Sampling) -> tuple[tf.Tensor, list[Tap]]:
+    """LocateAxis of cc/core/interpolation.h: whether `base + x` names a pixel, and its taps."""
+    magnitude, zero = tf.abs(x), tf.zeros((), x.dtype)
+    near = magnitude <= MAX_AXIS
+    found = near
+    if how.boundary == "edge":
+        found, far = magnitude <= math.inf, tf.where(x < 0, zero - MAX_AXIS - 64, zero + MAX_AXIS + 64)
+    elif how.boundary == "constant":
+        far = zero
+    else:
+        found = magnitude <= x.dtype.max
+        far = tf.where(found, x, zero) % tf.cast(period(size, how.boundary), x.dtype)
+    x = tf.where(near, x, far)
+    whole = tf.stop_gradient(tf.round(x) if how.nearest else tf.floor(x))
+    cell, t = tf.cast(whole, tf.int32) + base, x - whole
+    if how.nearest:
+        below = cell - tf.cast(t < 0, tf.int32)
+        up = tf.cast(below >= 0, tf.int32) if how.interpolation == "nearest_away" else below % 2
+        cell = tf.where(tf.equal(tf.abs(t), 0.5), below + up, cell)
+    weights = _weights(t, how.interpolation)
+    first, reach = cell - int(len(weights) == 4), len(weights) // 2
+    if how.boundary != "constant":
+        return found, [Tap(fold(first + k, size, how.boundary), found, weight) for k, weight in enumerate(weights)]
+    found &= (first < size) & (cell >= -reach)
+    if reach:
+        found &= (cell > -reach) | (t > 0)
+    return found, [Tap(fold(first + k, size, "edge"), (first + k >= 0) & (first + k < size), weight) for k, weight in enumerate(weights)]
+
+
+def _pixel_coordinates(coords: tf.Tensor, size: Sequence[Dim], points: Sequence[Dim], how: Sampling) -> list[tf.Tensor]:
+    """One `[N, *points]` tensor for each axis, in array order; for a flow, the offsets."""
+    rank = len(size)
+    if how.source == "flow":
+        coords = to_channels_last(coords, how.data_format)
+    elif how.source == "matrix":
+        affine = coords.shape[1] == rank
+        coords = apply_rows(coords if affine else with_denominator(coords, rank), reorder(positions(points, coords.dtype), how.indexing))
+        if not affine:
+            top, bottom = coords[..., :rank], coords[..., rank:]
+            flat = tf.equal(bottom, 0)
+            coords = tf.where(flat, tf.stop_gradient(top / bottom), top / tf.where(flat, tf.ones((), top.dtype), bottom))
+    axes = reorder(tf.unstack(coords, rank, axis=-1), how.indexing)
+    if how.units in ("pixels", "negated"):
+        return axes if how.units == "pixels" else [-x for x in axes]
+    lengths = [tf.cast(n, coords.dtype) for n in size]
+    return [x * ((n - 1 if how.units == "corners" else n) / 2) + (n - 1) / 2 for x, n in zip(axes, lengths, strict=True)]
+
+
+class _Footprints:
+    """The taps of every point, as indices into a batch of images flattened to `[pixels, C]`."""
+
+    def __init__(self, coords: tf.Tensor, batch: Dim, size: Sequence[Dim], points: Sequence[Dim], how: Sampling) -> None:
+        if coords.shape.rank is None:
+            raise ValueError("The portable path needs the rank of coords; set it with tf.ensure_shape.")
+        if how.boundary != "constant" and any(isinstance(n, int) and n == 0 for n in size):
+            raise ValueError(f"Images of size {size} have no pixel to repeat; only the constant boundary can sample them.")
+        axes = _pixel_coordinates(coords, size, points, how)
+        bases = positions(size, tf.int32) if how.source == "flow" else [0] * len(size)
+        found, self._sides = zip(*(_locate(x, base, n, how) for x, base, n in zip(axes, bases, size, strict=True)), strict=True)
+        self.found = found[0]
+        for other in found[1:]:
+            self.found &= other
+        self.pixels = product([batch, *size])
+        self._index_type = tf.int64 if isinstance(self.pixels, int) and self.pixels >= 2**31 else tf.int32
+        self._items = tf.reshape(tf.range(batch, dtype=self._index_type), [-1] + [1] * (axes[0].shape.rank - 1))
+        self._size = size
+
+    def __iter__(self) -> Iterator[Tap]:
+        for corner in itertools.product(*self._sides):
+            index, inside = self._items, self.found
+            for side, length in zip(corner, self._size, strict=True):
+                index, inside = index * length + cast(side.index, self._index_type), inside & side.inside
+            yield Tap(index * cast(inside, self._index_type), inside[..., tf.newaxis], math.prod(side.weight for side in corner)[..., tf.newaxis])
+
+
+def sample(images: tf.Tensor, coords: tf.Tensor, fill: tf.Tensor, size: Sequence[Dim], how: Sampling) -> tf.Tensor:
+    dtype = images.dtype
+    images = to_channels_last(images, how.data_format)
+    batch, *image_size, channels = dims(images)
+    taps = _Footprints(coords, batch, image_size, size, how)
+    flat = reshape(images, [taps.pixels, channels])
+    if 0 in images.shape.as_list()[1:-1]:
+        flat = tf.concat([flat, tf.zeros([1, channels], dtype)], 0)  # For the taps outside to read.
+    if not dtype.is_floating:
+        (tap,) = taps
+        return from_channels_last(tf.where(tap.inside, tf.gather(flat, tap.index), fill), how.data_format)
+
+    flat, fill, zero = cast(flat, coords.dtype), cast(fill, coords.dtype), tf.zeros((), coords.dtype)
+    finite = tf.abs(fill) <= coords.dtype.max
+    total, padding = zero, zero
+    for tap in taps:
+        total += tap.weight * tf.where(tap.inside, tf.gather(flat, tap.index), tf.where(finite, fill, zero))
+        padding += tf.where(tap.inside, zero, tap.weight)
+    # A non-finite constant counts only where it has weight, and has no slope.
+    total += tf.stop_gradient(tf.where(finite | tf.equal(padding, 0), zero, padding * fill))
+    total = tf.where(taps.found[..., tf.newaxis], total, fill if how.boundary == "constant" else zero + math.nan)
+    return from_channels_last(cast(total, dtype), how.data_format)
+
+
+def splat(values: tf.Tensor, coords: tf.Tensor, size: Sequence[Dim], how: Sampling) -> tf.Tensor:
+    dtype = values.dtype
+    values = cast(to_channels_last(values, how.data_format), coords.dtype)
+    batch, *points, channels = dims(values)
+    taps = _Footprints(coords, batch, size, points, how)
+    zero = tf.zeros((), values.dtype)
+    # The spare segment gives the taps outside an empty image somewhere to add their zeros.
+    sums = [tf.math.unsorted_segment_sum(tap.weight * tf.where(tap.inside, values, zero), tap.index, taps.pixels + 1) for tap in taps]
+    return from_channels_last(cast(reshape(tf.add_n(sums)[:-1], [batch, *size, channels]), dtype), how.data_format)

@@ -1,0 +1,35 @@
+"""Addons' dense warping."""
+
+from __future__ import annotations
+
+import tensorflow as tf
+
+from tf_warp_ops import _arguments as args
+from tf_warp_ops._arguments import TensorLike, public
+from tf_warp_ops._options import CHANNELS_LAST, Sampling
+from tf_warp_ops._sampling import read
+
+
+@public("Warp")
+def dense_image_warp(image: TensorLike, flow: TensorLike, name: str | None = None) -> tf.Tensor:
+    """`out[p] = image[p - flow[p]]`, for `image` `[N, H, W, C]` and `flow` `[N, H, W, 2]` holding `(y, x)`.
+
+    >>> row = tf.reshape([1.0, 2.0, 4.0, 8.0], [1, 1, 4, 1])
+    >>> tfa.image.dense_image_warp(row, tf.broadcast_to([0.0, 1.0], [1, 1, 4, 2])).numpy().ravel().tolist()
+    [1.0, 1.0, 2.0, 4.0]
+    """
+    image = args.image("image", args.real("image", image), CHANNELS_LAST, only=2)
+    return read(image, flow, Sampling(boundary="edge", source="flow", units="negated", indexing="ij"), names=("image", "flow"))
+
+
+@public("Sample")
+def interpolate_bilinear(grid: TensorLike, query_points: TensorLike, indexing: str = "ij", name: str | None = None) -> tf.Tensor:
+    """Reads `grid` `[N, H, W, C]` at `query_points` `[N, Q, 2]`, clamped to its edges, giving `[N, Q, C]`.
+
+    >>> row = tf.reshape([1.0, 2.0, 4.0, 8.0], [1, 1, 4, 1])
+    >>> tfa.image.interpolate_bilinear(row, [[[0.0, 1.5]]]).numpy().tolist()
+    [[[3.0]]]
+    """
+    grid = args.image("grid", args.real("grid", grid), CHANNELS_LAST, only=2)
+    points = args.check_shape("query_points", args.real("query_points", query_points), [None, None, 2])
+    return read(grid, points, Sampling(boundary="edge", indexing=args.choice("indexing", indexing, args.INDEXINGS)), names=("grid", "query_points"))
