@@ -1,0 +1,49 @@
+import os
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+
+import contextlib
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tf_warp_ops
+
+OPT_IN = ("huge", "install")
+
+
+def pytest_addoption(parser):
+    for name in OPT_IN:
+        parser.addoption(f"--{name}", action="store_true", help=f"also run the tests marked {name}")
+
+
+def pytest_collection_modifyitems(config, items):
+    left_out = {item for name in OPT_IN if not config.getoption(name) for item in items if item.get_closest_marker(name)}
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
+
+
+def pytest_report_header():
+    return f"TensorFlow {tf.__version__}, GPUs: {len(tf.config.list_physical_devices('GPU'))}, {tf_warp_ops.build_info()}"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _native_library():
+    """TensorFlow places every op on the GPU when there is one, so the same tests cover it."""
+    info = tf_warp_ops.build_info()
+    assert info["native"], "the native library did not load; run `make build`"
+    assert info["cuda"] or not tf.config.list_physical_devices("GPU"), "there is a GPU, but no CUDA kernels"
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(params=["native", "portable"])
+def backend(request):
+    with tf_warp_ops.portable() if request.param == "portable" else contextlib.nullcontext():
+        yield request.param

@@ -1,0 +1,104 @@
+"""Comparisons, gradient checks and fresh processes."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tf_warp_ops
+
+ROOT = Path(__file__).resolve().parent.parent
+DATA = ROOT / "tests/data"
+BOUNDARIES = ["constant", "edge", "reflect", "symmetric", "wrap"]
+FLOATS = [tf.float16, tf.bfloat16, tf.float32, tf.float64]
+# Relative to the largest magnitude: one rounding for half types, and short sums for the others.
+TOLERANCE = {tf.float16: 2**-10, tf.bfloat16: 2**-7, tf.float32: 1e-5, tf.float64: 1e-12}
+ROW = np.tile(np.float32([1, 2, 4, 8]).reshape(1, 1, 4, 1), (1, 3, 1, 1))
+HAS_GPU = bool(tf.config.list_physical_devices("GPU"))
+
+needs_xla = pytest.mark.skipif(tuple(map(int, tf.__version__.split(".")[:2])) < (2, 20), reason="XLA needs TensorFlow 2.20")
+
+
+def wide(x):
+    return np.asarray(tf.convert_to_tensor(x)).astype(np.float64)
+
+
+def assert_close(actual, expected, tolerance=None):
+    actual, expected = tf.convert_to_tensor(actual), wide(expected)
+    assert tuple(actual.shape) == expected.shape
+    largest = np.abs(expected[np.isfinite(expected)]).max(initial=1)
+    np.testing.assert_allclose(wide(actual), expected, rtol=0, atol=(tolerance or TOLERANCE[actual.dtype]) * largest)
+
+
+def noise(rng, shape, dtype=tf.float32):
+    return tf.cast(rng.standard_normal(shape), dtype)
+
+
+def first(x):
+    return tf.transpose(x, [0, len(x.shape) - 1, *range(1, len(x.shape) - 1)])
+
+
+def last(x):
+    return tf.transpose(x, [0, *range(2, len(x.shape)), 1])
+
+
+def value_and_gradients(function, inputs, upstream=None):
+    inputs = [tf.convert_to_tensor(x) for x in inputs]
+    with tf.GradientTape() as tape:
+        tape.watch(inputs)
+        output = function(*inputs)
+    if upstream is None:
+        upstream = tf.cast(tf.reshape(tf.cos(tf.cast(tf.range(tf.size(output)) % 101, tf.float32)), tf.shape(output)), output.dtype)
+    return [output, *tape.gradient(output, inputs, tf.convert_to_tensor(upstream))]
+
+
+def assert_all_close(actual, expected, tolerance=None):
+    for got, wanted in zip(actual, expected, strict=True):
+        assert_close(got, wanted, tolerance)
+
+
+def assert_adjoint(rng, function, x):
+    """<f(x), g> == <x, f'(g)> for a linear f, to within the rounding of the terms."""
+    upstream = noise(rng, function(x).shape, x.dtype)
+    output, gradient = value_and_gradients(function, [x], upstream)
+    forward, backward = wide(output) * wide(upstream), wide(x) * wide(gradient)
+    assert abs(forward.sum() - backward.sum()) <= 4 * TOLERANCE[x.dtype] * (np.linalg.norm(forward) + np.linalg.norm(backward))
+
+
+def check_gradients(rng, function, inputs, order=2):
+    """Checks each input's gradient against central differences in float64, then those gradients' own."""
+    inputs = [tf.constant(x, tf.float64) for x in inputs]
+    upstream = noise(rng, function(*inputs).shape, tf.float64)
+
+    def gradients(*arguments):
+        *xs, g = arguments
+        return value_and_gradients(lambda *xs: tf.sin(function(*xs)), xs, g)[1:]
+
+    for i, gradient in enumerate(gradients(*inputs, upstream)):
+        assert gradient is not None, f"input {i} has no gradient"
+        step = 1e-6 * noise(rng, inputs[i].shape, tf.float64)
+        high, low = (tf.sin(function(*inputs[:i], inputs[i] + s, *inputs[i + 1 :])) for s in (step, -step))
+        np.testing.assert_allclose(np.sum(wide(gradient) * step) * 1e6, np.sum((high - low) * upstream) / 2e-6, rtol=1e-5, atol=1e-5)
+    if order > 1:
+        check_gradients(rng, lambda *xs: tf.concat([tf.reshape(g, [-1]) for g in gradients(*xs)], 0) / 30, [*inputs, upstream], order - 1)
+
+
+def python_environment(**variables):
+    package = str(Path(tf_warp_ops.__file__).parent.parent)
+    path = os.pathsep.join(filter(None, [package, str(ROOT), os.environ.get("PYTHONPATH")]))
+    return {**os.environ, "PYTHONPATH": path, **variables}
+
+
+def run(*command, cwd=ROOT, **variables):
+    result = subprocess.run([str(part) for part in command], cwd=cwd, env=python_environment(**variables), capture_output=True, text=True, timeout=1500)
+    assert result.returncode == 0, f"{result.stdout[-4000:]}\n{result.stderr[-4000:]}"
+    return result.stdout
+
+
+def run_python(code, *arguments, **options):
+    return run(sys.executable, "-c", textwrap.dedent(code), *arguments, **options)
