@@ -59,7 +59,9 @@ def find_tensorflow(python: list[str]) -> TensorFlow:
     probe = subprocess.run([*python, "-c", _PROBE], capture_output=True, text=True, env=environment, check=False)
     if probe.returncode:
         cause = probe.stderr.strip().rpartition("\n")[2]
-        raise MissingTensorFlowError(f"{python[0]} cannot import TensorFlow ({cause}); run `pip install tensorflow` first.")
+        raise MissingTensorFlowError(
+            f"{python[0]} cannot import TensorFlow ({cause}); run `pip install tensorflow` first."
+        )
     found = TensorFlow(**json.loads(probe.stdout.splitlines()[-1]))
     if found.release < OLDEST_TENSORFLOW:
         raise ConfigureError(f"tf_warp_ops needs TensorFlow 2.16 or later, found {found.version}.")

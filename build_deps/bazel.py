@@ -43,11 +43,26 @@ def find() -> Command:
     for name in filter(None, (named, "bazelisk", "bazel")):
         if path := shutil.which(name):
             prefix = Path(path).resolve().parent.parent
-            from_conda = (prefix / "lib/jvm").is_dir() and (prefix / "conda-meta").is_dir() and (prefix / "bin/bazel-real").exists()
+            from_conda = (
+                (prefix / "lib/jvm").is_dir()
+                and (prefix / "conda-meta").is_dir()
+                and (prefix / "bin/bazel-real").exists()
+            )
             return _conda_command(prefix) if from_conda and "bazelisk" not in name else ([path], {})
     prefix = CACHE / f"bazel-{VERSION}"
     for tool in ("micromamba", "conda"):
-        create = [tool, "create", "-q", "-y", "-p", str(prefix), "--override-channels", "-c", "conda-forge", f"bazel={VERSION}"]
+        create = [
+            tool,
+            "create",
+            "-q",
+            "-y",
+            "-p",
+            str(prefix),
+            "--override-channels",
+            "-c",
+            "conda-forge",
+            f"bazel={VERSION}",
+        ]
         if _fetch(prefix / "bin/bazel-real", create):
             return _conda_command(prefix)
     bazelisk = CACHE / "npm/node_modules/.bin/bazelisk"
@@ -73,7 +88,9 @@ def stop() -> None:
 
 def install(folder: Path) -> None:
     """Builds the libraries, and makes them the contents of `folder`."""
-    built = [ROOT / "bazel-bin" / name for name in ("libwarp_ops.so", "libwarp_addons.so", "libwarp_xla.so", "build.json")]
+    built = [
+        ROOT / "bazel-bin" / name for name in ("libwarp_ops.so", "libwarp_addons.so", "libwarp_xla.so", "build.json")
+    ]
     run("build", "//:package")
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)

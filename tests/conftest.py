@@ -20,13 +20,17 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    left_out = {item for name in OPT_IN if not config.getoption(name) for item in items if item.get_closest_marker(name)}
+    left_out = {
+        item for name in OPT_IN if not config.getoption(name) for item in items if item.get_closest_marker(name)
+    }
     config.hook.pytest_deselected(items=list(left_out))
     items[:] = [item for item in items if item not in left_out]
 
 
 def pytest_report_header():
-    return f"TensorFlow {tf.__version__}, GPUs: {len(tf.config.list_physical_devices('GPU'))}, {tf_warp_ops.build_info()}"
+    return (
+        f"TensorFlow {tf.__version__}, GPUs: {len(tf.config.list_physical_devices('GPU'))}, {tf_warp_ops.build_info()}"
+    )
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -71,7 +71,9 @@ def _shifted(x, dy, dx):
 def correlation(a, b, window, dilation=1, groups=1, normalize="mean"):
     a, b = np.asarray(a, np.float64), np.asarray(b, np.float64)
     steps = itertools.product(*(range(low, high + 1) for low, high in window))
-    dots = [(a * _shifted(b, dy * dilation, dx * dilation)).reshape(*a.shape[:3], groups, -1).sum(-1) for dy, dx in steps]
+    dots = [
+        (a * _shifted(b, dy * dilation, dx * dilation)).reshape(*a.shape[:3], groups, -1).sum(-1) for dy, dx in steps
+    ]
     power = {"sum": 0, "sqrt": 0.5, "mean": 1}[normalize]
     return np.stack(dots, -1).reshape(*a.shape[:3], -1) / (a.shape[-1] // groups) ** power
 
@@ -85,7 +87,9 @@ def correlation_cost(a, b, kernel_size, max_displacement, stride_1, stride_2, pa
     def patch(x, row, column):
         return x[:, row - half : row + half + 1, column - half : column + half + 1]
 
-    cells = [[[(patch(a, y, x) * patch(b, y + dy, x + dx)).mean((1, 2, 3)) for dy, dx in steps] for x in xs] for y in ys]
+    cells = [
+        [[(patch(a, y, x) * patch(b, y + dy, x + dx)).mean((1, 2, 3)) for dy, dx in steps] for x in xs] for y in ys
+    ]
     return np.moveaxis(np.array(cells), -1, 0)
 
 
@@ -105,7 +109,11 @@ def resize(images, size, align="half_pixel", antialias=False):
     result = np.asarray(images, np.float64)
     for axis, new in enumerate(size, 1):
         old, i = result.shape[axis], np.arange(new)
-        source = {"half_pixel": (i + 0.5) * old / new - 0.5, "corners": i * (old - 1) / max(new - 1, 1), "asymmetric": i * old / new}[align]
+        source = {
+            "half_pixel": (i + 0.5) * old / new - 0.5,
+            "corners": i * (old - 1) / max(new - 1, 1),
+            "asymmetric": i * old / new,
+        }[align]
         weights = np.maximum(1 - np.abs(source[:, None] - np.arange(old)) / (max(old / new, 1) if antialias else 1), 0)
         result = np.moveaxis(np.tensordot(weights / weights.sum(1, keepdims=True), result, (1, axis)), 0, axis)
     return result
@@ -114,4 +122,9 @@ def resize(images, size, align="half_pixel", antialias=False):
 def pad(x, paddings, mode, constant_value=0):
     extra = {"constant_values": constant_value} if mode == "constant" else {}
     padded = np.pad(x, np.maximum(paddings, 0), mode, **extra)
-    return padded[tuple(slice(max(-before, 0), n - max(-after, 0)) for n, (before, after) in zip(padded.shape, paddings, strict=True))]
+    return padded[
+        tuple(
+            slice(max(-before, 0), n - max(-after, 0))
+            for n, (before, after) in zip(padded.shape, paddings, strict=True)
+        )
+    ]

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.python.framework import op_def_registry
 
 import tf_warp_ops
 
@@ -21,7 +22,9 @@ TOLERANCE = {tf.float16: 2**-10, tf.bfloat16: 2**-7, tf.float32: 1e-5, tf.float6
 ROW = np.tile(np.float32([1, 2, 4, 8]).reshape(1, 1, 4, 1), (1, 3, 1, 1))
 HAS_GPU = bool(tf.config.list_physical_devices("GPU"))
 
-needs_xla = pytest.mark.skipif(tuple(map(int, tf.__version__.split(".")[:2])) < (2, 20), reason="XLA needs TensorFlow 2.20")
+needs_xla = pytest.mark.skipif(
+    tuple(map(int, tf.__version__.split(".")[:2])) < (2, 20), reason="XLA needs TensorFlow 2.20"
+)
 
 
 def wide(x):
@@ -53,7 +56,9 @@ def value_and_gradients(function, inputs, upstream=None):
         tape.watch(inputs)
         output = function(*inputs)
     if upstream is None:
-        upstream = tf.cast(tf.reshape(tf.cos(tf.cast(tf.range(tf.size(output)) % 101, tf.float32)), tf.shape(output)), output.dtype)
+        upstream = tf.cast(
+            tf.reshape(tf.cos(tf.cast(tf.range(tf.size(output)) % 101, tf.float32)), tf.shape(output)), output.dtype
+        )
     return [output, *tape.gradient(output, inputs, tf.convert_to_tensor(upstream))]
 
 
@@ -67,7 +72,9 @@ def assert_adjoint(rng, function, x):
     upstream = noise(rng, function(x).shape, x.dtype)
     output, gradient = value_and_gradients(function, [x], upstream)
     forward, backward = wide(output) * wide(upstream), wide(x) * wide(gradient)
-    assert abs(forward.sum() - backward.sum()) <= 4 * TOLERANCE[x.dtype] * (np.linalg.norm(forward) + np.linalg.norm(backward))
+    assert abs(forward.sum() - backward.sum()) <= 4 * TOLERANCE[x.dtype] * (
+        np.linalg.norm(forward) + np.linalg.norm(backward)
+    )
 
 
 def check_gradients(rng, function, inputs, order=2):
@@ -83,9 +90,26 @@ def check_gradients(rng, function, inputs, order=2):
         assert gradient is not None, f"input {i} has no gradient"
         step = 1e-6 * noise(rng, inputs[i].shape, tf.float64)
         high, low = (tf.sin(function(*inputs[:i], inputs[i] + s, *inputs[i + 1 :])) for s in (step, -step))
-        np.testing.assert_allclose(np.sum(wide(gradient) * step) * 1e6, np.sum((high - low) * upstream) / 2e-6, rtol=1e-5, atol=1e-5)
+        np.testing.assert_allclose(
+            np.sum(wide(gradient) * step) * 1e6, np.sum((high - low) * upstream) / 2e-6, rtol=1e-5, atol=1e-5
+        )
     if order > 1:
-        check_gradients(rng, lambda *xs: tf.concat([tf.reshape(g, [-1]) for g in gradients(*xs)], 0) / 30, [*inputs, upstream], order - 1)
+        check_gradients(
+            rng,
+            lambda *xs: tf.concat([tf.reshape(g, [-1]) for g in gradients(*xs)], 0) / 30,
+            [*inputs, upstream],
+            order - 1,
+        )
+
+
+def op_types(graph_def):
+    return {node.op for node in [*graph_def.node, *(node for f in graph_def.library.function for node in f.node_def)]}
+
+
+def op_definitions():
+    """Those of every raw op, by name."""
+    names = [name for name in vars(tf_warp_ops._library.ops) if name.startswith("WarpOps")]
+    return {name: op_def_registry.get(name) for name in sorted(names)}
 
 
 def python_environment(**variables):
@@ -95,7 +119,14 @@ def python_environment(**variables):
 
 
 def run(*command, cwd=ROOT, **variables):
-    result = subprocess.run([str(part) for part in command], cwd=cwd, env=python_environment(**variables), capture_output=True, text=True, timeout=1500)
+    result = subprocess.run(
+        [str(part) for part in command],
+        cwd=cwd,
+        env=python_environment(**variables),
+        capture_output=True,
+        text=True,
+        timeout=1500,
+    )
     assert result.returncode == 0, f"{result.stdout[-4000:]}\n{result.stderr[-4000:]}"
     return result.stdout
 

@@ -4,7 +4,18 @@ import tensorflow as tf
 
 import tf_warp_ops as ops
 from tests import reference
-from tests.support import FLOATS, TOLERANCE, assert_adjoint, assert_all_close, assert_close, first, last, noise, value_and_gradients, wide
+from tests.support import (
+    FLOATS,
+    TOLERANCE,
+    assert_adjoint,
+    assert_all_close,
+    assert_close,
+    first,
+    last,
+    noise,
+    value_and_gradients,
+    wide,
+)
 
 NETWORKS = {
     "pwc": (196, {"window": ((-4, 4), (-4, 4))}),
@@ -39,16 +50,30 @@ def test_published_networks(rng, network, dtype):
 def test_correlation_sweep(seed, backend):
     rng = np.random.default_rng(seed)
     groups, longest = int(rng.choice([1, 1, 2, 3])), 30 if backend == "native" else 4
-    shape = (rng.integers(1, 3), rng.integers(1, 14), rng.integers(1, 45), groups * rng.choice([1, 3, 4, 8, 13, 16, 33, 40]))
-    window = [(low, low + rng.integers(longest) // (1 + axis % 2)) for axis, low in enumerate(rng.integers(-8, 3, 2), seed)]
-    options = {"dilation": int(rng.integers(1, 4)), "groups": groups, "normalize": str(rng.choice(["mean", "sqrt", "sum"]))}
+    shape = (
+        rng.integers(1, 3),
+        rng.integers(1, 14),
+        rng.integers(1, 45),
+        groups * rng.choice([1, 3, 4, 8, 13, 16, 33, 40]),
+    )
+    window = [
+        (low, low + rng.integers(longest) // (1 + axis % 2)) for axis, low in enumerate(rng.integers(-8, 3, 2), seed)
+    ]
+    options = {
+        "dilation": int(rng.integers(1, 4)),
+        "groups": groups,
+        "normalize": str(rng.choice(["mean", "sqrt", "sum"])),
+    }
     _check_correlation(rng, shape, tf.float32, window, planes=seed % 3 == 0, **options)
 
 
 @pytest.mark.parametrize("seed", range(24))
 def test_correlation_cost_sweep(seed, backend):
     rng = np.random.default_rng(seed)
-    options = [int(n) for n in (rng.choice([1, 3, 5]), rng.integers(4), rng.integers(1, 4), rng.integers(1, 3), rng.integers(6))]
+    options = [
+        int(n)
+        for n in (rng.choice([1, 3, 5]), rng.integers(4), rng.integers(1, 4), rng.integers(1, 3), rng.integers(6))
+    ]
     a, b = (noise(rng, (2, 11, 13, 5)) for _ in range(2))
 
     def function(a, b):
@@ -71,7 +96,9 @@ def test_a_non_finite_pixel_stays_in_its_window(poison):
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=lambda dtype: dtype.name)
-@pytest.mark.parametrize(("channels", "radius", "roughness", "order"), [(5, 1, 1, "yx"), (64, 4, 0.5, "xy"), (132, 2, 9, "xy")])
+@pytest.mark.parametrize(
+    ("channels", "radius", "roughness", "order"), [(5, 1, 1, "yx"), (64, 4, 0.5, "xy"), (132, 2, 9, "xy")]
+)
 def test_lookup(rng, channels, radius, roughness, order, dtype):
     a, b = noise(rng, (2, 7, 11, channels), dtype), noise(rng, (2, 9, 13, channels), dtype)
     coords = np.float32(reference.grid((7, 11)) + roughness * rng.standard_normal((2, 7, 11, 2)))
@@ -109,5 +136,7 @@ def test_lookup_in_a_loop_with_unknown_sizes(rng):
 
     inputs = [noise(rng, (2, 7, 9, 4)), noise(rng, (2, 7, 9, 4))]
     unrolled = lambda a, b: refine(a, b, lambda _, step, state: step(*step(*step(*state))))  # noqa: E731
-    traced = tf.function(lambda a, b: refine(a, b, tf.while_loop), input_signature=[tf.TensorSpec([None, None, None, 4])] * 2)
+    traced = tf.function(
+        lambda a, b: refine(a, b, tf.while_loop), input_signature=[tf.TensorSpec([None, None, None, 4])] * 2
+    )
     assert_all_close(value_and_gradients(traced, inputs), value_and_gradients(unrolled, inputs))

@@ -17,7 +17,14 @@ def test_against_the_definition(rng, backend, size, mode):
     expected = reference.forward_warp(wide(images), wide(flow), mode, weights)
     assert_close(ops.forward_warp(images, flow, mode=mode, weights=weights), expected)
     for layout in (weights, first(weights)):
-        planes = ops.forward_warp(first(images), first(flow[..., ::-1]), mode=mode, weights=layout, indexing="ij", data_format="channels_first")
+        planes = ops.forward_warp(
+            first(images),
+            first(flow[..., ::-1]),
+            mode=mode,
+            weights=layout,
+            indexing="ij",
+            data_format="channels_first",
+        )
         assert_close(last(planes), expected)
 
 
@@ -26,7 +33,9 @@ def test_logits_of_any_size(rng, whole_pixels):
     images, flow = noise(rng, (1, 9, 9, 2)), 2 * noise(rng, (1, 9, 9, 2))
     flow = tf.round(flow) if whole_pixels else flow
     logits = np.float32(rng.choice([-1000, 0, 1000], (1, 9, 9, 1)) + rng.standard_normal((1, 9, 9, 1)))
-    output, *gradients = value_and_gradients(lambda x, f, z: ops.forward_warp(x, f, mode="softmax", weights=z), [images, flow, logits])
+    output, *gradients = value_and_gradients(
+        lambda x, f, z: ops.forward_warp(x, f, mode="softmax", weights=z), [images, flow, logits]
+    )
     assert_close(output, reference.forward_warp(wide(images), wide(flow), "softmax", logits))
     assert all(np.isfinite(gradient).all() for gradient in gradients)
 
@@ -45,4 +54,6 @@ def test_default_weights_and_half_images(rng):
     for mode in ("sum", "average"):
         output = ops.forward_warp(images, flow, mode=mode)
         assert output.dtype == tf.float16
-        assert_close(output, reference.forward_warp(wide(images), np.tile(flow, (2, 1, 1, 1)), mode, np.ones((2, 5, 6, 1))))
+        assert_close(
+            output, reference.forward_warp(wide(images), np.tile(flow, (2, 1, 1, 1)), mode, np.ones((2, 5, 6, 1)))
+        )

@@ -13,30 +13,47 @@ def test_agrees_with_numpy(seed, mode, backend):
     rng = np.random.default_rng(seed)
     rank, dtype = 1 + seed % 8, FLOATS[seed % 4 if seed < 8 else 2]
     shape = rng.integers(1, max(4, 60 // rank**2 + 3), rank)
-    paddings = rng.integers(-(shape // 2), 2 * shape + 2 if rank < 5 else 3, (2, rank)).T * (rng.random((rank, 1)) < 0.7)
+    paddings = rng.integers(-(shape // 2), 2 * shape + 2 if rank < 5 else 3, (2, rank)).T * (
+        rng.random((rank, 1)) < 0.7
+    )
     x = noise(rng, shape, dtype)
     sources = reference.pad(np.arange(shape.prod()).reshape(shape), paddings, mode, -1)
     upstream = noise(rng, sources.shape, dtype)
     output, gradient = value_and_gradients(lambda x: ops.pad(x, paddings, mode, 1.5), [x], upstream)
     np.testing.assert_array_equal(wide(output), reference.pad(wide(x), paddings, mode, 1.5))
-    assert_close(gradient, np.bincount(sources.ravel() + 1, wide(upstream).ravel(), shape.prod() + 1)[1:].reshape(shape))
+    assert_close(
+        gradient, np.bincount(sources.ravel() + 1, wide(upstream).ravel(), shape.prod() + 1)[1:].reshape(shape)
+    )
 
 
-@pytest.mark.parametrize("dtype", [bool, np.int8, np.uint8, np.int16, np.int32, np.uint32, np.int64, np.complex64, np.complex128])
+@pytest.mark.parametrize(
+    "dtype", [bool, np.int8, np.uint8, np.int16, np.int32, np.uint32, np.int64, np.complex64, np.complex128]
+)
 def test_every_type(rng, backend, dtype):
     x = rng.integers(0, 100, (2, 9, 21, 3)).astype(dtype)
     for mode in ("constant", "edge"):
-        np.testing.assert_array_equal(ops.pad(x, [[0, 0], [2, 1], [3, 5], [0, 0]], mode, 1), reference.pad(x, [[0, 0], [2, 1], [3, 5], [0, 0]], mode, 1), strict=True)
+        np.testing.assert_array_equal(
+            ops.pad(x, [[0, 0], [2, 1], [3, 5], [0, 0]], mode, 1),
+            reference.pad(x, [[0, 0], [2, 1], [3, 5], [0, 0]], mode, 1),
+            strict=True,
+        )
 
 
 def test_complex_gradient():
-    gradient = value_and_gradients(lambda x: ops.pad(x, [[2, 0]], "edge"), [np.complex64([1, 2])], np.complex64([1j, 2, 3j, 4]))[1]
+    gradient = value_and_gradients(
+        lambda x: ops.pad(x, [[2, 0]], "edge"), [np.complex64([1, 2])], np.complex64([1j, 2, 3j, 4])
+    )[1]
     np.testing.assert_array_equal(gradient, [2 + 4j, 4])
 
 
 def test_forms_of_paddings():
     x = np.arange(24.0).reshape(1, 2, 3, 4)
-    for given, meant in [(1, 1), ((1, 2), (1, 2)), ([0, 0, 1, 0, 0, 2, 3, 3], [(0, 0), (1, 0), (0, 2), (3, 3)]), (tf.ones([4, 2], tf.int64), 1)]:
+    for given, meant in [
+        (1, 1),
+        ((1, 2), (1, 2)),
+        ([0, 0, 1, 0, 0, 2, 3, 3], [(0, 0), (1, 0), (0, 2), (3, 3)]),
+        (tf.ones([4, 2], tf.int64), 1),
+    ]:
         np.testing.assert_array_equal(ops.pad(x, given, "wrap"), np.pad(x, meant, "wrap"))
     with pytest.raises(ValueError, match="PyTorch's order"):
         ops.pad(x, [1, 1, 2, 2])
@@ -44,7 +61,10 @@ def test_forms_of_paddings():
 
 
 def test_run_time_paddings(backend):
-    function = tf.function(lambda x, n: ops.pad(x, [[1, 1], [n, -1]], "reflect"), input_signature=[tf.TensorSpec([2, None]), tf.TensorSpec([], tf.int32)])
+    function = tf.function(
+        lambda x, n: ops.pad(x, [[1, 1], [n, -1]], "reflect"),
+        input_signature=[tf.TensorSpec([2, None]), tf.TensorSpec([], tf.int32)],
+    )
     assert function.get_concrete_function().structured_outputs.shape.as_list() == [4, None]
     x = np.float32([[1, 2, 3], [4, 5, 6]])
     np.testing.assert_array_equal(function(x, 7), reference.pad(x, [[1, 1], [7, -1]], "reflect"))

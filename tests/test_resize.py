@@ -21,11 +21,15 @@ def test_sweep(seed, backend):
     assert_close(ops.resize(images, new, **how), expected)
     assert_close(last(ops.resize(first(images), new, data_format="channels_first", **how)), expected)
     assert_adjoint(rng, lambda x: ops.resize(x, new, **how), images)
-    assert_adjoint(rng, lambda x: ops.resize(x, new, interpolation="nearest", align=how.get("align", "corners")), images)
+    assert_adjoint(
+        rng, lambda x: ops.resize(x, new, interpolation="nearest", align=how.get("align", "corners")), images
+    )
 
 
 @pytest.mark.parametrize("align", ALIGNMENTS)
-@pytest.mark.parametrize(("old", "new"), [((1080, 1920), (384, 683)), ((375, 500), (1024, 1365)), ((480, 640), (224, 224))])
+@pytest.mark.parametrize(
+    ("old", "new"), [((1080, 1920), (384, 683)), ((375, 500), (1024, 1365)), ((480, 640), (224, 224))]
+)
 def test_agrees_with_tensorflow_at_real_sizes(rng, backend, old, new, align):
     images = rng.integers(0, 256, (1, *old, 3), np.uint8)
     with tf.device("CPU"):
@@ -43,7 +47,9 @@ def test_agrees_with_tensorflow_at_real_sizes(rng, backend, old, new, align):
 def test_extreme_ratios(rng, old, new):
     signal = noise(rng, (1, old, 2), tf.float64)
     source = (np.arange(new) + 0.5) * old / new - 0.5
-    assert_close(ops.resize(tf.cast(signal, tf.float32), [new])[0, :, 0], np.interp(source, np.arange(old), signal[0, :, 0]))
+    assert_close(
+        ops.resize(tf.cast(signal, tf.float32), [new])[0, :, 0], np.interp(source, np.arange(old), signal[0, :, 0])
+    )
     for how in ({}, {"antialias": True}, {"align": "corners"}, {"interpolation": "nearest"}):
         assert_adjoint(rng, lambda x, how=how: ops.resize(x, [new], **how), signal)
 
@@ -55,20 +61,29 @@ def test_the_same_size_is_the_identity_even_with_infinities(backend):
 
 def test_nearest_keeps_large_labels(backend):
     labels = np.int64([2**62 + 1, -5]).reshape(1, 2, 1)
-    np.testing.assert_array_equal(ops.resize(labels, [4], interpolation="nearest"), np.repeat(labels, 2, 1), strict=True)
+    np.testing.assert_array_equal(
+        ops.resize(labels, [4], interpolation="nearest"), np.repeat(labels, 2, 1), strict=True
+    )
 
 
 def test_run_time_size_in_a_dataset(rng, backend):
     images = rng.integers(0, 256, (3, 1, 8, 9, 3), np.uint8)
-    dataset = tf.data.Dataset.from_tensor_slices((images, [[4, 5], [11, 3], [8, 9]])).map(lambda x, size: ops.resize(x, size, antialias=True))
+    dataset = tf.data.Dataset.from_tensor_slices((images, [[4, 5], [11, 3], [8, 9]])).map(
+        lambda x, size: ops.resize(x, size, antialias=True)
+    )
     assert dataset.element_spec == tf.TensorSpec([1, None, None, 3])
     for image, resized in zip(images, dataset, strict=True):
         assert_close(resized, reference.resize(image, resized.shape[1:3], antialias=True))
 
 
-@pytest.mark.parametrize(("align", "scales"), [("half_pixel", [3, 2]), ("asymmetric", [3, 2]), ("corners", [14 / 4, 5 / 2])])
+@pytest.mark.parametrize(
+    ("align", "scales"), [("half_pixel", [3, 2]), ("asymmetric", [3, 2]), ("corners", [14 / 4, 5 / 2])]
+)
 def test_resize_flow(rng, align, scales):
     flow = noise(rng, (2, 3, 5, 2))
     resized = reference.resize(flow, (6, 15), align)
     assert_close(ops.resize_flow(flow, (6, 15), align=align), resized * scales)
-    assert_close(last(ops.resize_flow(first(flow), (6, 15), align=align, indexing="ij", data_format="channels_first")), resized * scales[::-1])
+    assert_close(
+        last(ops.resize_flow(first(flow), (6, 15), align=align, indexing="ij", data_format="channels_first")),
+        resized * scales[::-1],
+    )

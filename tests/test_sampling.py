@@ -4,7 +4,20 @@ import tensorflow as tf
 
 import tf_warp_ops as ops
 from tests import reference
-from tests.support import BOUNDARIES, FLOATS, ROW, assert_adjoint, assert_all_close, assert_close, check_gradients, first, last, noise, value_and_gradients, wide
+from tests.support import (
+    BOUNDARIES,
+    FLOATS,
+    ROW,
+    assert_adjoint,
+    assert_all_close,
+    assert_close,
+    check_gradients,
+    first,
+    last,
+    noise,
+    value_and_gradients,
+    wide,
+)
 
 SIZES = [(9,), (6, 7), (3, 4, 5)]
 INTERPOLATIONS = ["nearest", "linear", "cubic"]
@@ -24,7 +37,9 @@ def test_sample_and_its_adjoint(rng, backend, size, interpolation, boundary):
     assert_close(last(ops.sample(first(images), coords, fill_value=1.5, data_format="channels_first", **how)), expected)
     values = noise(rng, expected.shape)
     splatted = ops.splat(values, coords, size, **how)
-    assert np.sum(wide(splatted) * wide(images)) == pytest.approx(np.sum(wide(values) * reference.sample(images, coords, **how)), abs=1e-3)
+    assert np.sum(wide(splatted) * wide(images)) == pytest.approx(
+        np.sum(wide(values) * reference.sample(images, coords, **how)), abs=1e-3
+    )
     assert_close(last(ops.splat(first(values), coords, size, data_format="channels_first", **how)), splatted)
 
 
@@ -40,7 +55,9 @@ def test_warp_around_every_vector_width(rng, channels, dtype):
     with ops.portable():
         expected = value_and_gradients(ops.warp, [wide(images), wide(flow)], wide(upstream))
     assert_all_close(actual, expected)
-    planes = value_and_gradients(lambda x, f: last(ops.warp(first(x), first(f), data_format="channels_first")), [images, flow], upstream)
+    planes = value_and_gradients(
+        lambda x, f: last(ops.warp(first(x), first(f), data_format="channels_first")), [images, flow], upstream
+    )
     assert_all_close(planes, expected)
 
 
@@ -48,7 +65,11 @@ def test_warp_around_every_vector_width(rng, channels, dtype):
 @pytest.mark.parametrize("kind", ["converging", "random", "zoom"])
 def test_image_gradient_of_unruly_flows(rng, kind, channels):
     size = (70, 300)
-    coords = {"converging": np.full((1, *size, 2), 3.25), "random": rng.uniform(0, 70, (1, *size, 2)), "zoom": reference.grid(size) * 1.9}[kind]
+    coords = {
+        "converging": np.full((1, *size, 2), 3.25),
+        "random": rng.uniform(0, 70, (1, *size, 2)),
+        "zoom": reference.grid(size) * 1.9,
+    }[kind]
     values = noise(rng, (1, *size, channels))
     with ops.portable():
         expected = ops.splat(wide(values), np.float32(coords), size)
@@ -60,7 +81,9 @@ def test_image_gradient_of_unruly_flows(rng, kind, channels):
 @pytest.mark.parametrize("size", SIZES)
 def test_gradients_to_second_order(rng, size, interpolation, boundary):
     inputs = [rng.standard_normal((2, *size, 2)), rng.uniform(-3, 8, (2, 11, len(size))), 0.7]
-    check_gradients(rng, lambda x, c, f: ops.sample(x, c, interpolation=interpolation, boundary=boundary, fill_value=f), inputs)
+    check_gradients(
+        rng, lambda x, c, f: ops.sample(x, c, interpolation=interpolation, boundary=boundary, fill_value=f), inputs
+    )
 
 
 @pytest.mark.parametrize("indexing", ["xy", "ij"])
@@ -79,7 +102,9 @@ def test_transform(rng, backend, size, projective, indexing):
 @pytest.mark.parametrize("boundary", BOUNDARIES)
 def test_zero_denominator_is_a_non_finite_coordinate(backend, boundary):
     matrix = np.float32([[1, 0, -1], [0, 1, 0], [1, 0, -1]])  # 0 / 0 in column 1.
-    output, *gradients = value_and_gradients(lambda x, m: ops.transform(x, m, boundary=boundary, fill_value=9), [ROW, matrix])
+    output, *gradients = value_and_gradients(
+        lambda x, m: ops.transform(x, m, boundary=boundary, fill_value=9), [ROW, matrix]
+    )
     np.testing.assert_array_equal(output[0, :, 1, 0], 9 if boundary == "constant" else np.nan)
     assert all(np.isfinite(x).all() for x in [np.delete(output, 1, 2), *gradients])
 
@@ -97,12 +122,16 @@ def test_non_finite_and_huge_coordinates(backend, boundary, interpolation):
 
 
 def test_missing_points_get_no_gradient_from_a_splat(backend):
-    to_values = value_and_gradients(lambda v: ops.splat(v, [[[np.nan], [1.0]]], [3], boundary="wrap"), [tf.ones([1, 2, 1])], tf.ones([1, 3, 1]))[1]
+    to_values = value_and_gradients(
+        lambda v: ops.splat(v, [[[np.nan], [1.0]]], [3], boundary="wrap"), [tf.ones([1, 2, 1])], tf.ones([1, 3, 1])
+    )[1]
     np.testing.assert_array_equal(to_values, [[[0], [1]]])
 
 
 def test_padding_is_selected_not_multiplied(backend):
-    output, _, to_flow = value_and_gradients(lambda x, f: ops.warp(x, f, fill_value=-np.inf), [ROW, tf.zeros([1, 3, 4, 2])])
+    output, _, to_flow = value_and_gradients(
+        lambda x, f: ops.warp(x, f, fill_value=-np.inf), [ROW, tf.zeros([1, 3, 4, 2])]
+    )
     np.testing.assert_array_equal(output, ROW)
     assert np.isfinite(to_flow).all()
     np.testing.assert_array_equal(ops.sample([[[np.nan], [1.0]]], [[[-1.0], [1.5], [5.0]]]), [[[0], [0.5], [0]]])
@@ -130,9 +159,14 @@ def test_a_flow_is_exact_far_along_an_axis():
     np.testing.assert_array_equal(ops.warp(signal, tf.fill(signal.shape, 0.25))[0, -4:-1, 0], [0.25, 1.25, 2.25])
 
 
-@pytest.mark.parametrize(("images", "coords"), [((0, 3, 4, 2), (0, 5, 2)), ((2, 3, 4, 2), (2, 0, 2)), ((2, 3, 4, 0), (2, 5, 2)), ((2, 0, 4, 2), (1, 5, 2))])
+@pytest.mark.parametrize(
+    ("images", "coords"),
+    [((0, 3, 4, 2), (0, 5, 2)), ((2, 3, 4, 2), (2, 0, 2)), ((2, 3, 4, 0), (2, 5, 2)), ((2, 0, 4, 2), (1, 5, 2))],
+)
 def test_empty_tensors(backend, images, coords):
-    output, to_images, to_coords = value_and_gradients(lambda x, c: ops.sample(x, c, fill_value=3), [tf.ones(images), tf.ones(coords)])
+    output, to_images, to_coords = value_and_gradients(
+        lambda x, c: ops.sample(x, c, fill_value=3), [tf.ones(images), tf.ones(coords)]
+    )
     np.testing.assert_array_equal(output, np.full((images[0], coords[1], images[3]), 3))
     assert_all_close([to_images, to_coords], [np.zeros(images), np.zeros(coords)])
 
@@ -140,7 +174,10 @@ def test_empty_tensors(backend, images, coords):
 def test_aliases_and_letter_case(rng):
     images, coords = noise(rng, (1, 4, 4, 2)), 4 * noise(rng, (1, 20, 2))
     for alias, word in {"ZEROS": "constant", "border": "edge", "Replicate": "edge", "circular": "wrap"}.items():
-        assert_close(ops.sample(images, coords, boundary=alias, interpolation="BiCubic"), reference.sample(images, coords, "cubic", word))
+        assert_close(
+            ops.sample(images, coords, boundary=alias, interpolation="BiCubic"),
+            reference.sample(images, coords, "cubic", word),
+        )
 
 
 @pytest.mark.parametrize("indexing", ["xy", "ij"])
@@ -151,7 +188,9 @@ def test_flow_to_coords_and_inside_mask(rng, indexing):
     assert coords.dtype == tf.float32
     assert_close(coords, expected)
     limits = [4, 3, 2] if indexing == "xy" else [2, 3, 4]
-    np.testing.assert_array_equal(ops.inside_mask(coords, (3, 4, 5), indexing=indexing), ((expected >= 0) & (expected <= limits)).all(-1))
+    np.testing.assert_array_equal(
+        ops.inside_mask(coords, (3, 4, 5), indexing=indexing), ((expected >= 0) & (expected <= limits)).all(-1)
+    )
 
 
 def test_half_coordinates_on_a_large_image_warn():

@@ -6,12 +6,20 @@ import tensorflow as tf
 
 import tf_warp_ops as ops
 from tests.calls import every_call, make_call
-from tests.support import assert_all_close, assert_close, check_gradients, needs_xla, noise, value_and_gradients, wide
+from tests.support import (
+    assert_all_close,
+    assert_close,
+    check_gradients,
+    needs_xla,
+    noise,
+    op_types,
+    value_and_gradients,
+    wide,
+)
 
 
-def op_types(function, *inputs):
-    graph = tf.function(function).get_concrete_function(*inputs).graph.as_graph_def()
-    return {node.op for node in [*graph.node, *(node for f in graph.library.function for node in f.node_def)]}
+def traced_ops(function, *inputs):
+    return op_types(tf.function(function).get_concrete_function(*inputs).graph.as_graph_def())
 
 
 @every_call
@@ -26,7 +34,7 @@ def test_portable_path_matches_to_second_order(rng, name):
     with ops.portable():
         assert_all_close(value_and_gradients(function, inputs), expected)
         check_gradients(rng, function, inputs)
-        assert not any(op.startswith("WarpOps") for op in op_types(function, *inputs))
+        assert not any(op.startswith("WarpOps") for op in traced_ops(function, *inputs))
 
 
 @every_call
@@ -40,7 +48,9 @@ def test_unknown_dimensions(name, backend):
 def test_static_shapes_are_inferred(name, backend):
     function, inputs = make_call(name)
     specs = [tf.TensorSpec([None, *x.shape[1:]] if x.shape.rank else []) for x in inputs]
-    assert tf.function(function).get_concrete_function(*specs).structured_outputs.shape[1:] == function(*inputs).shape[1:]
+    assert (
+        tf.function(function).get_concrete_function(*specs).structured_outputs.shape[1:] == function(*inputs).shape[1:]
+    )
 
 
 @needs_xla
@@ -49,14 +59,18 @@ def test_xla_runs_the_native_kernels(name):
     function, inputs = make_call(name)
     step = tf.function(lambda *xs: value_and_gradients(function, xs), jit_compile=True)
     assert_all_close(step(*inputs), value_and_gradients(function, inputs))
-    assert name == "softmax_warp" or 'custom_call_target="tf_warp_ops"' in step.experimental_get_compiler_ir(*inputs)("hlo")
+    assert name == "softmax_warp" or 'custom_call_target="tf_warp_ops"' in step.experimental_get_compiler_ir(*inputs)(
+        "hlo"
+    )
 
 
 @needs_xla
 @every_call
 def test_xla_with_unknown_dimensions_and_an_outer_tape(name):
     function, inputs = make_call(name)
-    compiled = tf.function(function, jit_compile=True, input_signature=[tf.TensorSpec([None] * x.shape.rank) for x in inputs])
+    compiled = tf.function(
+        function, jit_compile=True, input_signature=[tf.TensorSpec([None] * x.shape.rank) for x in inputs]
+    )
     assert_all_close(value_and_gradients(compiled, inputs), value_and_gradients(function, inputs))
 
 
@@ -117,7 +131,7 @@ def test_unwanted_gradients_are_not_built():
 
     inputs = make_call("warp")[1]
     for source, present, absent in [(0, "WarpOpsSplat", "WarpOpsCoordGrad"), (1, "WarpOpsCoordGrad", "WarpOpsSplat")]:
-        assert op_types(gradient, *inputs, source) & {present, absent} == {present}
+        assert traced_ops(gradient, *inputs, source) & {present, absent} == {present}
 
 
 def test_unknown_rank_is_inferred_from_the_other_arguments():

@@ -28,7 +28,17 @@ def words(*names: str, **aliases: str) -> dict[str, str]:
     return {name: name for name in names} | aliases
 
 
-BOUNDARIES = words("constant", "edge", "reflect", "symmetric", "wrap", zeros="constant", border="edge", replicate="edge", circular="wrap")
+BOUNDARIES = words(
+    "constant",
+    "edge",
+    "reflect",
+    "symmetric",
+    "wrap",
+    zeros="constant",
+    border="edge",
+    replicate="edge",
+    circular="wrap",
+)
 DATA_FORMATS = words(CHANNELS_LAST, CHANNELS_FIRST)
 INDEXINGS = words("xy", "ij")
 
@@ -53,7 +63,11 @@ def public(layer: str | None = None) -> Callable[[Callable[P, tf.Tensor]], Calla
                 with tf.name_scope(name or function.__name__):
                     return function(*args, **kwargs)
             except _SymbolicTensorError as error:
-                advice = f"use the layer tf_warp_ops.layers.{layer}" if layer else "call it inside a layer, such as keras.layers.Lambda"
+                advice = (
+                    f"use the layer tf_warp_ops.layers.{layer}"
+                    if layer
+                    else "call it inside a layer, such as keras.layers.Lambda"
+                )
                 raise TypeError(f"{function.__name__} got a symbolic Keras tensor as {error}; {advice}.") from None
 
         # Nothing here branches on a tensor, so AutoGraph need not spend seconds rewriting it.
@@ -119,7 +133,11 @@ def coordinates(name: str, value: TensorLike, images: tf.DType, size: Sequence[i
     if x.dtype.size == 2 and x.dtype.is_floating:
         longest = max((n or 0 for n in size), default=0)
         if longest > (512 if x.dtype == tf.float16 else 64):
-            warnings.warn(f"{name} is {x.dtype.name}, too coarse to address a large image to a fraction of a pixel; keep coordinates in float32.", stacklevel=1)
+            warnings.warn(
+                f"{name} is {x.dtype.name}, too coarse to address a large image to a fraction of a pixel; "
+                "keep coordinates in float32.",
+                stacklevel=1,
+            )
     return cast(x, dtype)
 
 
@@ -181,7 +199,9 @@ def _unstack(name: str, x: tf.Tensor) -> Any:
     if static is not None:
         return int(static)
     # Saturating keeps an enormous entry enormous.
-    return tf.cast(tf.clip_by_value(tf.cast(x, tf.int64), -(2**31) + 1, 2**31 - 1), tf.int32) if x.dtype != tf.int32 else x
+    return (
+        tf.cast(tf.clip_by_value(tf.cast(x, tf.int64), -(2**31) + 1, 2**31 - 1), tf.int32) if x.dtype != tf.int32 else x
+    )
 
 
 def size_list(value: TensorLike, axes: int | None = None, least: int = 0) -> list[Dim]:
@@ -189,7 +209,11 @@ def size_list(value: TensorLike, axes: int | None = None, least: int = 0) -> lis
     if isinstance(value, tf.Tensor) and axes and not value.shape.is_fully_defined():
         value = tf.ensure_shape(value, [axes])
     size = whole_numbers("size", value)
-    if not isinstance(size, list) or not (len(size) == axes if axes else 1 <= len(size) <= 3) or any(isinstance(n, list) for n in size):
+    if (
+        not isinstance(size, list)
+        or not (len(size) == axes if axes else 1 <= len(size) <= 3)
+        or any(isinstance(n, list) for n in size)
+    ):
         raise ValueError(f"size must list the {axes or '1 to 3'} spatial sizes, got {value!r}.")
     if any(isinstance(n, int) and not least <= n <= MAX_AXIS for n in size):
         raise ValueError(f"Each entry of size must be in [{least}, {MAX_AXIS}], got {size}.")
@@ -202,24 +226,26 @@ def check_elements(shape: Sequence[Dim | None]) -> None:
         raise ValueError(f"A result with sizes {list(shape)} is too large: the limit is 2^40 elements.")
 
 
-def scalar(name: str, value: TensorLike, dtype: tf.DType) -> tf.Tensor:
-    """A scalar of `dtype`, such as a fill value."""
+def constant(name: str, value: TensorLike, dtype: tf.DType, boundary: str) -> tf.Tensor:
+    """The value beyond a `constant` boundary, as a scalar of `dtype`."""
+    if boundary != "constant" and not (dtype.is_floating and tf.is_tensor(value)):
+        value = 0  # Unused, though a tensor stays, to get a zero gradient.
     if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
         value = value.item()
     if not isinstance(value, int | float | complex):
         return cast(check_shape(name, tensor(name, value), []), dtype)
     if tf.executing_eagerly():
         return _cached_scalar(name, value, repr(value), dtype, context.context().device_name)
-    return _constant(name, value, dtype)
+    return _scalar(name, value, dtype)
 
 
 @functools.lru_cache(maxsize=256)
 def _cached_scalar(name: str, value: complex, _spelling: str, dtype: tf.DType, _device: str) -> tf.Tensor:
     """Copying a constant to the GPU would take longer than a small op."""
-    return tf.identity(_constant(name, value, dtype))
+    return tf.identity(_scalar(name, value, dtype))
 
 
-def _constant(name: str, value: Any, dtype: tf.DType) -> tf.Tensor:
+def _scalar(name: str, value: Any, dtype: tf.DType) -> tf.Tensor:
     fits = dtype.is_complex or isinstance(value, numbers.Real)
     if fits and (dtype.is_integer or dtype.is_bool):
         low, high = (0, 1) if dtype.is_bool else (dtype.min, dtype.max)

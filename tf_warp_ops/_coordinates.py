@@ -7,7 +7,17 @@ import tensorflow as tf
 from tf_warp_ops import _arguments as args
 from tf_warp_ops._arguments import TensorLike, choice, public
 from tf_warp_ops._options import CHANNELS_LAST
-from tf_warp_ops._shapes import apply_rows, cast, channel_axis, dims, known, positions, reorder, sum_type, to_channels_last
+from tf_warp_ops._shapes import (
+    apply_rows,
+    cast,
+    channel_axis,
+    dims,
+    known,
+    positions,
+    reorder,
+    sum_type,
+    to_channels_last,
+)
 
 
 def _widened(name: str, value: TensorLike) -> tf.Tensor:
@@ -24,7 +34,9 @@ def check_components(flow: tf.Tensor, data_format: str) -> tf.Tensor:
 
 
 @public()
-def flow_to_coords(flow: TensorLike, *, indexing: str = "xy", data_format: str = CHANNELS_LAST, name: str | None = None) -> tf.Tensor:
+def flow_to_coords(
+    flow: TensorLike, *, indexing: str = "xy", data_format: str = CHANNELS_LAST, name: str | None = None
+) -> tf.Tensor:
     """The coordinates `p + flow[p]` of a flow `[N, *spatial, R]`: components last, float32 at least.
 
     >>> tf_warp_ops.flow_to_coords(tf.fill([1, 1, 2, 2], 0.5)).numpy().tolist()
@@ -47,7 +59,10 @@ def inside_mask(coords: TensorLike, size: TensorLike, *, indexing: str = "xy", n
     [[True, False]]
     """
     coords = _widened("coords", coords)
-    size = reorder(args.size_list(size, coords.shape[-1] if coords.shape.rank else None), choice("indexing", indexing, args.INDEXINGS))
+    size = reorder(
+        args.size_list(size, coords.shape[-1] if coords.shape.rank else None),
+        choice("indexing", indexing, args.INDEXINGS),
+    )
     if coords.shape.rank == 0:
         raise ValueError("coords must have shape [N, ..., R], got a scalar.")
     components = tf.unstack(coords, len(size), axis=-1)
@@ -67,7 +82,9 @@ def affine_grid(theta: TensorLike, size: TensorLike, align_corners: bool = False
     corners = args.flag("align_corners", align_corners)
     theta = _widened("theta", theta)
     size = args.size_list(size, theta.shape[1] if theta.shape.rank == 3 else None)
-    theta = tf.ensure_shape(args.check_shape("theta", theta, [None, len(size), len(size) + 1]), [None, len(size), len(size) + 1])
+    theta = tf.ensure_shape(
+        args.check_shape("theta", theta, [None, len(size), len(size) + 1]), [None, len(size), len(size) + 1]
+    )
     axes = []
     for index, length in zip(positions(size, theta.dtype), size, strict=True):
         n = tf.cast(length, theta.dtype)

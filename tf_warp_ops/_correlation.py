@@ -34,7 +34,10 @@ def _window_dot(a: TensorLike, b: TensorLike, how: Window, names: tuple[str, str
         raise ValueError(f"groups must divide the channel count {channels}, got {how.groups}.")
     size = spatial(shape, how.data_format)
     if how.margin and any(n is not None and n <= 2 * how.margin for n in size):
-        raise ValueError(f"No output fits an image of size {size}: max_displacement and kernel_size reach {how.margin} further than pad on each side.")
+        raise ValueError(
+            f"No output fits an image of size {size}: "
+            f"max_displacement and kernel_size reach {how.margin} further than pad on each side."
+        )
     y_low, y_high, x_low, x_high = how.window
     if (count := how.groups * (y_high - y_low + 1) * (x_high - x_low + 1)) > args.MAX_AXIS:
         raise ValueError(f"The displacements give {count} output channels; the limit is {args.MAX_AXIS}.")
@@ -55,11 +58,27 @@ def _displacements(displacement: Any) -> tuple[int, int, int, int]:
 
 
 def window_options(displacement: Any, dilation: int, groups: int, normalize: str, data_format: str) -> Window:
-    return Window(_displacements(displacement), integer("dilation", dilation, 1, MAX_STEP), integer("groups", groups, 1, args.MAX_AXIS), choice("normalize", normalize, NORMALIZATIONS), choice("data_format", data_format, args.DATA_FORMATS))
+    return Window(
+        _displacements(displacement),
+        integer("dilation", dilation, 1, MAX_STEP),
+        integer("groups", groups, 1, args.MAX_AXIS),
+        choice("normalize", normalize, NORMALIZATIONS),
+        choice("data_format", data_format, args.DATA_FORMATS),
+    )
 
 
 @public("Correlation")
-def correlation(a: TensorLike, b: TensorLike, displacement: int | Sequence[Sequence[int]] = 4, *, dilation: int = 1, groups: int = 1, normalize: str = "mean", data_format: str = CHANNELS_LAST, name: str | None = None) -> tf.Tensor:
+def correlation(
+    a: TensorLike,
+    b: TensorLike,
+    displacement: int | Sequence[Sequence[int]] = 4,
+    *,
+    dilation: int = 1,
+    groups: int = 1,
+    normalize: str = "mean",
+    data_format: str = CHANNELS_LAST,
+    name: str | None = None,
+) -> tf.Tensor:
     """The cost volume of two feature maps over a window of displacements.
 
     Args:
@@ -83,17 +102,41 @@ def correlation(a: TensorLike, b: TensorLike, displacement: int | Sequence[Seque
     return _window_dot(a, b, window_options(displacement, dilation, groups, normalize, data_format), ("a", "b"))
 
 
-def cost_options(kernel_size: int, max_displacement: int, stride_1: int, stride_2: int, pad: int, data_format: str) -> Window:
+def cost_options(
+    kernel_size: int, max_displacement: int, stride_1: int, stride_2: int, pad: int, data_format: str
+) -> Window:
     kernel = integer("kernel_size", kernel_size, 1, MAX_STEP)
     if kernel % 2 == 0:
         raise ValueError(f"kernel_size must be odd, got {kernel}.")
-    reach, dilation = integer("max_displacement", max_displacement, 0, MAX_STEP), integer("stride_2", stride_2, 1, MAX_STEP)
+    reach, dilation = (
+        integer("max_displacement", max_displacement, 0, MAX_STEP),
+        integer("stride_2", stride_2, 1, MAX_STEP),
+    )
     radius, margin = reach // dilation, reach + kernel // 2 - integer("pad", pad, 0, args.MAX_AXIS)
-    return Window((-radius, radius, -radius, radius), dilation, 1, "mean", choice("data_format", data_format, args.DATA_FORMATS), kernel, integer("stride_1", stride_1, 1, args.MAX_AXIS), margin)
+    return Window(
+        (-radius, radius, -radius, radius),
+        dilation,
+        1,
+        "mean",
+        choice("data_format", data_format, args.DATA_FORMATS),
+        kernel,
+        integer("stride_1", stride_1, 1, args.MAX_AXIS),
+        margin,
+    )
 
 
 @public("CorrelationCost")
-def correlation_cost(input_a: TensorLike, input_b: TensorLike, kernel_size: int, max_displacement: int, stride_1: int, stride_2: int, pad: int, data_format: str = CHANNELS_LAST, name: str | None = None) -> tf.Tensor:
+def correlation_cost(
+    input_a: TensorLike,
+    input_b: TensorLike,
+    kernel_size: int,
+    max_displacement: int,
+    stride_1: int,
+    stride_2: int,
+    pad: int,
+    data_format: str = CHANNELS_LAST,
+    name: str | None = None,
+) -> tf.Tensor:
     """FlowNet's cost volume, with the arguments of TensorFlow Addons.
 
     Args:
@@ -115,7 +158,12 @@ def correlation_cost(input_a: TensorLike, input_b: TensorLike, kernel_size: int,
     >>> tf_warp_ops.correlation_cost(x, x, 1, 4, 2, 2, 4).shape.as_list()
     [1, 4, 4, 25]
     """
-    return _window_dot(input_a, input_b, cost_options(kernel_size, max_displacement, stride_1, stride_2, pad, data_format), ("input_a", "input_b"))
+    return _window_dot(
+        input_a,
+        input_b,
+        cost_options(kernel_size, max_displacement, stride_1, stride_2, pad, data_format),
+        ("input_a", "input_b"),
+    )
 
 
 def _halve(x: tf.Tensor) -> tf.Tensor:
@@ -130,7 +178,17 @@ def _halve(x: tf.Tensor) -> tf.Tensor:
 
 
 @public("CorrelationLookup")
-def correlation_lookup(a: TensorLike, b: TensorLike, coords: TensorLike, radius: int = 4, levels: int = 4, *, window_order: str = "xy", data_format: str = CHANNELS_LAST, name: str | None = None) -> tf.Tensor:
+def correlation_lookup(
+    a: TensorLike,
+    b: TensorLike,
+    coords: TensorLike,
+    radius: int = 4,
+    levels: int = 4,
+    *,
+    window_order: str = "xy",
+    data_format: str = CHANNELS_LAST,
+    name: str | None = None,
+) -> tf.Tensor:
     """RAFT's pyramid lookup, computed on demand, in memory linear in the number of pixels.
 
     Args:
@@ -162,12 +220,16 @@ def correlation_lookup(a: TensorLike, b: TensorLike, coords: TensorLike, radius:
         if levels not in (4, len(b)):
             raise ValueError(f"levels is {levels}, but b is a list of {len(b)}.")
         levels = integer("The length of b", len(b), 1, 31)
-    pyramid = [to_channels_last(_features("b", level, data_format, a), data_format) for level in (b if ready_made else [b])]
+    pyramid = [
+        to_channels_last(_features("b", level, data_format, a), data_format) for level in (b if ready_made else [b])
+    ]
     batch, height, width, channels = a.shape.as_list()
     pyramid = [args.check_shape("b, with channels last,", level, [batch, None, None, channels]) for level in pyramid]
     while len(pyramid) < levels:
         pyramid.append(_halve(pyramid[-1]))
     coords = args.coordinates("coords", coords, a.dtype, pyramid[0].shape.as_list()[1:3])
     coords = args.check_shape("coords", coords, [batch, height, width, 2], shared_batch=True)
-    windows = [backend().lookup_dot(a, level, coords, Lookup(radius, i, window_order)) for i, level in enumerate(pyramid)]
+    windows = [
+        backend().lookup_dot(a, level, coords, Lookup(radius, i, window_order)) for i, level in enumerate(pyramid)
+    ]
     return from_channels_last(tf.concat(windows, -1), data_format)

@@ -11,7 +11,19 @@ from tf_warp_ops import _sampling
 from tf_warp_ops._arguments import TensorLike, choice, public, words
 from tf_warp_ops._backend import backend
 from tf_warp_ops._options import CHANNELS_FIRST, CHANNELS_LAST, Sampling
-from tf_warp_ops._shapes import cast, channel_axis, dims, from_channels_last, image_shape, positions, product, reorder, reshape, spatial, to_channels_last
+from tf_warp_ops._shapes import (
+    cast,
+    channel_axis,
+    dims,
+    from_channels_last,
+    image_shape,
+    positions,
+    product,
+    reorder,
+    reshape,
+    spatial,
+    to_channels_last,
+)
 
 MODES = words("sum", "average", "softmax")
 
@@ -52,7 +64,9 @@ def _softmax(images: tf.Tensor, flow: tf.Tensor, logits: tf.Tensor, indexing: st
     peaks = tf.gather(tf.maximum(tf.math.unsorted_segment_max(scores, pixels, count), lowest), pixels)
     weights *= tf.exp(tf.minimum(logits - peaks, _MAX_EXPONENT))
     values = tf.concat([images, tf.ones_like(images[..., :1])], -1)
-    sums = tf.math.unsorted_segment_sum(tf.where(inside[..., tf.newaxis], weights[..., tf.newaxis] * values, zero), pixels, count)
+    sums = tf.math.unsorted_segment_sum(
+        tf.where(inside[..., tf.newaxis], weights[..., tf.newaxis] * values, zero), pixels, count
+    )
     return reshape(_divide(sums, -1), dims(images))
 
 
@@ -60,7 +74,12 @@ def _check_weights(weights: TensorLike, images: tf.Tensor, data_format: str) -> 
     weights = cast(args.real("weights", weights, images.dtype), images.dtype)
     size = spatial(images.shape.as_list(), data_format)
     trailing = data_format == CHANNELS_FIRST and not weights.shape.is_compatible_with([None, 1, *size])
-    weights = args.check_shape("weights", weights, image_shape(images.shape[0], size, 1, CHANNELS_LAST if trailing else data_format), shared_batch=True)
+    weights = args.check_shape(
+        "weights",
+        weights,
+        image_shape(images.shape[0], size, 1, CHANNELS_LAST if trailing else data_format),
+        shared_batch=True,
+    )
     weights = from_channels_last(weights, data_format) if trailing else weights
     shape = dims(images)
     shape[channel_axis(data_format)] = 1
@@ -68,7 +87,16 @@ def _check_weights(weights: TensorLike, images: tf.Tensor, data_format: str) -> 
 
 
 @public("ForwardWarp")
-def forward_warp(images: TensorLike, flow: TensorLike, *, mode: str = "average", weights: TensorLike = None, indexing: str = "xy", data_format: str = CHANNELS_LAST, name: str | None = None) -> tf.Tensor:
+def forward_warp(
+    images: TensorLike,
+    flow: TensorLike,
+    *,
+    mode: str = "average",
+    weights: TensorLike = None,
+    indexing: str = "xy",
+    data_format: str = CHANNELS_LAST,
+    name: str | None = None,
+) -> tf.Tensor:
     """Pushes each pixel to `p + flow[p]`, sharing it linearly among the pixels there.
 
     Args:
@@ -102,7 +130,9 @@ def forward_warp(images: TensorLike, flow: TensorLike, *, mode: str = "average",
         return backend().splat(given, flow, size, how)
 
     images = cast(given, flow.dtype)
-    weights = _check_weights(tf.ones(image_shape(1, size, 1, how.data_format)) if weights is None else weights, images, how.data_format)
+    weights = _check_weights(
+        tf.ones(image_shape(1, size, 1, how.data_format)) if weights is None else weights, images, how.data_format
+    )
     if mode == "softmax":
         images, flow, weights = (to_channels_last(x, how.data_format) for x in (images, flow, weights))
         result = from_channels_last(_softmax(images, flow, weights, how.indexing), how.data_format)

@@ -33,7 +33,8 @@ def _load_ops() -> Any:
         except (tf.errors.OpError, OSError) as error:
             problem = f"was built for TensorFlow {built_for} and did not load ({error})"
     warnings.warn(
-        f"tf_warp_ops {problem}, so under TensorFlow {tf.__version__} it runs on slower stock ops. To rebuild it: {_REBUILD}",
+        f"tf_warp_ops {problem}, so under TensorFlow {tf.__version__} it runs on slower stock ops. "
+        f"To rebuild it: {_REBUILD}",
         RuntimeWarning,
         stacklevel=2,
     )
@@ -47,7 +48,9 @@ def _load_xla() -> ctypes.CDLL | None:
     try:
         return ctypes.CDLL(str(path))
     except OSError as error:
-        warnings.warn(f"tf_warp_ops cannot run under XLA ({error}). To rebuild it: {_REBUILD}", RuntimeWarning, stacklevel=2)
+        warnings.warn(
+            f"tf_warp_ops cannot run under XLA ({error}). To rebuild it: {_REBUILD}", RuntimeWarning, stacklevel=2
+        )
         return None
 
 
@@ -65,7 +68,9 @@ ops: Any = _load_ops()
 _xla = _load_xla()
 _isa, _isas = _ask("WarpOpsActiveIsa"), _ask("WarpOpsSupportedIsas").split()
 if ops is not None and not _isa:
-    raise ValueError(f"TF_WARP_OPS_CPU_ISA must be one of {_isas} on this machine, got {os.environ.get('TF_WARP_OPS_CPU_ISA')!r}.")
+    raise ValueError(
+        f"TF_WARP_OPS_CPU_ISA must be one of {_isas} on this machine, got {os.environ.get('TF_WARP_OPS_CPU_ISA')!r}."
+    )
 
 
 def load_addons_ops() -> Any:

@@ -51,7 +51,9 @@ def _check_sizes(shape: list[int | None], pairs: list[list[Dim]], mode: str) -> 
 
 
 @public("Pad")
-def pad(x: TensorLike, paddings: TensorLike, mode: str = "constant", constant_value: TensorLike = 0, name: str | None = None) -> tf.Tensor:
+def pad(
+    x: TensorLike, paddings: TensorLike, mode: str = "constant", constant_value: TensorLike = 0, name: str | None = None
+) -> tf.Tensor:
     """Pads or crops a tensor of any numeric or boolean type, up to rank 8.
 
     Args:
@@ -84,4 +86,6 @@ def pad(x: TensorLike, paddings: TensorLike, mode: str = "constant", constant_va
         raise ValueError(f"x must have rank {MAX_RANK} at most, got shape {x.shape}.")
     pairs = _pairs(paddings, x.shape.rank)
     _check_sizes(x.shape.as_list(), pairs, mode)
-    return backend().pad(x, args.scalar("constant_value", constant_value if mode == "constant" else 0, x.dtype), pairs, mode)
+    return backend().pad(
+        x, args.constant("constant_value", constant_value, x.dtype, mode), pairs, mode
+    )

@@ -16,9 +16,16 @@ ALIGNMENTS = words("half_pixel", "corners", "asymmetric")
 
 
 def options(interpolation: str, align: str, antialias: bool, data_format: str) -> Resizing:
-    how = Resizing(choice("interpolation", interpolation, INTERPOLATIONS), choice("align", align, ALIGNMENTS), args.flag("antialias", antialias), choice("data_format", data_format, args.DATA_FORMATS))
+    how = Resizing(
+        choice("interpolation", interpolation, INTERPOLATIONS),
+        choice("align", align, ALIGNMENTS),
+        args.flag("antialias", antialias),
+        choice("data_format", data_format, args.DATA_FORMATS),
+    )
     if how.antialias and how[:2] != ("linear", "half_pixel"):
-        raise ValueError(f'antialias needs interpolation="linear" and align="half_pixel", got {interpolation!r} and {align!r}.')
+        raise ValueError(
+            f'antialias needs interpolation="linear" and align="half_pixel", got {interpolation!r} and {align!r}.'
+        )
     return how
 
 
@@ -33,7 +40,16 @@ def _check(name: str, images: tf.Tensor, size: TensorLike, data_format: str) -> 
 
 
 @public("Resize")
-def resize(images: TensorLike, size: TensorLike, *, interpolation: str = "linear", align: str = "half_pixel", antialias: bool = False, data_format: str = CHANNELS_LAST, name: str | None = None) -> tf.Tensor:
+def resize(
+    images: TensorLike,
+    size: TensorLike,
+    *,
+    interpolation: str = "linear",
+    align: str = "half_pixel",
+    antialias: bool = False,
+    data_format: str = CHANNELS_LAST,
+    name: str | None = None,
+) -> tf.Tensor:
     """Resizes signals, images or volumes.
 
     Args:
@@ -60,7 +76,13 @@ def resize(images: TensorLike, size: TensorLike, *, interpolation: str = "linear
 
 
 @public("Resize")
-def resize_bilinear(images: TensorLike, size: TensorLike, align_corners: bool = False, half_pixel_centers: bool = False, name: str | None = None) -> tf.Tensor:
+def resize_bilinear(
+    images: TensorLike,
+    size: TensorLike,
+    align_corners: bool = False,
+    half_pixel_centers: bool = False,
+    name: str | None = None,
+) -> tf.Tensor:
     """TensorFlow 1's `resize_bilinear`: `[N, H, W, C]` to float32 `[N, *size, C]`.
 
     >>> row = tf.reshape([0, 4], [1, 1, 2, 1])
@@ -76,7 +98,15 @@ def resize_bilinear(images: TensorLike, size: TensorLike, align_corners: bool = 
 
 
 @public()
-def resize_flow(flow: TensorLike, size: TensorLike, *, align: str = "half_pixel", indexing: str = "xy", data_format: str = CHANNELS_LAST, name: str | None = None) -> tf.Tensor:
+def resize_flow(
+    flow: TensorLike,
+    size: TensorLike,
+    *,
+    align: str = "half_pixel",
+    indexing: str = "xy",
+    data_format: str = CHANNELS_LAST,
+    name: str | None = None,
+) -> tf.Tensor:
     """Resizes a flow `[N, *spatial, R]` to `[N, *size, R]`, scaling each component as its axis is.
 
     The scale is `out/in`, or `(out - 1)/(in - 1)` for `"corners"` when `in` is above 1.
@@ -88,7 +118,10 @@ def resize_flow(flow: TensorLike, size: TensorLike, *, align: str = "half_pixel"
     flow, size = _check("flow", args.floats("flow", flow), size, how.data_format)
     flow = check_components(flow, how.data_format)
     dtype = sum_type(flow.dtype)
-    old, new = (tf.cast(reorder(sizes, choice("indexing", indexing, args.INDEXINGS)), dtype) for sizes in (spatial(dims(flow), how.data_format), size))
+    old, new = (
+        tf.cast(reorder(sizes, choice("indexing", indexing, args.INDEXINGS)), dtype)
+        for sizes in (spatial(dims(flow), how.data_format), size)
+    )
     inset = tf.cast(old > 1, dtype) if how.align == "corners" else 0
     scale = tf.reshape((new - inset) / (old - inset), image_shape(1, [1] * len(size), len(size), how.data_format))
     return cast(backend().resize(cast(flow, dtype) * scale, size, how), flow.dtype)

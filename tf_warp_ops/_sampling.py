@@ -41,7 +41,9 @@ def _check_matrix(matrix: tf.Tensor, batch: int | None, axes: int) -> tf.Tensor:
     if matrix.shape.rank == 2:
         matrix = matrix[tf.newaxis]
     rows = axes + 1 if matrix.shape.rank == 3 and matrix.shape[1] == axes + 1 else axes
-    return args.check_shape("matrix (affine, or projective with one more row)", matrix, [batch, rows, axes + 1], shared_batch=True)
+    return args.check_shape(
+        "matrix (affine, or projective with one more row)", matrix, [batch, rows, axes + 1], shared_batch=True
+    )
 
 
 def _implied_axes(coords: tf.Tensor, source: str) -> int | None:
@@ -53,11 +55,20 @@ def _implied_axes(coords: tf.Tensor, source: str) -> int | None:
     return last and last - (source == "matrix")
 
 
-def read(images: TensorLike, coords: TensorLike, how: Sampling, fill_value: TensorLike = 0, size: TensorLike = None, names: tuple[str, str] = ("images", "coords")) -> tf.Tensor:
+def read(
+    images: TensorLike,
+    coords: TensorLike,
+    how: Sampling,
+    fill_value: TensorLike = 0,
+    size: TensorLike = None,
+    names: tuple[str, str] = ("images", "coords"),
+) -> tf.Tensor:
     """Checks the tensors of any sampling call, whose arguments are called `names`, and runs it."""
     images = (args.real if how.nearest else args.floats)(names[0], images)
     absolute = how.source != "flow" and images.shape.rank
-    coords = args.coordinates(names[1], coords, images.dtype, spatial(images.shape.as_list(), how.data_format) if absolute else ())
+    coords = args.coordinates(
+        names[1], coords, images.dtype, spatial(images.shape.as_list(), how.data_format) if absolute else ()
+    )
     images = args.image(names[0], images, how.data_format, _implied_axes(coords, how.source))
     batch, axes = images.shape[0], images.shape.rank - 2
     if how.source == "points":
@@ -67,12 +78,22 @@ def read(images: TensorLike, coords: TensorLike, how: Sampling, fill_value: Tens
     else:
         coords = _check_matrix(coords, batch, axes)
         size = spatial(dims(images), how.data_format) if size is None else args.size_list(size, axes)
-    fill = args.scalar("fill_value", fill_value, images.dtype) if how.boundary == "constant" else args.scalar("fill_value", 0, images.dtype)
+    fill = args.constant("fill_value", fill_value, images.dtype, how.boundary)
     return backend().sample(images, coords, fill, size or (), how)
 
 
 @public("Sample")
-def sample(images: TensorLike, coords: TensorLike, *, interpolation: str = "linear", boundary: str = "constant", fill_value: TensorLike = 0.0, indexing: str = "xy", data_format: str = CHANNELS_LAST, name: str | None = None) -> tf.Tensor:
+def sample(
+    images: TensorLike,
+    coords: TensorLike,
+    *,
+    interpolation: str = "linear",
+    boundary: str = "constant",
+    fill_value: TensorLike = 0.0,
+    indexing: str = "xy",
+    data_format: str = CHANNELS_LAST,
+    name: str | None = None,
+) -> tf.Tensor:
     """Reads images at coordinates.
 
     Args:
@@ -97,7 +118,17 @@ def sample(images: TensorLike, coords: TensorLike, *, interpolation: str = "line
 
 
 @public("Warp")
-def warp(images: TensorLike, flow: TensorLike, *, interpolation: str = "linear", boundary: str = "constant", fill_value: TensorLike = 0.0, indexing: str = "xy", data_format: str = CHANNELS_LAST, name: str | None = None) -> tf.Tensor:
+def warp(
+    images: TensorLike,
+    flow: TensorLike,
+    *,
+    interpolation: str = "linear",
+    boundary: str = "constant",
+    fill_value: TensorLike = 0.0,
+    indexing: str = "xy",
+    data_format: str = CHANNELS_LAST,
+    name: str | None = None,
+) -> tf.Tensor:
     """Warps images backward along a flow: `out[p] = images[p + flow[p]]`.
 
     `images` is `[N, *spatial, C]` and `flow` is `[N, *spatial, R]`, in pixels; `data_format`
@@ -108,11 +139,28 @@ def warp(images: TensorLike, flow: TensorLike, *, interpolation: str = "linear",
     >>> tf_warp_ops.warp(row, flow, boundary="edge").numpy().ravel().tolist()
     [2.0, 4.0, 8.0, 8.0]
     """
-    return read(images, flow, options("flow", interpolation, boundary, indexing, data_format), fill_value, names=("images", "flow"))
+    return read(
+        images,
+        flow,
+        options("flow", interpolation, boundary, indexing, data_format),
+        fill_value,
+        names=("images", "flow"),
+    )
 
 
 @public("Transform")
-def transform(images: TensorLike, matrix: TensorLike, size: TensorLike = None, *, interpolation: str = "linear", boundary: str = "constant", fill_value: TensorLike = 0.0, indexing: str = "xy", data_format: str = CHANNELS_LAST, name: str | None = None) -> tf.Tensor:
+def transform(
+    images: TensorLike,
+    matrix: TensorLike,
+    size: TensorLike = None,
+    *,
+    interpolation: str = "linear",
+    boundary: str = "constant",
+    fill_value: TensorLike = 0.0,
+    indexing: str = "xy",
+    data_format: str = CHANNELS_LAST,
+    name: str | None = None,
+) -> tf.Tensor:
     """Applies an affine or projective transform.
 
     `images` is `[N, *spatial, C]`. `matrix` is `[N, R, R + 1]` or `[N, R + 1, R + 1]`, or one such
@@ -123,11 +171,28 @@ def transform(images: TensorLike, matrix: TensorLike, size: TensorLike = None, *
     >>> tf_warp_ops.transform(row, [[0.5, 0, 0], [0, 1, 0]]).numpy().ravel().tolist()
     [1.0, 1.5, 2.0, 3.0]
     """
-    return read(images, matrix, options("matrix", interpolation, boundary, indexing, data_format), fill_value, size, ("images", "matrix"))
+    return read(
+        images,
+        matrix,
+        options("matrix", interpolation, boundary, indexing, data_format),
+        fill_value,
+        size,
+        ("images", "matrix"),
+    )
 
 
 @public()
-def splat(values: TensorLike, coords: TensorLike, size: TensorLike, *, interpolation: str = "linear", boundary: str = "constant", indexing: str = "xy", data_format: str = CHANNELS_LAST, name: str | None = None) -> tf.Tensor:
+def splat(
+    values: TensorLike,
+    coords: TensorLike,
+    size: TensorLike,
+    *,
+    interpolation: str = "linear",
+    boundary: str = "constant",
+    indexing: str = "xy",
+    data_format: str = CHANNELS_LAST,
+    name: str | None = None,
+) -> tf.Tensor:
     """Adds values into an image at coordinates: the adjoint of `sample`.
 
     `values` is `[N, ..., C]`, `coords` is `[N, ..., R]`, and the result is `[N, *size, C]`.
@@ -144,7 +209,9 @@ def splat(values: TensorLike, coords: TensorLike, size: TensorLike, *, interpola
     coords = args.coordinates("coords", coords, values.dtype)
     size = args.size_list(size, _implied_axes(coords, "points"))
     if coords.shape.rank is not None:
-        values = args.check_shape("values", values, image_shape(None, coords.shape.as_list()[1:-1], None, how.data_format))
+        values = args.check_shape(
+            "values", values, image_shape(None, coords.shape.as_list()[1:-1], None, how.data_format)
+        )
         coords = _check_points("coords", coords, values.shape[0], len(size))
     result = backend().splat(values, coords, size, how)
     return tf.saturate_cast(result, given.dtype) if counts else result
@@ -174,11 +241,22 @@ def bilinear_sampler(images: TensorLike, grids: TensorLike, name: str | None = N
     >>> tf_warp_ops.bilinear_sampler(row, [[[[0.0, 1.0]]]]).numpy().ravel().tolist()
     [8.0]
     """
-    return read(_check_planar("images", images), grids, Sampling(units="corners", indexing="ij"), names=("images", "grids"))
+    return read(
+        _check_planar("images", images), grids, Sampling(units="corners", indexing="ij"), names=("images", "grids")
+    )
 
 
 @public("GridSample")
-def grid_sample(images: TensorLike, grid: TensorLike, mode: str = "bilinear", padding_mode: str = "zeros", align_corners: bool = False, *, data_format: str = CHANNELS_LAST, name: str | None = None) -> tf.Tensor:
+def grid_sample(
+    images: TensorLike,
+    grid: TensorLike,
+    mode: str = "bilinear",
+    padding_mode: str = "zeros",
+    align_corners: bool = False,
+    *,
+    data_format: str = CHANNELS_LAST,
+    name: str | None = None,
+) -> tf.Tensor:
     """PyTorch's `grid_sample`.
 
     Args:
@@ -201,5 +279,10 @@ def grid_sample(images: TensorLike, grid: TensorLike, mode: str = "bilinear", pa
     boundary = choice("padding_mode", padding_mode, PADDING_MODES)
     if boundary == "reflection":
         boundary = "reflect" if corners else "symmetric"
-    how = Sampling(choice("mode", mode, INTERPOLATIONS), boundary, units="corners" if corners else "edges", data_format=choice("data_format", data_format, args.DATA_FORMATS))
+    how = Sampling(
+        choice("mode", mode, INTERPOLATIONS),
+        boundary,
+        units="corners" if corners else "edges",
+        data_format=choice("data_format", data_format, args.DATA_FORMATS),
+    )
     return read(images, grid, how, names=("images", "grid"))

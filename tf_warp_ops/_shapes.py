@@ -65,7 +65,9 @@ def reorder(items: Sequence[T], indexing: str) -> list[T]:
 def positions(size: Sequence[Dim], dtype: tf.DType) -> list[tf.Tensor]:
     """Each pixel's index along each axis, shaped to broadcast to `[1, *size]`."""
     ones: list[Dim] = [1] * len(size)
-    return [reshape(tf.cast(tf.range(n), dtype), [1, *ones[:axis], n, *ones[axis + 1 :]]) for axis, n in enumerate(size)]
+    return [
+        reshape(tf.cast(tf.range(n), dtype), [1, *ones[:axis], n, *ones[axis + 1 :]]) for axis, n in enumerate(size)
+    ]
 
 
 def apply_rows(matrix: tf.Tensor, components: Sequence[tf.Tensor]) -> tf.Tensor:
@@ -73,7 +75,10 @@ def apply_rows(matrix: tf.Tensor, components: Sequence[tf.Tensor]) -> tf.Tensor:
 
     This is written out because a GPU's matrix product rounds float32 to 10 bits.
     """
-    columns = [column[(slice(None), *[tf.newaxis] * len(components))] for column in tf.unstack(matrix, len(components) + 1, axis=2)]
+    columns = [
+        column[(slice(None), *[tf.newaxis] * len(components))]
+        for column in tf.unstack(matrix, len(components) + 1, axis=2)
+    ]
     total = columns[-1]
     for column, component in zip(columns, components, strict=False):
         total += column * component[..., tf.newaxis]

@@ -106,7 +106,7 @@ class ResizeFilter {
     while (low < high) {
       const int middle = low + (high - low) / 2;
       const Run run = Inputs(middle);
-      if ((by_end ? run.end() - 1 : run.first) > j) {
+      if ((by_end ? run.end() : run.first) > j) {
         high = middle;
       } else {
         low = middle + 1;

@@ -13,7 +13,14 @@
 #include "cc/cpu/launchers.h"
 
 #ifdef __x86_64__
+// GCC 12 warns about the deliberately undefined vectors in its own AVX-512 header.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
 #include <immintrin.h>
+#pragma GCC diagnostic pop
 #endif
 
 #if WARP_VECTOR_BYTES == 64

@@ -54,10 +54,7 @@ class PrimitiveKernel : public tf::OpKernel {
       call.inputs.push_back(ToOperand(input_type(i), context->input(i).shape()));
       buffers.in[i] = context->input(i).data();
     }
-    if (primitive_.host_input) {
-      const auto* values = static_cast<const int64_t*>(buffers.in[num_inputs() - 1]);
-      call.inputs.back().values.assign(values, values + context->input(num_inputs() - 1).NumElements());
-    }
+    if (primitive_.host_input) call.inputs.back().values = ToValues(context->input(num_inputs() - 1));
     Plan plan;
     std::vector<tf::TensorShape> shapes;
     OP_REQUIRES_OK(context, PlanKnownCall(primitive_, call, &plan, &shapes));

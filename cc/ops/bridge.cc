@@ -1,6 +1,7 @@
 #include "cc/ops/bridge.h"
 
 #include "tensorflow/core/framework/attr_value.pb.h"
+#include "tensorflow/core/framework/op.h"
 #include "tensorflow/core/framework/tensor.h"
 
 namespace warp_ops {
@@ -8,6 +9,14 @@ namespace {
 
 namespace tf = tensorflow;
 using tf::shape_inference::InferenceContext;
+
+void Add(const std::string& name, const tf::AttrValue& value, Attributes& attributes) {
+  if (value.value_case() == tf::AttrValue::kS) attributes.strings[name] = value.s();
+  if (value.value_case() == tf::AttrValue::kI) attributes.numbers[name] = {value.i()};
+  if (value.value_case() == tf::AttrValue::kB) attributes.numbers[name] = {value.b()};
+  if (value.has_list() || value.value_case() == tf::AttrValue::VALUE_NOT_SET)
+    attributes.numbers[name].assign(value.list().i().begin(), value.list().i().end());
+}
 
 Shape KnownPart(InferenceContext* c, tf::shape_inference::ShapeHandle handle) {
   Shape shape;
@@ -17,10 +26,7 @@ Shape KnownPart(InferenceContext* c, tf::shape_inference::ShapeHandle handle) {
 }
 
 std::vector<int64_t> HostValues(InferenceContext* c, int input) {
-  if (const tf::Tensor* tensor = c->input_tensor(input); tensor && tensor->dtype() == tf::DT_INT64) {
-    const auto flat = tensor->flat<int64_t>();
-    return {flat.data(), flat.data() + flat.size()};
-  }
+  if (const tf::Tensor* tensor = c->input_tensor(input)) return ToValues(*tensor);
   // A size that is stacked from constants and tensors is known in part.
   tf::shape_inference::ShapeHandle size;
   if (c->Rank(c->input(input)) != 1 || !c->MakeShapeFromShapeTensor(input, &size).ok()) return {};
@@ -29,7 +35,12 @@ std::vector<int64_t> HostValues(InferenceContext* c, int input) {
 
 absl::Status InferShapes(const Primitive& primitive, InferenceContext* c) {
   for (int i = 0; i < c->num_outputs(); ++i) c->set_output(i, c->UnknownShape());
-  const Attributes attributes = ToAttributes(c->attrs());
+  const tf::OpDef* definition;
+  TF_RETURN_IF_ERROR(tf::OpRegistry::Global()->LookUpOpDef(primitive.op, &definition));
+  Attributes attributes;
+  for (const auto& attribute : definition->attr()) {
+    if (const tf::AttrValue* value = c->GetAttr(attribute.name())) Add(attribute.name(), *value, attributes);
+  }
   Call call{attributes, {}};
   for (int i = 0; i < c->num_inputs(); ++i) {
     if (!c->RankKnown(c->input(i))) return absl::OkStatus();
@@ -52,15 +63,7 @@ absl::Status InferShapes(const Primitive& primitive, InferenceContext* c) {
 
 Attributes ToAttributes(tf::AttrSlice slice) {
   Attributes attributes;
-  for (const auto& entry : slice) {
-    const tf::AttrValue& value = entry.second;
-    if (value.value_case() == tf::AttrValue::kS) attributes.strings[entry.first] = value.s();
-    if (value.value_case() == tf::AttrValue::kI) attributes.numbers[entry.first] = {value.i()};
-    if (value.value_case() == tf::AttrValue::kB) attributes.numbers[entry.first] = {value.b()};
-    if (value.has_list() || value.value_case() == tf::AttrValue::VALUE_NOT_SET) {
-      attributes.numbers[entry.first].assign(value.list().i().begin(), value.list().i().end());
-    }
-  }
+  for (const auto& entry : slice) Add(entry.first, entry.second, attributes);
   return attributes;
 }
 
@@ -92,6 +95,15 @@ DType ToDType(tf::DataType type) {
 Operand ToOperand(tf::DataType type, const tf::TensorShape& shape) {
   const auto sizes = shape.dim_sizes();
   return {ToDType(type), Shape(sizes.begin(), sizes.end()), {}};
+}
+
+std::vector<int64_t> ToValues(const tf::Tensor& tensor) {
+  const auto read = [&](const auto* values) {
+    return std::vector<int64_t>(values, values + tensor.NumElements());
+  };
+  if (tensor.dtype() == tf::DT_INT32) return read(static_cast<const int32_t*>(tensor.data()));
+  return tensor.dtype() == tf::DT_INT64 ? read(static_cast<const int64_t*>(tensor.data()))
+                                        : std::vector<int64_t>{};
 }
 
 absl::Status PlanKnownCall(const Primitive& primitive, const Call& call, Plan* plan,

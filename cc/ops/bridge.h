@@ -11,6 +11,8 @@ namespace warp_ops {
 Attributes ToAttributes(tensorflow::AttrSlice slice);
 DType ToDType(tensorflow::DataType type);
 Operand ToOperand(tensorflow::DataType type, const tensorflow::TensorShape& shape);
+// The entries of an input that is read on the host.
+std::vector<int64_t> ToValues(const tensorflow::Tensor& tensor);
 
 // Plans a call whose sizes are all known, and gives the shape of each output.
 absl::Status PlanKnownCall(const Primitive& primitive, const Call& call, Plan* plan,

@@ -12,6 +12,9 @@ namespace warp_ops {
 #define INTEGERS "bool, int8, int16, int32, int64, uint8, uint16, uint32, uint64"
 #define DATA_FORMAT "data_format: string = 'channels_last'"
 
+// On a GPU TensorFlow keeps int32 tensors in host memory, where these are read; int64 ones cost a wait.
+#define HOST_INPUT(name) Input(name ": I").Attr("I: {int32, int64} = DT_INT32")
+
 #define SAMPLING_OP(name, types)                \
   WARP_OP(name)                                 \
       .Attr("T: {" types "}")                   \
@@ -28,13 +31,13 @@ SAMPLING_OP("WarpOpsSample", FLOATS ", " INTEGERS)
     .Input("images: T")
     .Input("coords: C")
     .Input("fill_value: T")
-    .Input("size: int64")
+    .HOST_INPUT("size")
     .Attr("mark_missing: bool = true")
     .Output("values: T");
 SAMPLING_OP("WarpOpsSplat", FLOATS)
     .Input("values: T")
     .Input("coords: C")
-    .Input("size: int64")
+    .HOST_INPUT("size")
     .Output("images: T");
 SAMPLING_OP("WarpOpsCoordGrad", FLOATS)
     .Input("images: T")
@@ -74,13 +77,13 @@ LOOKUP_OP("WarpOpsLookupScatter")
     .Input("volume: T")
     .Input("a: T")
     .Input("coords: C")
-    .Input("size: int64")
+    .HOST_INPUT("size")
     .Output("b: T");
 
 #define RESIZE_OP(name, types)                  \
   WARP_OP(name)                                 \
       .Input("images: T")                       \
-      .Input("size: int64")                     \
+      .HOST_INPUT("size")                       \
       .Attr("T: {" types "}")                   \
       .Attr("interpolation: string = 'linear'") \
       .Attr("align: string = 'half_pixel'")     \
@@ -98,8 +101,8 @@ RESIZE_OP("WarpOpsResizeAdjoint", FLOATS).Output("resized: T");
 PAD_OP("WarpOpsPad", FLOATS ", " INTEGERS)
     .Input("x: T")
     .Input("constant_value: T")
-    .Input("paddings: int64")
+    .HOST_INPUT("paddings")
     .Output("padded: T");
-PAD_OP("WarpOpsPadAdjoint", FLOATS).Input("padded: T").Input("paddings: int64").Output("x: T");
+PAD_OP("WarpOpsPadAdjoint", FLOATS).Input("padded: T").HOST_INPUT("paddings").Output("x: T");
 
 }  // namespace warp_ops

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,30 +9,17 @@ import tensorflow as tf
 
 from tf_warp_ops._library import ops
 from tf_warp_ops._native import gradients, vectorize  # noqa: F401
+from tf_warp_ops._native.host import host_input
 from tf_warp_ops._options import Lookup, Resizing, Sampling, Window
 from tf_warp_ops._shapes import Dim
 
 
-@functools.lru_cache(maxsize=1024)
-def _host_constant(values: tuple[int, ...], shape: tuple[int, ...]) -> tf.Tensor:
-    with tf.device("/CPU:0"):
-        return tf.constant(values, tf.int64, shape)
-
-
-def _host_input(values: Sequence[Dim], *shape: int) -> tf.Tensor:
-    if not all(isinstance(value, int) for value in values):
-        stacked = tf.stack([tf.constant(value, tf.int64) if isinstance(value, int) else tf.cast(value, tf.int64) for value in values])
-        return tf.reshape(stacked, shape) if shape else stacked
-    shape = shape or (len(values),)
-    return _host_constant(tuple(values), shape) if tf.executing_eagerly() else tf.constant(list(values), tf.int64, shape)
-
-
 def sample(images: tf.Tensor, coords: tf.Tensor, fill: tf.Tensor, size: Sequence[Dim], how: Sampling) -> tf.Tensor:
-    return ops.warp_ops_sample(images, coords, fill, _host_input(size), *how)
+    return ops.warp_ops_sample(images, coords, fill, host_input(size), *how)
 
 
 def splat(values: tf.Tensor, coords: tf.Tensor, size: Sequence[Dim], how: Sampling) -> tf.Tensor:
-    return ops.warp_ops_splat(values, coords, _host_input(size), *how)
+    return ops.warp_ops_splat(values, coords, host_input(size), *how)
 
 
 def window_dot(a: tf.Tensor, b: tf.Tensor, how: Window) -> tf.Tensor:
@@ -46,11 +32,11 @@ def lookup_dot(a: tf.Tensor, b: tf.Tensor, coords: tf.Tensor, how: Lookup) -> tf
 
 def resize(images: tf.Tensor, size: Sequence[Dim], how: Resizing) -> tf.Tensor:
     widens = how.interpolation == "linear" and images.dtype == tf.uint8
-    return ops.warp_ops_resize(images, _host_input(size), tf.float32 if widens else images.dtype, *how)
+    return ops.warp_ops_resize(images, host_input(size), tf.float32 if widens else images.dtype, *how)
 
 
 def pad(x: tf.Tensor, constant: tf.Tensor, pairs: Sequence[Sequence[Dim]], boundary: str) -> tf.Tensor:
-    result = ops.warp_ops_pad(x, constant, _host_input([n for pair in pairs for n in pair], len(pairs), 2), boundary)
+    result = ops.warp_ops_pad(x, constant, host_input([n for pair in pairs for n in pair], len(pairs), 2), boundary)
     if not tf.executing_eagerly():  # The shape function sees paddings only when all of them are constant.
         terms: list[list[Any]] = [[size, *pair] for size, pair in zip(x.shape.as_list(), pairs, strict=True)]
         result.set_shape([sum(axis) if all(isinstance(n, int) for n in axis) else None for axis in terms])

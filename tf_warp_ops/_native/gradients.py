@@ -12,8 +12,20 @@ from typing import Any, TypeAlias
 import tensorflow as tf
 
 from tf_warp_ops._library import ops
+from tf_warp_ops._native.host import host_input
 from tf_warp_ops._options import CHANNELS_LAST, Lookup, Resizing, Sampling, Window
-from tf_warp_ops._shapes import apply_rows, cast, channel_axis, dims, image_shape, positions, reorder, spatial, sum_type, with_denominator
+from tf_warp_ops._shapes import (
+    apply_rows,
+    cast,
+    channel_axis,
+    dims,
+    image_shape,
+    positions,
+    reorder,
+    spatial,
+    sum_type,
+    with_denominator,
+)
 
 Gradients: TypeAlias = "list[tf.Tensor | None]"
 Attributes: TypeAlias = dict[str, Any]
@@ -30,7 +42,10 @@ def attributes(op: Any, names: tuple[str, ...]) -> Attributes:
 def wanted(op: Any, *makers: Callable[[], tf.Tensor]) -> Gradients:
     """The gradient of each leading input that is wanted, and None for the others."""
     skipped = getattr(op, "skip_input_indices", None) or ()
-    gradients = [None if i in skipped or x.dtype.is_integer else make() for i, (x, make) in enumerate(zip(op.inputs, makers, strict=False))]
+    gradients = [
+        None if i in skipped or x.dtype.is_integer else make()
+        for i, (x, make) in enumerate(zip(op.inputs, makers, strict=False))
+    ]
     return gradients + [None] * (len(op.inputs) - len(makers))
 
 
@@ -42,9 +57,9 @@ def _raised(how: Attributes, component: int) -> Attributes:
 
 
 def _size(x: tf.Tensor, data_format: str) -> tf.Tensor:
-    if x.shape.is_fully_defined():
-        return tf.constant(spatial(x.shape.as_list(), data_format), tf.int64)
-    shape = tf.shape(x, tf.int64)
+    if x.shape.rank is not None:
+        return host_input(spatial(dims(x), data_format))
+    shape = tf.shape(x)
     return shape[1:-1] if data_format == CHANNELS_LAST else shape[2:]
 
 
@@ -57,7 +72,10 @@ def _unshare(gradient: tf.Tensor, coords: tf.Tensor) -> tf.Tensor:
     """Sums over the batch if one item of `coords` served all of it."""
     batch = coords.shape[0] if coords.shape.rank else None
     if batch is None:
-        return _like(tf.reduce_sum(gradient, tf.range(tf.cast(tf.equal(tf.shape(coords)[0], 1), tf.int32)), keepdims=True), coords)
+        return _like(
+            tf.reduce_sum(gradient, tf.range(tf.cast(tf.equal(tf.shape(coords)[0], 1), tf.int32)), keepdims=True),
+            coords,
+        )
     return tf.reduce_sum(gradient, 0, keepdims=True) if batch == 1 and gradient.shape[0] != 1 else gradient
 
 
@@ -88,12 +106,17 @@ def _matrix_gradient(slopes: tf.Tensor, matrix: tf.Tensor, indexing: str) -> tf.
 class _Sampled:
     """The gradients of `sum(values * sample(images, coords, fill))`."""
 
-    def __init__(self, images: tf.Tensor, coords: tf.Tensor, fill: tf.Tensor, values: tf.Tensor, how: Attributes) -> None:
+    def __init__(
+        self, images: tf.Tensor, coords: tf.Tensor, fill: tf.Tensor, values: tf.Tensor, how: Attributes
+    ) -> None:
         self.images, self.coords, self.fill, self.how = images, coords, fill, how
         self.values = tf.convert_to_tensor(values)
 
     def in_images(self) -> tf.Tensor:
-        return _like(ops.warp_ops_splat(self.values, self.coords, _size(self.images, self.how["data_format"]), **self.how), self.images)
+        return _like(
+            ops.warp_ops_splat(self.values, self.coords, _size(self.images, self.how["data_format"]), **self.how),
+            self.images,
+        )
 
     def in_coords(self) -> tf.Tensor:
         if self.how["interpolation"].startswith("nearest"):
@@ -133,15 +156,21 @@ def _coord_grad_gradient(op: Any, grad: tf.Tensor) -> Gradients:
     how = attributes(op, SAMPLING)
     if how["interpolation"].startswith("nearest"):
         return [tf.zeros_like(x) for x in op.inputs]
-    components = tf.unstack(grad, images.shape.rank - 2, channel_axis(how["data_format"]) if how["source"] == "flow" else -1)
-    scales = [tf.expand_dims(cast(component, values.dtype), channel_axis(how["data_format"])) for component in components]
+    components = tf.unstack(
+        grad, images.shape.rank - 2, channel_axis(how["data_format"]) if how["source"] == "flow" else -1
+    )
+    scales = [
+        tf.expand_dims(cast(component, values.dtype), channel_axis(how["data_format"])) for component in components
+    ]
     terms = [_Sampled(images, coords, fill, values * scale, _raised(how, k)) for k, scale in enumerate(scales)]
     return wanted(
         op,
         lambda: tf.add_n([term.in_images() for term in terms]),
         lambda: tf.add_n([term.in_coords() for term in terms]),
         lambda: tf.add_n([term.in_fill() for term in terms]),
-        lambda: _like(tf.add_n([scale * term.in_values(images, fill) for scale, term in zip(scales, terms, strict=True)]), values),
+        lambda: _like(
+            tf.add_n([scale * term.in_values(images, fill) for scale, term in zip(scales, terms, strict=True)]), values
+        ),
     )
 
 
@@ -173,7 +202,9 @@ def _lookup_gradients(op: Any, **known: tf.Tensor) -> dict[str, Callable[[], tf.
     }
 
 
-def _register_form(name: str, partials: Callable[..., dict[str, Callable[[], tf.Tensor]]], inputs: tuple[str, ...], output: str) -> None:
+def _register_form(
+    name: str, partials: Callable[..., dict[str, Callable[[], tf.Tensor]]], inputs: tuple[str, ...], output: str
+) -> None:
     @tf.RegisterGradient(name)
     def gradient(op: Any, grad: tf.Tensor) -> Gradients:
         makers = partials(op, **dict(zip(inputs, op.inputs, strict=False)), **{output: tf.convert_to_tensor(grad)})
@@ -194,13 +225,17 @@ _register_form("WarpOpsLookupScatter", _lookup_gradients, ("volume", "a", "coord
 @tf.RegisterGradient("WarpOpsResize")
 def _resize_gradient(op: Any, grad: tf.Tensor) -> Gradients:
     images, how = op.inputs[0], attributes(op, Resizing._fields)
-    return wanted(op, lambda: _like(ops.warp_ops_resize_adjoint(grad, _size(images, how["data_format"]), **how), images))
+    return wanted(
+        op, lambda: _like(ops.warp_ops_resize_adjoint(grad, _size(images, how["data_format"]), **how), images)
+    )
 
 
 @tf.RegisterGradient("WarpOpsResizeAdjoint")
 def _resize_adjoint_gradient(op: Any, grad: tf.Tensor) -> Gradients:
     images, how = op.inputs[0], attributes(op, Resizing._fields)
-    return wanted(op, lambda: _like(ops.warp_ops_resize(grad, _size(images, how["data_format"]), images.dtype, **how), images))
+    return wanted(
+        op, lambda: _like(ops.warp_ops_resize(grad, _size(images, how["data_format"]), images.dtype, **how), images)
+    )
 
 
 @tf.RegisterGradient("WarpOpsPad")
@@ -218,4 +253,6 @@ def _pad_gradient(op: Any, grad: tf.Tensor) -> Gradients:
 @tf.RegisterGradient("WarpOpsPadAdjoint")
 def _pad_adjoint_gradient(op: Any, grad: tf.Tensor) -> Gradients:
     padded, paddings = op.inputs
-    return wanted(op, lambda: _like(ops.warp_ops_pad(grad, tf.zeros((), padded.dtype), paddings, op.get_attr("boundary")), padded))
+    return wanted(
+        op, lambda: _like(ops.warp_ops_pad(grad, tf.zeros((), padded.dtype), paddings, op.get_attr("boundary")), padded)
+    )

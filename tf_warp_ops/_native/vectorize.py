@@ -19,7 +19,7 @@ def _runner(loop: Any, wrappers: Any, **overrides: Any) -> Run:
     """Calls the op being converted on other inputs."""
     op = loop.op
     wrapper = getattr(wrappers, re.sub(r"(?<=[a-z])>?(?=[A-Z])", "_", op.type).lower())
-    attributes = {attr.name: op.get_attr(attr.name) for attr in op.op_def.attr if attr.name not in ("T", "C")}
+    attributes = {attr.name: op.get_attr(attr.name) for attr in op.op_def.attr if attr.name not in ("T", "C", "I")}
     return lambda inputs: wrapper(*inputs, **(attributes | overrides))
 
 
@@ -38,7 +38,10 @@ def _folded(loop: Any, run: Run, batched: tuple[int, ...], inputs: dict[int, tf.
         if is_stacked or loop.op.op_def.input_arg[i].name != "coords" or x.shape[0] != 1:
             x = _stacked(loop, i)
             rest = dims(x)[2:]
-            x = reshape(x if x.shape[1] == batch and isinstance(batch, int) else tf.broadcast_to(x, [length, batch, *rest]), [length * batch, *rest])
+            x = reshape(
+                x if x.shape[1] == batch and isinstance(batch, int) else tf.broadcast_to(x, [length, batch, *rest]),
+                [length * batch, *rest],
+            )
         inputs[i] = x
     outputs = run([inputs[i] if i in inputs else loop.unstacked_input(i) for i in range(loop.num_inputs)])
     return [reshape(x, [length, batch, *dims(x)[1:]]) for x in tf.nest.flatten(outputs)]
@@ -64,7 +67,12 @@ def _register_sampling(name: str, batched: tuple[int, ...], **weight_only: Any) 
         zero = tf.zeros((), fill.dtype)
         result = _folded(loop, _runner(loop, ops), batched, {2: zero})[0]
         length, batch, *rest = dims(_stacked(loop, 0))
-        weight = _folded(loop, _runner(loop, ops, **weight_only), batched, {0: tf.zeros([length * batch, *rest], fill.dtype), 2: zero + 1})[0]
+        weight = _folded(
+            loop,
+            _runner(loop, ops, **weight_only),
+            batched,
+            {0: tf.zeros([length * batch, *rest], fill.dtype), 2: zero + 1},
+        )[0]
         return pfor.wrap(tf.where(tf.equal(weight, 0), result, result + weight * _per_iteration(fill, weight)), True)
 
 
@@ -80,7 +88,9 @@ def _pad(loop: Any) -> Any:
     if not constant_varies:
         return pfor.wrap(run([x, constant, paddings]), True)
     result = run([x, tf.zeros((), x.dtype), paddings])
-    return pfor.wrap(tf.where(run([tf.zeros_like(x, tf.bool), True, paddings]), _per_iteration(constant, result), result), True)
+    return pfor.wrap(
+        tf.where(run([tf.zeros_like(x, tf.bool), True, paddings]), _per_iteration(constant, result), result), True
+    )
 
 
 @pfor.RegisterPFor("WarpOpsPadAdjoint")

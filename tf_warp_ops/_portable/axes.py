@@ -40,7 +40,9 @@ def _summable(x: tf.Tensor) -> tf.Tensor:
     return cast(x, sum_type(x.dtype)) if x.dtype.is_floating else x
 
 
-def pad_axis(x: tf.Tensor, axis: int, before: Dim, after: Dim, boundary: str = "constant", constant: tf.Tensor | float = 0.0) -> tf.Tensor:
+def pad_axis(
+    x: tf.Tensor, axis: int, before: Dim, after: Dim, boundary: str = "constant", constant: tf.Tensor | float = 0.0
+) -> tf.Tensor:
     if isinstance(before, int) and isinstance(after, int) and before == after == 0:
         return x
     size = dims(x)[axis]
@@ -86,7 +88,9 @@ def _resize_axis(x: tf.Tensor, axis: int, new: Dim, how: Resizing) -> tf.Tensor:
     radius = tf.maximum(step, 1) if how.antialias else 1
     taps = (2 * old + new - 1) // new + 2 if how.antialias else 2
     index = tf.cast(tf.floor(centre - radius), tf.int32) + 1 + tf.range(taps)
-    weight = tf.maximum(radius - tf.abs(tf.cast(index, centre.dtype) - centre), 0) * tf.cast((index >= 0) & (index < old), centre.dtype)
+    weight = tf.maximum(radius - tf.abs(tf.cast(index, centre.dtype) - centre), 0) * tf.cast(
+        (index >= 0) & (index < old), centre.dtype
+    )
     weight = cast(weight / tf.reduce_sum(weight, 1, keepdims=True), x.dtype)[..., tf.newaxis]
 
     def mix(flat: tf.Tensor) -> tf.Tensor:

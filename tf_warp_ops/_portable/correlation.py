@@ -53,6 +53,8 @@ def lookup_dot(a: tf.Tensor, b: tf.Tensor, coords: tf.Tensor, how: Lookup) -> tf
     steps = range(-how.radius, how.radius + 1)
     lines = []
     for slow in steps:  # One line of the window at a time bounds the memory.
-        offsets = tf.constant([(slow, fast) if how.window_order == "xy" else (fast, slow) for fast in steps], coords.dtype)
+        offsets = tf.constant(
+            [(slow, fast) if how.window_order == "xy" else (fast, slow) for fast in steps], coords.dtype
+        )
         lines.append(tf.reduce_sum(own * sample(b, centres + offsets, tf.zeros((), b.dtype), (), Sampling()), -1))
     return cast(reshape(tf.concat(lines, -1), [batch, height, width, len(steps) ** 2]) / tf.sqrt(_channels(a)), dtype)

@@ -12,7 +12,19 @@ import tensorflow as tf
 from tf_warp_ops._arguments import MAX_AXIS
 from tf_warp_ops._options import Sampling
 from tf_warp_ops._portable.axes import fold, period
-from tf_warp_ops._shapes import Dim, apply_rows, cast, dims, from_channels_last, positions, product, reorder, reshape, to_channels_last, with_denominator
+from tf_warp_ops._shapes import (
+    Dim,
+    apply_rows,
+    cast,
+    dims,
+    from_channels_last,
+    positions,
+    product,
+    reorder,
+    reshape,
+    to_channels_last,
+    with_denominator,
+)
 
 
 class Tap(NamedTuple):
@@ -56,7 +68,10 @@ def _locate(x: tf.Tensor, base: tf.Tensor | int, size: Dim, how: Sampling) -> tu
     found &= (first < size) & (cell >= -reach)
     if reach:
         found &= (cell > -reach) | (t > 0)
-    return found, [Tap(fold(first + k, size, "edge"), (first + k >= 0) & (first + k < size), weight) for k, weight in enumerate(weights)]
+    return found, [
+        Tap(fold(first + k, size, "edge"), (first + k >= 0) & (first + k < size), weight)
+        for k, weight in enumerate(weights)
+    ]
 
 
 def _pixel_coordinates(coords: tf.Tensor, size: Sequence[Dim], points: Sequence[Dim], how: Sampling) -> list[tf.Tensor]:
@@ -66,29 +81,41 @@ def _pixel_coordinates(coords: tf.Tensor, size: Sequence[Dim], points: Sequence[
         coords = to_channels_last(coords, how.data_format)
     elif how.source == "matrix":
         affine = coords.shape[1] == rank
-        coords = apply_rows(coords if affine else with_denominator(coords, rank), reorder(positions(points, coords.dtype), how.indexing))
+        coords = apply_rows(
+            coords if affine else with_denominator(coords, rank), reorder(positions(points, coords.dtype), how.indexing)
+        )
         if not affine:
             top, bottom = coords[..., :rank], coords[..., rank:]
             flat = tf.equal(bottom, 0)
-            coords = tf.where(flat, tf.stop_gradient(top / bottom), top / tf.where(flat, tf.ones((), top.dtype), bottom))
+            coords = tf.where(
+                flat, tf.stop_gradient(top / bottom), top / tf.where(flat, tf.ones((), top.dtype), bottom)
+            )
     axes = reorder(tf.unstack(coords, rank, axis=-1), how.indexing)
     if how.units in ("pixels", "negated"):
         return axes if how.units == "pixels" else [-x for x in axes]
     lengths = [tf.cast(n, coords.dtype) for n in size]
-    return [x * ((n - 1 if how.units == "corners" else n) / 2) + (n - 1) / 2 for x, n in zip(axes, lengths, strict=True)]
+    return [
+        x * ((n - 1 if how.units == "corners" else n) / 2) + (n - 1) / 2 for x, n in zip(axes, lengths, strict=True)
+    ]
 
 
 class _Footprints:
     """The taps of every point, as indices into a batch of images flattened to `[pixels, C]`."""
 
-    def __init__(self, coords: tf.Tensor, batch: Dim, size: Sequence[Dim], points: Sequence[Dim], how: Sampling) -> None:
+    def __init__(
+        self, coords: tf.Tensor, batch: Dim, size: Sequence[Dim], points: Sequence[Dim], how: Sampling
+    ) -> None:
         if coords.shape.rank is None:
             raise ValueError("The portable path needs the rank of coords; set it with tf.ensure_shape.")
         if how.boundary != "constant" and any(isinstance(n, int) and n == 0 for n in size):
-            raise ValueError(f"Images of size {size} have no pixel to repeat; only the constant boundary can sample them.")
+            raise ValueError(
+                f"Images of size {size} have no pixel to repeat; only the constant boundary can sample them."
+            )
         axes = _pixel_coordinates(coords, size, points, how)
         bases = positions(size, tf.int32) if how.source == "flow" else [0] * len(size)
-        found, self._sides = zip(*(_locate(x, base, n, how) for x, base, n in zip(axes, bases, size, strict=True)), strict=True)
+        found, self._sides = zip(
+            *(_locate(x, base, n, how) for x, base, n in zip(axes, bases, size, strict=True)), strict=True
+        )
         self.found = found[0]
         for other in found[1:]:
             self.found &= other
@@ -102,7 +129,11 @@ class _Footprints:
             index, inside = self._items, self.found
             for side, length in zip(corner, self._size, strict=True):
                 index, inside = index * length + cast(side.index, self._index_type), inside & side.inside
-            yield Tap(index * cast(inside, self._index_type), inside[..., tf.newaxis], math.prod(side.weight for side in corner)[..., tf.newaxis])
+            yield Tap(
+                index * cast(inside, self._index_type),
+                inside[..., tf.newaxis],
+                math.prod(side.weight for side in corner)[..., tf.newaxis],
+            )
 
 
 def sample(images: tf.Tensor, coords: tf.Tensor, fill: tf.Tensor, size: Sequence[Dim], how: Sampling) -> tf.Tensor:
@@ -136,5 +167,8 @@ def splat(values: tf.Tensor, coords: tf.Tensor, size: Sequence[Dim], how: Sampli
     taps = _Footprints(coords, batch, size, points, how)
     zero = tf.zeros((), values.dtype)
     # The spare segment gives the taps outside an empty image somewhere to add their zeros.
-    sums = [tf.math.unsorted_segment_sum(tap.weight * tf.where(tap.inside, values, zero), tap.index, taps.pixels + 1) for tap in taps]
+    sums = [
+        tf.math.unsorted_segment_sum(tap.weight * tf.where(tap.inside, values, zero), tap.index, taps.pixels + 1)
+        for tap in taps
+    ]
     return from_channels_last(cast(reshape(tf.add_n(sums)[:-1], [batch, *size, channels]), dtype), how.data_format)

@@ -25,7 +25,9 @@ def _resample(_op: Any, data: tf.Tensor, warp: tf.Tensor) -> tf.Tensor:
 def _correlate(op: Any, a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
     """The raw op's result is channels-first whatever its inputs are."""
     first = op.get_attr("data_format") in (b"NCHW", "NCHW")
-    volume = _native.window_dot(a, b, _correlation.cost_options(**attributes(op, _COST), data_format=CHANNELS_FIRST if first else CHANNELS_LAST))
+    volume = _native.window_dot(
+        a, b, _correlation.cost_options(**attributes(op, _COST), data_format=CHANNELS_FIRST if first else CHANNELS_LAST)
+    )
     return volume if first else from_channels_last(tf.ensure_shape(volume, [None] * 4), CHANNELS_FIRST)
 
 
@@ -52,7 +54,11 @@ def _register(name: str, forward: Forward, backward: Any, names: tuple[str, ...]
 
 ops: Any = None
 """The wrappers of the four ops; None without the native library, or if Addons itself has defined them."""
-if _library.ops is not None and op_def_registry.get("Addons>Resampler") is None and op_def_registry.get("Addons>CorrelationCost") is None:
+if (
+    _library.ops is not None
+    and op_def_registry.get("Addons>Resampler") is None
+    and op_def_registry.get("Addons>CorrelationCost") is None
+):
     ops = _library.load_addons_ops()
     _register("Addons>Resampler", _resample, ops.addons_resampler_grad, ())
     _register("Addons>CorrelationCost", _correlate, ops.addons_correlation_cost_grad, (*_COST, "data_format"))

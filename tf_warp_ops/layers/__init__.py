@@ -4,4 +4,16 @@ from tf_warp_ops.layers._correlation import Correlation, CorrelationCost, Correl
 from tf_warp_ops.layers._sampling import ForwardWarp, GridSample, Sample, SpatialTransformer, Transform, Warp
 from tf_warp_ops.layers._shaping import Pad, Resize
 
-__all__ = ["Correlation", "CorrelationCost", "CorrelationLookup", "ForwardWarp", "GridSample", "Pad", "Resize", "Sample", "SpatialTransformer", "Transform", "Warp"]
+__all__ = [
+    "Correlation",
+    "CorrelationCost",
+    "CorrelationLookup",
+    "ForwardWarp",
+    "GridSample",
+    "Pad",
+    "Resize",
+    "Sample",
+    "SpatialTransformer",
+    "Transform",
+    "Warp",
+]

@@ -67,7 +67,11 @@ class OpLayer(tf.keras.layers.Layer):  # type: ignore[misc]
         return self.apply(*images, *tensors[self.IMAGE_INPUTS :])
 
     def _trace(self, specs: Any) -> tf.Tensor:
-        return tf.function(lambda inputs: self.call(inputs), autograph=False).get_concrete_function(specs).structured_outputs
+        return (
+            tf.function(lambda inputs: self.call(inputs), autograph=False)
+            .get_concrete_function(specs)
+            .structured_outputs
+        )
 
     def compute_output_shape(self, input_shape: Any) -> tuple[int | None, ...]:
         return tuple(self._trace(_map_shapes(tf.TensorSpec, input_shape)).shape)

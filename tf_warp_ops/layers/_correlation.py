@@ -24,9 +24,26 @@ class Correlation(OpLayer):
     INPUTS = ("a", "b")
     IMAGE_INPUTS = 2
 
-    def __init__(self, displacement: int | Sequence[Sequence[int]] = 4, dilation: int = 1, groups: int = 1, normalize: str = "mean", data_format: str = CHANNELS_LAST, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        displacement: int | Sequence[Sequence[int]] = 4,
+        dilation: int = 1,
+        groups: int = 1,
+        normalize: str = "mean",
+        data_format: str = CHANNELS_LAST,
+        **kwargs: Any,
+    ) -> None:
         _correlation.window_options(displacement, dilation, groups, normalize, data_format)
-        super().__init__({"displacement": displacement, "dilation": dilation, "groups": groups, "normalize": normalize, "data_format": data_format}, **kwargs)
+        super().__init__(
+            {
+                "displacement": displacement,
+                "dilation": dilation,
+                "groups": groups,
+                "normalize": normalize,
+                "data_format": data_format,
+            },
+            **kwargs,
+        )
 
     def apply(self, *tensors: Any) -> tf.Tensor:
         return _correlation.correlation(*tensors, **self.options)
@@ -44,8 +61,24 @@ class CorrelationCost(OpLayer):
     INPUTS = ("input_a", "input_b")
     IMAGE_INPUTS = 2
 
-    def __init__(self, kernel_size: int, max_displacement: int, stride_1: int, stride_2: int, pad: int, data_format: str = CHANNELS_LAST, **kwargs: Any) -> None:
-        options: dict[str, Any] = {"kernel_size": kernel_size, "max_displacement": max_displacement, "stride_1": stride_1, "stride_2": stride_2, "pad": pad, "data_format": data_format}
+    def __init__(
+        self,
+        kernel_size: int,
+        max_displacement: int,
+        stride_1: int,
+        stride_2: int,
+        pad: int,
+        data_format: str = CHANNELS_LAST,
+        **kwargs: Any,
+    ) -> None:
+        options: dict[str, Any] = {
+            "kernel_size": kernel_size,
+            "max_displacement": max_displacement,
+            "stride_1": stride_1,
+            "stride_2": stride_2,
+            "pad": pad,
+            "data_format": data_format,
+        }
         _correlation.cost_options(**options)
         super().__init__(options, **kwargs)
 
@@ -65,8 +98,17 @@ class CorrelationLookup(OpLayer):
     INPUTS = ("a", "b", "coords")
     IMAGE_INPUTS = 2
 
-    def __init__(self, radius: int = 4, levels: int = 4, window_order: str = "xy", data_format: str = CHANNELS_LAST, **kwargs: Any) -> None:
-        super().__init__({"radius": radius, "levels": levels, "window_order": window_order, "data_format": data_format}, **kwargs)
+    def __init__(
+        self,
+        radius: int = 4,
+        levels: int = 4,
+        window_order: str = "xy",
+        data_format: str = CHANNELS_LAST,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(
+            {"radius": radius, "levels": levels, "window_order": window_order, "data_format": data_format}, **kwargs
+        )
 
     def apply(self, *tensors: Any) -> tf.Tensor:
         return _correlation.correlation_lookup(*tensors, **self.options)

@@ -15,15 +15,28 @@ from tf_warp_ops._shapes import dims, spatial
 from tf_warp_ops.layers._base import OpLayer, register
 
 
-def _sampling_options(interpolation: str, boundary: str, fill_value: float, indexing: str, data_format: str) -> dict[str, Any]:
+def _sampling_options(
+    interpolation: str, boundary: str, fill_value: float, indexing: str, data_format: str
+) -> dict[str, Any]:
     _sampling.options("points", interpolation, boundary, indexing, data_format)
-    return {"interpolation": interpolation, "boundary": boundary, "fill_value": fill_value, "indexing": indexing, "data_format": data_format}
+    return {
+        "interpolation": interpolation,
+        "boundary": boundary,
+        "fill_value": fill_value,
+        "indexing": indexing,
+        "data_format": data_format,
+    }
 
 
 def _grid_options(mode: str, padding_mode: str, align_corners: bool, data_format: str) -> dict[str, Any]:
     args.choice("mode", mode, _sampling.INTERPOLATIONS)
     args.choice("padding_mode", padding_mode, _sampling.PADDING_MODES)
-    return {"mode": mode, "padding_mode": padding_mode, "align_corners": align_corners, "data_format": args.choice("data_format", data_format, args.DATA_FORMATS)}
+    return {
+        "mode": mode,
+        "padding_mode": padding_mode,
+        "align_corners": align_corners,
+        "data_format": args.choice("data_format", data_format, args.DATA_FORMATS),
+    }
 
 
 @register
@@ -36,7 +49,15 @@ class Sample(OpLayer):
 
     INPUTS = ("images", "coords")
 
-    def __init__(self, interpolation: str = "linear", boundary: str = "constant", fill_value: float = 0.0, indexing: str = "xy", data_format: str = CHANNELS_LAST, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        interpolation: str = "linear",
+        boundary: str = "constant",
+        fill_value: float = 0.0,
+        indexing: str = "xy",
+        data_format: str = CHANNELS_LAST,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(_sampling_options(interpolation, boundary, fill_value, indexing, data_format), **kwargs)
 
     def apply(self, *tensors: Any) -> tf.Tensor:
@@ -67,8 +88,19 @@ class Transform(OpLayer):
 
     INPUTS = ("images", "matrix")
 
-    def __init__(self, size: Sequence[int] | None = None, interpolation: str = "linear", boundary: str = "constant", fill_value: float = 0.0, indexing: str = "xy", data_format: str = CHANNELS_LAST, **kwargs: Any) -> None:
-        super().__init__({"size": size} | _sampling_options(interpolation, boundary, fill_value, indexing, data_format), **kwargs)
+    def __init__(
+        self,
+        size: Sequence[int] | None = None,
+        interpolation: str = "linear",
+        boundary: str = "constant",
+        fill_value: float = 0.0,
+        indexing: str = "xy",
+        data_format: str = CHANNELS_LAST,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(
+            {"size": size} | _sampling_options(interpolation, boundary, fill_value, indexing, data_format), **kwargs
+        )
 
     def apply(self, *tensors: Any) -> tf.Tensor:
         return _sampling.transform(*tensors, **self.options)
@@ -85,7 +117,9 @@ class ForwardWarp(OpLayer):
     INPUTS = ("images", "flow", "weights")
     OPTIONAL_INPUTS = 1
 
-    def __init__(self, mode: str = "average", indexing: str = "xy", data_format: str = CHANNELS_LAST, **kwargs: Any) -> None:
+    def __init__(
+        self, mode: str = "average", indexing: str = "xy", data_format: str = CHANNELS_LAST, **kwargs: Any
+    ) -> None:
         args.choice("mode", mode, _forward_warp.MODES)
         super().__init__({"mode": mode, "indexing": indexing, "data_format": data_format}, **kwargs)
 
@@ -103,7 +137,14 @@ class GridSample(OpLayer):
 
     INPUTS = ("images", "grid")
 
-    def __init__(self, mode: str = "bilinear", padding_mode: str = "zeros", align_corners: bool = False, data_format: str = CHANNELS_LAST, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        mode: str = "bilinear",
+        padding_mode: str = "zeros",
+        align_corners: bool = False,
+        data_format: str = CHANNELS_LAST,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(_grid_options(mode, padding_mode, align_corners, data_format), **kwargs)
 
     def apply(self, *tensors: Any) -> tf.Tensor:
@@ -124,7 +165,15 @@ class SpatialTransformer(OpLayer):
 
     INPUTS = ("images", "theta")
 
-    def __init__(self, size: Sequence[int] | None = None, mode: str = "bilinear", padding_mode: str = "zeros", align_corners: bool = False, data_format: str = CHANNELS_LAST, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        size: Sequence[int] | None = None,
+        mode: str = "bilinear",
+        padding_mode: str = "zeros",
+        align_corners: bool = False,
+        data_format: str = CHANNELS_LAST,
+        **kwargs: Any,
+    ) -> None:
         super().__init__({"size": size} | _grid_options(mode, padding_mode, align_corners, data_format), **kwargs)
 
     def apply(self, *tensors: Any) -> tf.Tensor:
@@ -132,7 +181,12 @@ class SpatialTransformer(OpLayer):
         size, data_format = options.pop("size"), options["data_format"]
         images = args.image("images", tensors[0], data_format)
         own_size = spatial(dims(images), data_format)
-        theta, rank = args.coordinates("theta", tensors[1], images.dtype, spatial(images.shape.as_list(), data_format)), len(own_size)
+        theta, rank = (
+            args.coordinates("theta", tensors[1], images.dtype, spatial(images.shape.as_list(), data_format)),
+            len(own_size),
+        )
         if theta.shape.rank == 2:
-            theta = tf.reshape(args.check_shape("theta", theta, [None, rank * (rank + 1)]), [dims(theta)[0], rank, rank + 1])
+            theta = tf.reshape(
+                args.check_shape("theta", theta, [None, rank * (rank + 1)]), [dims(theta)[0], rank, rank + 1]
+            )
         return _sampling.grid_sample(images, affine_grid(theta, size or own_size, options["align_corners"]), **options)

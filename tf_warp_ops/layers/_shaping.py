@@ -24,7 +24,15 @@ class Resize(OpLayer):
 
     INPUTS = ("images",)
 
-    def __init__(self, size: Sequence[int], interpolation: str = "linear", align: str = "half_pixel", antialias: bool = False, data_format: str = CHANNELS_LAST, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        size: Sequence[int],
+        interpolation: str = "linear",
+        align: str = "half_pixel",
+        antialias: bool = False,
+        data_format: str = CHANNELS_LAST,
+        **kwargs: Any,
+    ) -> None:
         how = _resize.options(interpolation, align, antialias, data_format)
         super().__init__({"size": args.size_list(size, least=1), **how._asdict()}, **kwargs)
 
@@ -45,10 +53,25 @@ class Pad(OpLayer):
 
     INPUTS = ("images",)
 
-    def __init__(self, paddings: int | Sequence[int | Sequence[int]] = 1, mode: str = "constant", constant_value: float = 0, data_format: str = CHANNELS_LAST, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        paddings: int | Sequence[int | Sequence[int]] = 1,
+        mode: str = "constant",
+        constant_value: float = 0,
+        data_format: str = CHANNELS_LAST,
+        **kwargs: Any,
+    ) -> None:
         args.choice("mode", mode, args.BOUNDARIES)
         data_format = args.choice("data_format", data_format, args.DATA_FORMATS)
-        super().__init__({"paddings": args.whole_numbers("paddings", paddings), "mode": mode, "constant_value": constant_value, "data_format": data_format}, **kwargs)
+        super().__init__(
+            {
+                "paddings": args.whole_numbers("paddings", paddings),
+                "mode": mode,
+                "constant_value": constant_value,
+                "data_format": data_format,
+            },
+            **kwargs,
+        )
 
     def apply(self, *tensors: Any) -> tf.Tensor:
         options = self.options

@@ -3,7 +3,14 @@
 from tf_warp_ops._sampling import resampler
 from tf_warp_ops.addons.image import transform_ops, translate_ops
 from tf_warp_ops.addons.image._flow import dense_image_warp, interpolate_bilinear
-from tf_warp_ops.addons.image.transform_ops import angles_to_projective_transforms, compose_transforms, flat_transforms_to_matrices, matrices_to_flat_transforms, rotate, transform
+from tf_warp_ops.addons.image.transform_ops import (
+    angles_to_projective_transforms,
+    compose_transforms,
+    flat_transforms_to_matrices,
+    matrices_to_flat_transforms,
+    rotate,
+    transform,
+)
 from tf_warp_ops.addons.image.translate_ops import translate, translations_to_projective_transforms
 
 __all__ = [

@@ -19,11 +19,15 @@ def dense_image_warp(image: TensorLike, flow: TensorLike, name: str | None = Non
     [1.0, 1.0, 2.0, 4.0]
     """
     image = args.image("image", args.real("image", image), CHANNELS_LAST, only=2)
-    return read(image, flow, Sampling(boundary="edge", source="flow", units="negated", indexing="ij"), names=("image", "flow"))
+    return read(
+        image, flow, Sampling(boundary="edge", source="flow", units="negated", indexing="ij"), names=("image", "flow")
+    )
 
 
 @public("Sample")
-def interpolate_bilinear(grid: TensorLike, query_points: TensorLike, indexing: str = "ij", name: str | None = None) -> tf.Tensor:
+def interpolate_bilinear(
+    grid: TensorLike, query_points: TensorLike, indexing: str = "ij", name: str | None = None
+) -> tf.Tensor:
     """Reads `grid` `[N, H, W, C]` at `query_points` `[N, Q, 2]`, clamped to its edges, giving `[N, Q, C]`.
 
     >>> row = tf.reshape([1.0, 2.0, 4.0, 8.0], [1, 1, 4, 1])
@@ -32,4 +36,9 @@ def interpolate_bilinear(grid: TensorLike, query_points: TensorLike, indexing: s
     """
     grid = args.image("grid", args.real("grid", grid), CHANNELS_LAST, only=2)
     points = args.check_shape("query_points", args.real("query_points", query_points), [None, None, 2])
-    return read(grid, points, Sampling(boundary="edge", indexing=args.choice("indexing", indexing, args.INDEXINGS)), names=("grid", "query_points"))
+    return read(
+        grid,
+        points,
+        Sampling(boundary="edge", indexing=args.choice("indexing", indexing, args.INDEXINGS)),
+        names=("grid", "query_points"),
+    )

@@ -50,7 +50,15 @@ def _from_batch(batch: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
 
 
 @public("Transform")
-def transform(images: TensorLike, transforms: TensorLike, interpolation: str = "nearest", fill_mode: str = "constant", output_shape: TensorLike = None, name: str | None = None, fill_value: TensorLike = 0.0) -> tf.Tensor:
+def transform(
+    images: TensorLike,
+    transforms: TensorLike,
+    interpolation: str = "nearest",
+    fill_mode: str = "constant",
+    output_shape: TensorLike = None,
+    name: str | None = None,
+    fill_value: TensorLike = 0.0,
+) -> tf.Tensor:
     """Applies flat transforms `[8]` or `[N, 8]` to images.
 
     `interpolation` is `"nearest"` (ties away from zero) or `"bilinear"`. `fill_mode` is
@@ -59,19 +67,39 @@ def transform(images: TensorLike, transforms: TensorLike, interpolation: str = "
     >>> tfa.image.transform([[1, 2, 4]], [1, 0, 1, 0, 1, 0, 0, 0]).numpy().tolist()
     [[2, 4, 0]]
     """
-    how = Sampling(choice("interpolation", interpolation, _INTERPOLATIONS), choice("fill_mode", fill_mode, _FILL_MODES), "matrix")
+    how = Sampling(
+        choice("interpolation", interpolation, _INTERPOLATIONS), choice("fill_mode", fill_mode, _FILL_MODES), "matrix"
+    )
     images = args.real("images", images)
     if not images.dtype.is_floating:
-        fill_value = tf.cast(fill_value, tf.bool) if images.dtype.is_bool else tf.saturate_cast(fill_value, images.dtype)
-    result = read(_to_batch(images), flat_transforms_to_matrices(transforms), how, fill_value, output_shape, ("images", "transforms"))
+        fill_value = (
+            tf.cast(fill_value, tf.bool) if images.dtype.is_bool else tf.saturate_cast(fill_value, images.dtype)
+        )
+    result = read(
+        _to_batch(images),
+        flat_transforms_to_matrices(transforms),
+        how,
+        fill_value,
+        output_shape,
+        ("images", "transforms"),
+    )
     if result.dtype != images.dtype:
         # Addons truncates. The nudge keeps a flat 255 from becoming 254 by rounding error.
-        result = tf.saturate_cast(result + tf.sign(result) * tf.clip_by_value(tf.abs(result) * 1e-6, 1e-3, 0.5), images.dtype)
+        result = tf.saturate_cast(
+            result + tf.sign(result) * tf.clip_by_value(tf.abs(result) * 1e-6, 1e-3, 0.5), images.dtype
+        )
     return _from_batch(result, images)
 
 
 @public("Transform")
-def rotate(images: TensorLike, angles: TensorLike, interpolation: str = "nearest", fill_mode: str = "constant", name: str | None = None, fill_value: TensorLike = 0.0) -> tf.Tensor:
+def rotate(
+    images: TensorLike,
+    angles: TensorLike,
+    interpolation: str = "nearest",
+    fill_mode: str = "constant",
+    name: str | None = None,
+    fill_value: TensorLike = 0.0,
+) -> tf.Tensor:
     """Turns images counter-clockwise about their centre, by one angle in radians or by `[N]`.
 
     >>> tfa.image.rotate([[1, 2], [3, 4]], np.pi / 2).numpy().tolist()
@@ -79,11 +107,15 @@ def rotate(images: TensorLike, angles: TensorLike, interpolation: str = "nearest
     """
     images = args.real("images", images)
     height, width = dims(_to_batch(images))[1:3]
-    return transform(images, angles_to_projective_transforms(angles, height, width), interpolation, fill_mode, fill_value=fill_value)
+    return transform(
+        images, angles_to_projective_transforms(angles, height, width), interpolation, fill_mode, fill_value=fill_value
+    )
 
 
 @public()
-def angles_to_projective_transforms(angles: TensorLike, image_height: TensorLike, image_width: TensorLike, name: str | None = None) -> tf.Tensor:
+def angles_to_projective_transforms(
+    angles: TensorLike, image_height: TensorLike, image_width: TensorLike, name: str | None = None
+) -> tf.Tensor:
     """The flat transforms `[N, 8]` that `rotate` applies, for one angle or `[N]`.
 
     >>> tfa.image.angles_to_projective_transforms([0.0, 1.0], 4, 6).shape.as_list()
@@ -131,5 +163,7 @@ def compose_transforms(transforms: Sequence[TensorLike], name: str | None = None
     product = flat_transforms_to_matrices(transforms[0])
     for i in range(1, len(transforms)):
         # Not tf.matmul, which rounds float32 to 10 bits on a GPU.
-        product = tf.reduce_sum(product[..., tf.newaxis] * cast(flat_transforms_to_matrices(transforms[i]), product.dtype)[:, tf.newaxis], 2)
+        product = tf.reduce_sum(
+            product[..., tf.newaxis] * cast(flat_transforms_to_matrices(transforms[i]), product.dtype)[:, tf.newaxis], 2
+        )
     return matrices_to_flat_transforms(product)

@@ -21,10 +21,19 @@ def translations_to_projective_transforms(translations: TensorLike, name: str | 
 
 
 @public("Transform")
-def translate(images: TensorLike, translations: TensorLike, interpolation: str = "nearest", fill_mode: str = "constant", name: str | None = None, fill_value: TensorLike = 0.0) -> tf.Tensor:
+def translate(
+    images: TensorLike,
+    translations: TensorLike,
+    interpolation: str = "nearest",
+    fill_mode: str = "constant",
+    name: str | None = None,
+    fill_value: TensorLike = 0.0,
+) -> tf.Tensor:
     """Moves images right and down by `(dx, dy)` or `[N, 2]`. The keywords are those of `transform`.
 
     >>> tfa.image.translate([[1, 2, 4]], [1, 0]).numpy().tolist()
     [[0, 1, 2]]
     """
-    return transform(images, translations_to_projective_transforms(translations), interpolation, fill_mode, fill_value=fill_value)
+    return transform(
+        images, translations_to_projective_transforms(translations), interpolation, fill_mode, fill_value=fill_value
+    )

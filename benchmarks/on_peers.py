@@ -1,0 +1,134 @@
+"""Times PyTorch and OpenCV, and measures the rates that set the floor."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from torch.nn import functional
+
+from benchmarks import workloads
+from benchmarks.timing import Times, median_seconds
+from benchmarks.workloads import Workload
+
+Function = Callable[..., Any]
+PADDING_MODES = {"constant": "zeros", "edge": "border", "reflect": "reflection", "symmetric": "reflection"}
+
+
+def _seconds(device: str, call: Callable[[], object]) -> float:
+    return median_seconds(call, torch.cuda.synchronize if device == "gpu" else lambda: None)
+
+
+def _place(device: str) -> str:
+    return "cuda" if device == "gpu" else "cpu"
+
+
+def rates(device: str) -> tuple[float, float]:
+    """Bytes a second of a large copy, and float32 operations a second of a matrix product."""
+    side = 8192 if device == "gpu" else 1536
+    source, square = torch.ones(2**26, device=_place(device)), torch.ones(side, side, device=_place(device))
+    target = torch.empty_like(source)
+    return 8 * 2**26 / _seconds(device, lambda: target.copy_(source)), 2 * side**3 / _seconds(
+        device, lambda: square @ square
+    )
+
+
+def _correlation(w: Workload, a: Any, b: Any) -> Any:
+    reach, (height, width) = w.shifts[-1], w.spatial
+    b = functional.pad(b, [reach] * 4)
+    corners = itertools.product([reach + shift for shift in w.shifts], repeat=2)
+    return torch.stack([(a * b[:, :, y : y + height, x : x + width]).mean(1) for y, x in corners], 1)
+
+
+def _function(w: Workload) -> Function:
+    if w.op == "sample":  # It has no wrap mode; reflection is the nearest in cost.
+        return lambda x, grid: functional.grid_sample(
+            x, grid, "bilinear", PADDING_MODES.get(w.boundary, "reflection"), True
+        )
+    if w.op == "correlation":
+        return lambda a, b: _correlation(w, a, b)
+    if w.op == "resize":
+        mode = ("linear", "bilinear", "trilinear")[len(w.size) - 1]
+        return lambda x: functional.interpolate(x, w.size, mode=mode, antialias=w.antialias)
+    mode = {"edge": "replicate", "wrap": "circular"}.get(w.mode, w.mode)
+    return lambda x: functional.pad(x, [w.width] * 2 * len(w.spatial), mode)
+
+
+def _inputs(device: str, w: Workload, channels_last: bool) -> list[Any]:
+    def image() -> Any:
+        x = torch.rand(w.shape, device=_place(device)).movedim(-1, 1)
+        return x if channels_last else x.contiguous()
+
+    tensors = [image() for _ in range(2 if w.op in ("correlation", "lookup") else 1)]
+    if w.op == "sample":
+        grid = torch.from_numpy(workloads.coordinates(w) * 2 / (np.array(w.spatial[::-1], np.float32) - 1) - 1).to(
+            _place(device)
+        )
+        grid = grid[:, None] if w.points else grid
+        tensors.append(grid.expand(w.shape[0], *grid.shape[1:]).contiguous())
+    return tensors
+
+
+def _time(device: str, function: Function, tensors: list[Any]) -> Times:
+    forward, upstream = _seconds(device, lambda: function(*tensors)), torch.rand_like(function(*tensors))
+    sources = [x.requires_grad_() for x in tensors]
+    return forward, _seconds(device, lambda: torch.autograd.grad(function(*sources), sources, upstream))
+
+
+def time_pytorch(device: str, cases: list[Workload]) -> list[Times]:
+    """Eager mode, in the faster of its two layouts."""
+    results = []
+    for w in cases:
+        planar, interleaved = (_time(device, _function(w), _inputs(device, w, last)) for last in (False, True))
+        results.append((min(planar[0], interleaved[0]), min(planar[1], interleaved[1])))
+    return results
+
+
+def time_all_pairs(device: str, shape: tuple[int, ...], calls: int) -> float:
+    """RAFT's way: build the all-pairs pyramid once, and sample it `calls` times."""
+    w = Workload("lookup", "lookup", shape)
+    a, b = _inputs(device, w, channels_last=False)
+    centres = torch.from_numpy(workloads.coordinates(w)).to(a.device).expand(*shape[:3], 2).reshape(-1, 1, 1, 2)
+    steps = torch.arange(-4.0, 5, device=a.device)
+    window = torch.stack(torch.meshgrid(steps, steps, indexing="ij"), -1)
+    halves = [a.new_tensor([(n >> level) - 1 for n in w.spatial[::-1]]) / 2 for level in range(4)]
+
+    def run() -> None:
+        pyramid = [(a.flatten(2).mT @ b.flatten(2) / math.sqrt(shape[-1])).reshape(-1, 1, *w.spatial)]
+        for _ in range(3):
+            pyramid.append(functional.avg_pool2d(pyramid[-1], 2))
+        for _ in range(calls):
+            grids = [(centres / 2**level + window) / half - 1 for level, half in enumerate(halves)]
+            torch.cat(
+                [
+                    functional.grid_sample(v, g, align_corners=True).flatten(1)
+                    for v, g in zip(pyramid, grids, strict=True)
+                ],
+                1,
+            )
+
+    return _seconds(device, run)
+
+
+def _opencv_call(w: Workload) -> Callable[[], object] | None:
+    if len(w.spatial) != 2 or w.op == "correlation" or w.antialias or w.shape[-1] > 128:
+        return None
+    images = np.random.default_rng(0).random(w.shape, np.float32)
+    if w.op == "resize":
+        return lambda: [cv2.resize(image, w.size[::-1]) for image in images]
+    if w.op == "pad":
+        border = cv2.BORDER_REPLICATE if w.mode == "edge" else cv2.BORDER_REFLECT_101
+        return lambda: [cv2.copyMakeBorder(image, *[w.width] * 4, border) for image in images]
+    coords = workloads.coordinates(w)
+    maps = np.ascontiguousarray(np.broadcast_to(coords, (len(images), *coords.shape[1:])))
+    return lambda: [cv2.remap(image, xy, None, cv2.INTER_LINEAR) for image, xy in zip(images, maps, strict=True)]
+
+
+def time_opencv(device: str, cases: list[Workload]) -> list[Times]:
+    """It has no gradients, no volumes, and at most 128 channels."""
+    return [(_seconds(device, call) if (call := _opencv_call(w)) else math.nan, math.nan) for w in cases]

@@ -1,0 +1,149 @@
+"""Times tf_warp_ops and stock TensorFlow, inside `tf.function`."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Callable, Sequence
+
+import tensorflow as tf
+
+import tf_warp_ops as ops
+from benchmarks import stock, workloads
+from benchmarks.timing import Times, median_seconds
+from benchmarks.workloads import Workload
+
+Function = Callable[..., tf.Tensor]
+wait = tf.test.experimental.sync_devices
+
+
+def _laid_out(w: Workload, x: tf.Tensor) -> tf.Tensor:
+    return tf.transpose(x, [0, x.shape.rank - 1, *range(1, x.shape.rank - 1)]) if w.channels_first else x
+
+
+def _noise(w: Workload, shape: Sequence[int]) -> tf.Tensor:
+    return tf.cast(_laid_out(w, tf.random.uniform(shape, seed=1)), w.dtype)
+
+
+def inputs(w: Workload) -> list[tf.Tensor]:
+    tensors = [_noise(w, w.shape) for _ in range(2 if w.op in ("correlation", "lookup") else 1)]
+    if w.op in ("sample", "lookup"):
+        given = (
+            workloads.rotation(w)[None]
+            if w.coords == "matrix"
+            else workloads.offsets(w)[None]
+            if w.is_flow
+            else workloads.coordinates(w)
+        )
+        coords = tf.broadcast_to(given, (w.shape[0], *given.shape[1:]))
+        tensors.append(_laid_out(w, coords) if w.is_flow else coords)
+    return tensors
+
+
+def _paddings(w: Workload) -> list[list[int]]:
+    spatial = [[w.width, w.width]] * len(w.spatial)
+    return [[0, 0], [0, 0], *spatial] if w.channels_first else [[0, 0], *spatial, [0, 0]]
+
+
+def _ours(w: Workload) -> Function:
+    layout = "channels_first" if w.channels_first else "channels_last"
+    if w.op == "sample":
+        read: Function = ops.transform if w.coords == "matrix" else ops.warp if w.is_flow else ops.sample
+        return lambda images, coords: read(images, coords, boundary=w.boundary, data_format=layout)
+    if w.op == "correlation":
+        return lambda a, b: ops.correlation_cost(a, b, 1, w.max_displacement, 1, w.stride_2, w.max_displacement, layout)
+    if w.op == "lookup":
+        return lambda a, b, coords: ops.correlation_lookup(a, b, tf.stop_gradient(coords))
+    if w.op == "resize":
+        return lambda x: ops.resize(x, w.size, antialias=w.antialias, data_format=layout)
+    return lambda x: ops.pad(x, _paddings(w), w.mode)
+
+
+def _stock(w: Workload) -> Function:
+    if w.op == "sample":
+        return stock.warp if w.is_flow else stock.sample
+    if w.op == "correlation":
+        return lambda a, b: stock.correlation(a, b, w.shifts)
+    if w.op == "resize":
+        return lambda x: tf.image.resize(x, w.size, antialias=w.antialias)
+    return lambda x: tf.pad(x, _paddings(w), "symmetric" if w.mode == "edge" else w.mode)  # It has no edge mode.
+
+
+def _time(w: Workload, function: Function, calls: int) -> Times:
+    """Each traced function makes `calls` calls, so that a short kernel does not wait for Python."""
+
+    def backward(*tensors: tf.Tensor) -> list[tf.Tensor]:
+        *arguments, upstream = tensors
+        sources = arguments[1:] if w.coords_only else arguments
+        with tf.GradientTape() as tape:
+            tape.watch(sources)
+            output = function(*arguments)
+        return [output, *tape.gradient(output, sources, upstream)]
+
+    def seconds(step: Callable[..., object], tensors: list[tf.Tensor]) -> float:
+        traced = tf.function(lambda *all_: [step(*each) for each in all_], jit_compile=w.xla, autograph=False)
+        # Distinct handles become distinct arguments, which TensorFlow cannot merge.
+        arguments = [[tf.identity(x) for x in tensors] for _ in range(calls)]
+        concrete = traced.get_concrete_function(*arguments)
+        return median_seconds(lambda: concrete(*arguments), wait) / calls
+
+    tensors = inputs(w)
+    return seconds(function, tensors), seconds(backward, [*tensors, _noise(w, w.output_shape)])
+
+
+def select(device: str) -> None:
+    if device == "cpu":
+        tf.config.set_visible_devices([], "GPU")
+    elif not tf.config.list_physical_devices("GPU"):
+        raise RuntimeError("TensorFlow sees no GPU.")
+    if not ops.build_info()["native"]:
+        raise RuntimeError("The native library did not load; run `make build`.")
+
+
+def time_ours(device: str, cases: list[Workload]) -> list[Times]:
+    select(device)
+    times = {}
+    for w in sorted(cases, key=lambda w: w.deterministic):  # Determinism cannot be switched off again.
+        if w.deterministic:
+            tf.random.set_seed(0)
+            tf.config.experimental.enable_op_determinism()
+        times[w] = _time(w, _ours(w), 6 if device == "gpu" and math.prod(w.output_shape) < 2e8 else 1)
+    return [times[w] for w in cases]
+
+
+def time_stock(device: str, cases: list[Workload]) -> list[Times]:
+    select(device)
+    times = []
+    for w in cases:
+        try:
+            times.append(_time(w, _stock(w), 1))
+        except tf.errors.OpError as error:
+            print(f"Stock TensorFlow cannot run {w.name}: {error.message[:100]}", file=sys.stderr)
+            times.append((math.nan, math.nan))
+    return times
+
+
+def eager_overheads(device: str) -> dict[str, float]:
+    """Seconds for one eager call on an 8 x 8 image."""
+    select(device)
+    x, flow, paddings = tf.random.normal([1, 8, 8, 4]), tf.random.normal([1, 8, 8, 2]), [[0, 0], [1, 1], [1, 1], [0, 0]]
+    calls: dict[str, Callable[[], object]] = {
+        "warp": lambda: ops.warp(x, flow),
+        "correlation": lambda: ops.correlation(x, x, 1),
+        "resize": lambda: ops.resize(x, (4, 4)),
+        "pad": lambda: ops.pad(x, paddings, "reflect"),
+        "tf.nn.avg_pool2d": lambda: tf.nn.avg_pool2d(x, 2, 2, "VALID"),
+        "tf.image.resize": lambda: tf.image.resize(x, (4, 4)),
+        "tf.pad": lambda: tf.pad(x, paddings, "reflect"),
+    }
+    return {name: median_seconds(call, wait) for name, call in calls.items()}
+
+
+def lookup_bytes(shape: tuple[int, ...]) -> int:
+    """The most GPU memory in use during one lookup, its inputs and result included."""
+    select("gpu")
+    w = Workload("lookup", "lookup", shape)
+    tensors = inputs(w)
+    tf.config.experimental.reset_memory_stats("GPU:0")
+    tf.function(_ours(w))(*tensors).numpy()
+    return int(tf.config.experimental.get_memory_info("GPU:0")["peak"])

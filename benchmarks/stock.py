@@ -1,0 +1,40 @@
+"""The workloads on stock TensorFlow ops, as people write them by hand."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+
+def sample(images: tf.Tensor, coords: tf.Tensor) -> tf.Tensor:
+    """Linear sampling with zeros outside: one gather for each corner."""
+    size = images.shape[1:-1]
+    flat = tf.reshape(images, [-1, images.shape[-1]])
+    items = tf.reshape(tf.range(tf.shape(images)[0]), [-1] + [1] * (coords.shape.rank - 2))
+    sides = []
+    for x, length in zip(tf.unstack(coords, axis=-1)[::-1], size, strict=True):
+        low = tf.floor(x)
+        taps = [(tf.cast(low, tf.int32), 1 - (x - low)), (tf.cast(low, tf.int32) + 1, x - low)]
+        sides.append([(tf.clip_by_value(i, 0, length - 1), tf.where((i >= 0) & (i < length), w, 0.0)) for i, w in taps])
+    terms = []
+    for corner in itertools.product(*sides):
+        index = items
+        for (i, _), length in zip(corner, size, strict=True):
+            index = index * length + i
+        terms.append(tf.gather(flat, index) * math.prod(w for _, w in corner)[..., None])
+    return tf.add_n(terms)
+
+
+def warp(images: tf.Tensor, flow: tf.Tensor) -> tf.Tensor:
+    axes = tf.meshgrid(*(tf.range(n, dtype=flow.dtype) for n in images.shape[1:-1]), indexing="ij")
+    return sample(images, flow + tf.stack(axes[::-1], -1))
+
+
+def correlation(a: tf.Tensor, b: tf.Tensor, shifts: Sequence[int]) -> tf.Tensor:
+    reach, (height, width) = shifts[-1], a.shape[1:3]
+    b = tf.pad(b, [[0, 0], [reach, reach], [reach, reach], [0, 0]])
+    corners = itertools.product([reach + shift for shift in shifts], repeat=2)
+    return tf.stack([tf.reduce_mean(a * b[:, y : y + height, x : x + width], -1) for y, x in corners], -1)

@@ -1,0 +1,181 @@
+"""The benchmark's tables. Each suite returns a header and rows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from benchmarks.timing import Times, apart
+from benchmarks.workloads import Workload, listed
+
+Table = list[list[str]]
+PEERS = ("tensorflow", "xla", "pytorch", "opencv")
+
+
+@dataclass
+class Run:
+    """One run of the benchmark: its choices, and the main table's times for the chart."""
+
+    device: str
+    only: list[str]
+    peers: list[str]
+    times: dict[str, dict[str, Times]] = field(default_factory=dict)
+
+    @property
+    def unit(self) -> str:
+        return "µs" if self.device == "gpu" else "ms"
+
+    def chosen(self, cases: Iterable[Workload]) -> list[Workload]:
+        return [w for w in cases if not self.only or any(part in w.name for part in self.only)]
+
+    def cell(self, *seconds: float) -> str:
+        scale, digits = (1e6, 0) if self.device == "gpu" else (1e3, 1)
+        return " / ".join("-" if math.isnan(s) else f"{s * scale:.{digits}f}" for s in seconds)
+
+    def ours(self, cases: list[Workload]) -> list[Times]:
+        return list(apart("on_tensorflow", "time_ours", self.device, cases))
+
+
+def _ratios(slow: Times, fast: Times) -> str:
+    return " / ".join("-" if math.isnan(s / f) else f"{s / f:.2f}" for s, f in zip(slow, fast, strict=True))
+
+
+def best(times: Iterable[Times]) -> Times:
+    forward, both = zip(*times, (math.nan, math.nan), strict=True)
+    return min(forward, key=lambda s: (math.isnan(s), s)), min(both, key=lambda s: (math.isnan(s), s))
+
+
+def workloads(run: Run) -> Table:
+    """Every listed workload, beside the floor and the peers."""
+    cases, device = run.chosen(listed(run.device)), run.device
+    peers: dict[str, tuple[str, str, str, list[Workload]]] = {
+        "tensorflow": ("Stock TensorFlow", "on_tensorflow", "time_stock", cases),
+        "xla": ("Stock, XLA", "on_tensorflow", "time_stock", [w.varied(xla=True) for w in cases]),
+        "pytorch": ("PyTorch", "on_peers", "time_pytorch", cases),
+        "opencv": ("OpenCV", "on_peers", "time_opencv", cases),
+    }
+    rates = apart("on_peers", "rates", device)
+    columns = {"Floor": [w.floor(*rates) for w in cases], "tf_warp_ops": run.ours(cases)}
+    for key in run.peers:
+        title, module, function, given = peers[key]
+        if key != "opencv" or device == "cpu":
+            columns[title] = apart(module, function, device, given)
+    table = [[f"Workload ({run.unit})", *columns, "Speed-up on the best"]]
+    for i, w in enumerate(cases):
+        run.times[w.name] = {title: column[i] for title, column in columns.items()}
+        floor, ours, *others = run.times[w.name].values()
+        table.append([w.name, *(run.cell(*times) for times in (floor, ours, *others)), _ratios(best(others), ours)])
+    return table
+
+
+def _larger(w: Workload) -> Workload:
+    return w.varied(shape=(10 * w.shape[0], *w.shape[1:]))
+
+
+def variants(run: Run) -> Table:
+    """Each workload in other types, layouts and modes, as ratios to its own time."""
+    changes: dict[str, Callable[[Workload], Workload | None]] = {
+        "float32": lambda w: w,
+        "float16": lambda w: w.varied(dtype="float16"),
+        "bfloat16": lambda w: w.varied(dtype="bfloat16"),
+        "channels_first": lambda w: w.varied(channels_first=True),
+        "XLA": lambda w: w.varied(xla=True),
+        "Deterministic": lambda w: w.varied(deterministic=True) if w.op == "sample" and run.device == "gpu" else None,
+        "Coordinates only": lambda w: w.varied(coords_only=True) if w.op == "sample" else None,
+        "Batch of one": lambda w: w.varied(shape=(1, *w.shape[1:])) if run.device == "cpu" else None,
+        "Ten times the batch": _larger,
+    }
+    rows = [[change(w) for change in changes.values()] for w in run.chosen(listed(run.device))]
+    cases = [w for row in rows for w in row if w]
+    times = dict(zip(cases, run.ours(cases), strict=True))
+    table = [["Workload", f"float32 ({run.unit})", *list(changes)[1:]]]
+    for base, *others in rows:
+        assert base
+        table.append(
+            [base.name, run.cell(*times[base]), *(_ratios(times[w], times[base]) if w else "" for w in others)]
+        )
+    return table
+
+
+def _sweep_cases(device: str) -> Iterable[Workload]:
+    height, width = (251, 317) if device == "gpu" else (61, 83)
+
+    def shape(channels: int) -> tuple[int, ...]:
+        return (max(2, (256 if device == "gpu" else 64) // channels), height, width, channels)
+
+    for channels in (1, 2, 3, 4, 5, 8, 19, 32, 33, 196):
+        cases: dict[str, dict[str, Any]] = {
+            "warp": {"op": "sample"},
+            "correlation": {"op": "correlation", "max_displacement": 3},
+            "enlarge": {"op": "resize", "size": (height * 3 // 2, width * 5 // 3)},
+            "shrink": {"op": "resize", "size": (height // 3, width * 2 // 5), "antialias": True},
+            "pad": {"op": "pad", "mode": "reflect", "width": 2},
+        }
+        yield from (
+            Workload(f"{name}, {channels} channels", shape=shape(channels), **how) for name, how in cases.items()
+        )
+    for channels in (3, 32):
+        for boundary in ("edge", "reflect", "symmetric", "wrap"):
+            yield Workload(
+                f"boundaries, {boundary}, {channels}", "sample", shape(channels), "rotate", boundary=boundary
+            )
+        for coords in ("rough", "converging", "random"):
+            yield Workload(f"irregular flow, {coords}, {channels}", "sample", shape(channels), coords)
+    for level in ((8, 7, 16, 196), (8, 14, 32, 128), (8, 28, 64, 96)):
+        yield Workload(f"small warp, {level}", "sample", level)
+        yield Workload(f"small correlation, {level}", "correlation", level, max_displacement=4)
+
+
+def sweep(run: Run) -> Table:
+    """Shapes and flows outside the list, beside PyTorch."""
+    cases = run.chosen(_sweep_cases(run.device))
+    rows = zip(cases, run.ours(cases), apart("on_peers", "time_pytorch", run.device, cases), strict=True)
+    header = [f"Case ({run.unit})", "tf_warp_ops", "PyTorch", "Speed-up"]
+    return [header, *([w.name, run.cell(*ours), run.cell(*peer), _ratios(peer, ours)] for w, ours, peer in rows)]
+
+
+def transform(run: Run) -> Table:
+    """One rotation, from a matrix and from a grid of coordinates."""
+    (rotate,) = (w for w in listed(run.device) if w.coords == "rotate")
+    grid, matrix = run.ours([rotate, rotate.varied(coords="matrix")])
+    return [
+        [f"Rotation ({run.unit})", "sample", "transform"],
+        [str(list(rotate.shape)), run.cell(*grid), run.cell(*matrix)],
+    ]
+
+
+def lookup(run: Run) -> Table:
+    """RAFT's twelve lookups, and the memory of one at 1080p."""
+    shape = (4 if run.device == "gpu" else 1, 55, 128, 256)
+    ((forward, both),) = run.ours([Workload("lookup", "lookup", shape)])
+    peer = apart("on_peers", "time_all_pairs", run.device, shape, 12)
+    table = [
+        ["Lookup", "tf_warp_ops", "PyTorch, all pairs"],
+        [f"{list(shape)}, 12 calls ({run.unit})", run.cell(12 * forward, 12 * both), run.cell(peer, math.nan)],
+    ]
+    if run.device == "gpu":
+        pyramid = 4 * 135 * 240 * sum((135 >> level) * (240 >> level) for level in range(4))
+        peak = apart("on_tensorflow", "lookup_bytes", (1, 135, 240, 256))
+        table.append(["[1, 135, 240, 256], memory (MB)", f"{peak / 1e6:.0f}", f"{pyramid / 1e6:.0f}"])
+    return table
+
+
+def training(run: Run) -> Table:
+    """A training step of the example flow network under XLA."""
+    shape = (8, 384, 512) if run.device == "gpu" else (2, 128, 128)
+    ours, stock = apart("training", "time_steps", run.device, shape)
+    return [
+        [f"Training step ({run.unit})", "tf_warp_ops", "Stock, XLA", "Speed-up"],
+        [str(list(shape)), run.cell(ours), run.cell(stock), f"{stock / ours:.2f}"],
+    ]
+
+
+def overhead(run: Run) -> Table:
+    """One small eager call, beside stock functions."""
+    seconds = apart("on_tensorflow", "eager_overheads", run.device)
+    return [["Eager call", *seconds], ["µs", *(f"{s * 1e6:.0f}" for s in seconds.values())]]
+
+
+SUITES = {suite.__name__: suite for suite in (workloads, variants, sweep, transform, lookup, training, overhead)}

@@ -1,0 +1,54 @@
+"""A model with every layer, and a module with every op: `python -m tests.stored_models DIR` stores both."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+from tensorflow.core.framework import op_def_pb2
+
+import tf_warp_ops
+from tests.calls import make_call
+from tests.support import op_definitions, value_and_gradients
+
+
+def every_layer(size=(None, None)):
+    ours, stock = tf_warp_ops.layers, tf.keras.layers
+    image = tf.keras.Input((*size, 3))
+    features = stock.Conv2D(4, 1)(ours.Resize((8, 10), antialias=True)(ours.Pad(((1, 2), 3), "reflect")(image)))
+    flow, pooled = stock.Conv2D(2, 1, dtype="float32")(features), stock.GlobalAveragePooling2D()(features)
+    theta = stock.Dense(6, dtype="float32", bias_initializer=tf.keras.initializers.Constant([1, 0, 0, 0, 1, 0]))(pooled)
+    warped = ours.Warp(boundary="edge")([features, flow])
+    outputs = [
+        ours.Sample("cubic", fill_value=0.5)([features, flow]),
+        ours.ForwardWarp("softmax")([features, flow, stock.Conv2D(1, 1)(features)]),
+        ours.GridSample(padding_mode="reflection", align_corners=True)([features, flow]),
+        ours.Transform((8, 10), boundary="wrap")([features, stock.Reshape((2, 3), dtype="float32")(theta)]),
+        ours.SpatialTransformer()([features, theta]),
+        ours.Correlation(((0, 1), (-2, 0)), groups=2)([features, warped]),
+        ours.CorrelationCost(3, 1, 1, 1, 2)([features, warped]),
+        ours.CorrelationLookup(1, 2)([features, warped, flow]),
+    ]
+    return tf.keras.Model(image, stock.Concatenate()(outputs))
+
+
+def write(folder):
+    folder.mkdir(parents=True)
+    (folder / "ops.pbtxt").write_text(str(op_def_pb2.OpList(op=op_definitions().values())))
+    tf.keras.utils.set_random_seed(0)
+    model, module = every_layer(), tf.Module()
+    numbers = {"image": np.random.default_rng(0).random((2, 9, 11, 3), np.float32)}
+    numbers["layers"] = model(numbers["image"]).numpy()
+    model.save(folder / "layers.keras")
+    for name in ("warp", "transform", "splat", "correlation_cost", "correlation_lookup", "resize", "pad"):
+        function, inputs = make_call(name)
+        stored = tf.function(lambda *xs, function=function: value_and_gradients(function, xs), autograph=False)
+        numbers |= {f"{name}/input{i}": x for i, x in enumerate(inputs)}
+        numbers |= {f"{name}/output{i}": x for i, x in enumerate(stored(*inputs))}
+        setattr(module, name, stored)
+    tf.saved_model.save(module, str(folder / "ops"))
+    np.savez_compressed(folder / "numbers.npz", **numbers)
+
+
+if __name__ == "__main__":
+    write(Path(sys.argv[1]))

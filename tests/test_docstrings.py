@@ -1,0 +1,36 @@
+"""The examples in docstrings and in the manual."""
+
+import doctest
+import re
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tf_warp_ops
+from tests.support import ROOT
+from tf_warp_ops import addons as tfa
+
+PUBLIC = {
+    f"{module.__name__}.{name}": getattr(module, name)
+    for module in (tf_warp_ops, tf_warp_ops.layers, tfa.image)
+    for name in module.__all__
+    if callable(getattr(module, name))
+}
+PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```python" in page.read_text()]
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_docstring_example(name):
+    names = {"np": np, "tf": tf, "tf_warp_ops": tf_warp_ops, "tfa": tfa}
+    result = doctest.DocTestRunner().run(
+        doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, names, name, None, 0)
+    )
+    assert result.attempted > 0
+    assert result.failed == 0
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_code_in_the_manual_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)), {})

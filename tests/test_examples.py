@@ -1,0 +1,38 @@
+import re
+import sys
+
+import numpy as np
+import pytest
+from skimage import data, io
+
+from tests.support import run
+
+pytestmark = pytest.mark.subprocess
+
+
+def _run_example(name, folder, *arguments):
+    output = run(sys.executable, "-m", f"examples.{name}", "--output", folder / "picture.png", *arguments)
+    assert np.ptp(io.imread(folder / "picture.png")) > 0
+    return output
+
+
+def test_stereo_demo(tmp_path):
+    output = _run_example("stereo", tmp_path, "--steps", 15)
+    assert "from 38.6 to 7.7 of 255" in output
+    matched, refined = map(float, re.findall(r"median error (\S+) px", output))
+    assert refined < matched < 1
+
+
+def test_stereo_demo_on_image_files(tmp_path):
+    paths = [tmp_path / "left.png", tmp_path / "right.jpg"]
+    for path, image in zip(paths, data.stereo_motorcycle(), strict=False):
+        io.imsave(path, image[::8, ::8])
+    assert "Wrote" in _run_example("stereo", tmp_path, "--steps", 2, *paths)
+
+
+@pytest.mark.parametrize(("name", "steps"), [("flow_network", 80), ("spatial_transformer", 150), ("registration", 15)])
+def test_training_lowers_the_held_out_error(tmp_path, name, steps):
+    before, after = map(
+        float, re.search(r"(\S+) before, (\S+) after", _run_example(name, tmp_path, "--steps", steps)).groups()
+    )
+    assert after < 0.9 * before
