@@ -70,7 +70,8 @@ def find() -> Command:
         return [str(bazelisk)], {}
     raise BazelError(
         f"tf_warp_ops is built with Bazel {VERSION}, which was not found and could not be fetched. Put bazelisk "
-        "(https://github.com/bazelbuild/bazelisk) on PATH, set BAZEL to a Bazel binary, or install micromamba, conda or npm."
+        "(https://github.com/bazelbuild/bazelisk) on PATH, set BAZEL to a Bazel binary, "
+        "or install micromamba, conda or npm."
     )
 
 

@@ -99,9 +99,8 @@ def main() -> None:
     before = tf.reduce_mean(endpoint_error(truth, model(list(frames))))
     common.fit(model, pairs([data.astronaut(), data.coffee(), data.stereo_motorcycle()[0]], 8), arguments.steps)
     flow = model(list(frames))
-    print(
-        f"Held-out endpoint error in pixels: {before:.2f} before, {tf.reduce_mean(endpoint_error(truth, flow)):.2f} after"
-    )
+    after = tf.reduce_mean(endpoint_error(truth, flow))
+    print(f"Held-out endpoint error in pixels: {before:.2f} before, {after:.2f} after")
     panels = {"First": frames[0], "Second": frames[1], "True flow": _colours(truth), "Predicted flow": _colours(flow)}
     common.save_picture(arguments.output, {title: np.concatenate(images[:3]) for title, images in panels.items()}, 4)
 

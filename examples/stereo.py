@@ -82,8 +82,8 @@ def _read_pair(parser: argparse.ArgumentParser, paths: list[Path]) -> list[tf.Te
 def _report(left: tf.Tensor, right: tf.Tensor, truth: Any, disparities: dict[str, tf.Tensor]) -> None:
     known = np.isfinite(truth)
     warped = to_left_view(right, tf.constant(np.where(known, truth, 0), tf.float32)[None, ..., None])
-    visible = known & (np.arange(truth.shape[1]) >= truth)
-    before, after = (255 * np.abs(left - image)[0][visible].mean() for image in (right, warped))
+    visible = known & (np.arange(truth.shape[1]) >= truth)  # The others fall off the right image.
+    before, after = 255 * np.abs(left - right)[0][known].mean(), 255 * np.abs(left - warped)[0][visible].mean()
     print(f"Warping by the true disparity takes the mean absolute error from {before:.1f} to {after:.1f} of 255")
     for stage, disparity in disparities.items():
         error = np.abs(disparity[0, ..., 0] - truth)[known]

@@ -34,11 +34,11 @@ def main():
     alone = tf.Variable(start)
     with strategy.scope():
         shared = tf.Variable(start)
-    replica = tf.function(gradient, jit_compile=ops.build_info()["xla"])
+    compiled = tf.function(gradient, jit_compile=ops.build_info()["xla"])
 
     @tf.function
     def step(halves):
-        total = strategy.reduce("sum", strategy.run(replica, (shared, halves)), axis=None)
+        total = strategy.reduce("sum", strategy.run(lambda half: compiled(shared.read_value(), half), (halves,)), axis=None)
         shared.assign_sub(0.1 * total)
         return total
 

@@ -32,6 +32,10 @@ def every_layer(size=(None, None)):
     return tf.keras.Model(image, stock.Concatenate()(outputs))
 
 
+def _with_gradients(function):
+    return tf.function(lambda *xs: value_and_gradients(function, xs), autograph=False)
+
+
 def write(folder):
     folder.mkdir(parents=True)
     (folder / "ops.pbtxt").write_text(str(op_def_pb2.OpList(op=op_definitions().values())))
@@ -40,9 +44,9 @@ def write(folder):
     numbers = {"image": np.random.default_rng(0).random((2, 9, 11, 3), np.float32)}
     numbers["layers"] = model(numbers["image"]).numpy()
     model.save(folder / "layers.keras")
-    for name in ("warp", "transform", "splat", "correlation_cost", "correlation_lookup", "resize", "pad"):
+    for name in ("warp", "sample_fill", "transform", "splat", "correlation_cost", "correlation_lookup", "resize", "pad"):
         function, inputs = make_call(name)
-        stored = tf.function(lambda *xs, function=function: value_and_gradients(function, xs), autograph=False)
+        stored = _with_gradients(function)
         numbers |= {f"{name}/input{i}": x for i, x in enumerate(inputs)}
         numbers |= {f"{name}/output{i}": x for i, x in enumerate(stored(*inputs))}
         setattr(module, name, stored)

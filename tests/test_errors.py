@@ -60,7 +60,7 @@ def test_refusal(backend, error, message, call):
     [
         ("flow", ops.warp, [X, FLOW[:, :3]]),
         ("coords", ops.sample, [X, X]),
-        ("b", ops.correlation, [X, FLOW]),
+        ("second feature map", ops.correlation, [X, FLOW]),
         ("groups", lambda x: ops.correlation(x, x, groups=2), [X]),
         ("size", lambda x, size: ops.resize(x, size), [X, np.int32([-1, 2])]),
         ("paddings", ops.pad, [X, np.full((4, 2), -3)]),

@@ -35,7 +35,8 @@ def exported():
 
 @pytest.mark.subprocess
 def test_saved_model_loads_without_the_package(exported, inputs, tmp_path):
-    tf.saved_model.save(exported, str(tmp_path / "model"))
+    with ops.portable():
+        tf.saved_model.save(exported, str(tmp_path / "model"))
     np.savez(tmp_path / "inputs.npz", **inputs)
     code = """
         import sys, numpy as np, tensorflow as tf

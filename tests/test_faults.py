@@ -114,6 +114,7 @@ def test_a_pad_wider_than_a_volume(backend):
 
 def test_a_constant_image_costs_no_image_gradient(monkeypatch):
     monkeypatch.delattr(ops._library.ops, "warp_ops_splat")
+    monkeypatch.delattr(ops._library.ops, "warp_ops_sample_grad")
     flow = tf.Variable(STILL)
     with tf.GradientTape() as tape:
         output = ops.warp(ROW, flow, boundary="edge")

@@ -8,7 +8,7 @@ import tensorflow as tf
 from hypothesis import HealthCheck, event, given, settings
 from hypothesis import strategies as st
 from tensorflow.python.eager import context, execute
-from tensorflow.python.framework import op_callbacks
+from tensorflow.python.framework import op_callbacks, op_def_registry
 
 import tf_warp_ops as ops
 import tf_warp_ops.addons
@@ -156,6 +156,8 @@ def valid_calls():
     try:
         for name in (
             "sample",
+            "sample_fill",
+            "splat",
             "warp_shared",
             "transform",
             "correlation",
@@ -223,7 +225,7 @@ def test_raw_op(valid_calls, op, data):
     def run():
         flat = tuple(item for pair in attributes.items() for item in pair)
         return execute.execute(
-            op.encode(), 1 + (op.startswith("Addons") and op.endswith("Grad")), inputs, flat, context.context()
+            op.encode(), len(op_def_registry.get(op).output_arg), inputs, flat, context.context()
         )
 
     try:

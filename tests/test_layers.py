@@ -140,7 +140,8 @@ def test_round_trips_in_a_fresh_process(rng, tmp_path):
         import numpy as np, tensorflow as tf, tf_warp_ops
         tf.config.experimental.enable_tensor_float_32_execution(False)
         image = np.load("image.npy")
-        np.save("results.npy", [tf.keras.models.load_model("model.keras")(image), tf.saved_model.load("saved").serve(image)])
+        model, saved = tf.keras.models.load_model("model.keras"), tf.saved_model.load("saved")
+        np.save("results.npy", [model(image), saved.serve(image)])
     """
     run_python(code, cwd=tmp_path)
     assert_close(np.load(tmp_path / "results.npy"), [model(image)] * 2, 1e-4)

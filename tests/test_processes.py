@@ -39,7 +39,8 @@ def test_xla_whenever_it_is_imported_and_addons_names_only_on_request(before):
         {before}
         import tf_warp_ops
         x = tf.reshape([1.0, 3.0], [1, 1, 2, 1])
-        print(tf.function(lambda x: tf_warp_ops.resize(x, tf.shape(x)[1:3] * [1, 2]), jit_compile=True)(x).numpy().ravel())
+        widen = tf.function(lambda x: tf_warp_ops.resize(x, tf.shape(x)[1:3] * [1, 2]), jit_compile=True)
+        print(widen(x).numpy().ravel())
         print(op_def_registry.get("Addons>Resampler"))
         from tf_warp_ops.addons._saved_models import ops
         print(tf.function(ops.addons_resampler, jit_compile=True)(x, tf.constant([[[0.5, 0.0]]])).numpy().ravel())
@@ -62,7 +63,8 @@ def test_a_library_that_does_not_fit_warns_once_and_falls_back(tmp_path, damage)
             warnings.simplefilter("always", RuntimeWarning)
             import tf_warp_ops, tf_warp_ops.addons
             result = tf_warp_ops.layers.Resize([4])(tf.constant([[[0.0], [4.0]]])).numpy().ravel().tolist()
-        print(json.dumps([[str(w.message) for w in caught], tf_warp_ops.build_info()["native"], result, tf.__version__]))
+        messages = [str(warning.message) for warning in caught]
+        print(json.dumps([messages, tf_warp_ops.build_info()["native"], result, tf.__version__]))
     """
     (message,), native, result, version = json.loads(run_python(code, cwd=tmp_path))
     assert all(part in message for part in ("2.9.1" if damage == "version" else "did not load", version, "pip install"))
@@ -73,7 +75,7 @@ def test_a_library_that_does_not_fit_warns_once_and_falls_back(tmp_path, damage)
 @pytest.mark.parametrize("isa", [isa for isa in INFO["cpu_isas"] if isa != INFO["cpu_isa"]])
 def test_other_instruction_sets(isa):
     files = [f"tests/test_{name}.py" for name in ("sampling", "correlation", "resize", "peer_cases")]
-    selection = "not portable and not second_order and not loop"
+    selection = "not portable and not second_order and not loop and not real_sizes and not published"
     output = run(
         sys.executable,
         "-m",

@@ -131,7 +131,14 @@ def test_unwanted_gradients_are_not_built():
 
     inputs = make_call("warp")[1]
     for source, present, absent in [(0, "WarpOpsSplat", "WarpOpsCoordGrad"), (1, "WarpOpsCoordGrad", "WarpOpsSplat")]:
-        assert traced_ops(gradient, *inputs, source) & {present, absent} == {present}
+        assert traced_ops(gradient, *inputs, source) & {present, absent, "WarpOpsSampleGrad"} == {present}
+
+
+@pytest.mark.parametrize("kept", [1, 2])
+def test_a_graph_may_drop_either_gradient(kept):
+    function, inputs = make_call("warp")
+    traced = tf.function(lambda *xs: value_and_gradients(function, xs)[kept])
+    assert_close(traced(*inputs), value_and_gradients(function, inputs)[kept])
 
 
 def test_unknown_rank_is_inferred_from_the_other_arguments():

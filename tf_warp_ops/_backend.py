@@ -20,8 +20,8 @@ def portable() -> Iterator[None]:
     """Makes every function and layer called in this thread use stock TensorFlow ops.
 
     Values and gradients are the same, only slower. A model traced this way loads without this
-    package, and converts to TFLite and ONNX. A `tf.function` keeps the ops of its first trace, so
-    create the one to export inside the block.
+    package, and converts to TFLite and ONNX. Traces are cached, and saving traces again, so create
+    the `tf.function` and save or convert it inside the block.
 
     >>> with tf_warp_ops.portable():
     ...     tf_warp_ops.pad([1, 2, 3], 1, "edge").numpy().tolist()

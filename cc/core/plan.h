@@ -67,7 +67,7 @@ using Planner = Plan(const Call&);
 
 Status MakePlan(Planner* planner, const Call& call, Plan* plan);
 
-Planner PlanSample, PlanSplat, PlanCoordGrad, PlanResampler, PlanResamplerGrad;
+Planner PlanSample, PlanSplat, PlanCoordGrad, PlanSampleGrad, PlanResampler, PlanResamplerGrad;
 Planner PlanWindowDot, PlanWindowSum, PlanCorrelationCost, PlanCorrelationCostGrad;
 Planner PlanLookupDot, PlanLookupGather, PlanLookupScatter;
 Planner PlanResize, PlanResizeAdjoint, PlanPad, PlanPadAdjoint;

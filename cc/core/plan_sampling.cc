@@ -127,6 +127,15 @@ Image ValuesOf(const Call& call, int input) {
   return Image::Of("values", call.inputs[input].shape, call.attributes.ChannelsFirst(), 0, kMaxPointAxes);
 }
 
+// images, coords, fill, values
+Plan PlanGradients(const Call& call, bool both) {
+  const Shape points = ValuesOf(call, 3).spatial;
+  const Sampling sampling(call, ImagesOf(call), &points);
+  Merge("fill_value", call.inputs[2].shape, {});
+  Merge("values", call.inputs[3].shape, sampling.Values());
+  return both ? sampling.Finish({sampling.Images(), sampling.Gradient()}) : sampling.Finish({sampling.Gradient()});
+}
+
 // Addons' resampler as a call of ours. Its coordinates have the images' type and no shared batch.
 Plan PlanAsResampler(const Call& addons, bool gradient) {
   static const Attributes* const kDefaults = new Attributes{{{"interpolation", "linear"},
@@ -170,14 +179,8 @@ Plan PlanSplat(const Call& call) {
   return sampling.Finish({sampling.Images()});
 }
 
-// images, coords, fill, values
-Plan PlanCoordGrad(const Call& call) {
-  const Shape points = ValuesOf(call, 3).spatial;
-  const Sampling sampling(call, ImagesOf(call), &points);
-  Merge("fill_value", call.inputs[2].shape, {});
-  Merge("values", call.inputs[3].shape, sampling.Values());
-  return sampling.Finish({sampling.Gradient()});
-}
+Plan PlanCoordGrad(const Call& call) { return PlanGradients(call, false); }
+Plan PlanSampleGrad(const Call& call) { return PlanGradients(call, true); }
 
 Plan PlanResampler(const Call& call) { return PlanAsResampler(call, false); }
 Plan PlanResamplerGrad(const Call& call) { return PlanAsResampler(call, true); }

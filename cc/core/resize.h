@@ -154,10 +154,10 @@ struct ResizeTables {
     Run run = p.adjoint ? filter[i].Outputs(o) : filter[i].Inputs(o);
     run.count = Min(run.count, axis[i].pitch);
     axis[i].runs[o] = run;
-    for (int k = 0; k < run.count; ++k) {
+    for (int k = 0; k < axis[i].pitch; ++k) {
       const int j = run.first + k;
       axis[i].weights[row * axis[i].pitch + k] =
-          static_cast<A>(p.adjoint ? filter[i].Weight(j, o) : filter[i].Weight(o, j));
+          k < run.count ? static_cast<A>(p.adjoint ? filter[i].Weight(j, o) : filter[i].Weight(o, j)) : 0;
     }
   }
 };

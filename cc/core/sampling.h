@@ -119,14 +119,14 @@ struct Footprint {
   }
 
   // The flat index of a tap that is inside.
-  WARP_INLINE int64_t Pixel(const Sampler<A>& s, int tap) const {
-    uint64_t pixel = static_cast<uint32_t>(index[0][Digit(tap, 0)]);
+  template <class I = int64_t>
+  WARP_INLINE I Pixel(const Sampler<A>& s, int tap) const {
+    std::make_unsigned_t<I> pixel = static_cast<uint32_t>(index[0][Digit(tap, 0)]);
     WARP_UNROLL
     for (int axis = 1; axis < R; ++axis) {
-      pixel =
-          pixel * static_cast<uint32_t>(s.size[axis]) + static_cast<uint32_t>(index[axis][Digit(tap, axis)]);
+      pixel = pixel * static_cast<uint32_t>(s.size[axis]) + static_cast<uint32_t>(index[axis][Digit(tap, axis)]);
     }
-    return static_cast<int64_t>(pixel);
+    return static_cast<I>(pixel);
   }
 
   WARP_INLINE A Weight(const Sampler<A>& s, int tap) const {

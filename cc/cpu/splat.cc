@@ -170,5 +170,11 @@ Status Splat(const Device& device, const SampleParams& p, const void* values, co
   return {};
 }
 
+Status SampleGrad(const Device& device, const SampleParams& p, const void* images, const void* coords, const void* fill,
+                  const void* values, void* to_images, void* to_coords, Scratch& scratch) {
+  WARP_RETURN_IF_ERROR(WARP_ISA::Splat(device, p, values, coords, to_images, scratch));
+  return scratch.measuring() ? Status{} : WARP_ISA::CoordGrad(device, p, images, coords, fill, values, to_coords);
+}
+
 }  // namespace warp_ops::cpu::WARP_ISA
 WARP_END_ISA

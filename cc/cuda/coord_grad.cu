@@ -4,54 +4,46 @@
 namespace warp_ops::cuda {
 namespace {
 
-template <class T, int R, int K, class Lanes, int kPoints, class A = Acc<T>>
-__global__ void __launch_bounds__(kThreads)
-    CoordGradKernel(const Sampler<A> s, const Tiling tiling, const Lanes lanes, const T* __restrict__ images,
+template <class T, int R, int K, class Lanes, int kPoints, class A = Acc<T>, class I = typename Lanes::Index>
+__global__ void __launch_bounds__(kThreads, BlocksFor(Power(K, R)))
+    CoordGradKernel(const Sampler<A> s, const Tiling<I> tiling, const Lanes lanes, const T* __restrict__ images,
                     const A* __restrict__ coords, const T* __restrict__ fill, const T* __restrict__ values,
                     A* __restrict__ gradient) {
-  constexpr int N = Lanes::kCount, kTaps = Footprint<A, R, K>::kTaps;
-  const Tile tile = tiling.Find(blockIdx.x);
-  images += tile.item * s.images.item;
-  values += tile.item * s.values.item;
-  gradient += tile.item * s.coords.item;
-  Point<A, R> points[kPoints];
-#pragma unroll
-  for (int i = 0; i < kPoints; ++i) points[i].Read(s, tiling, tile, lanes.Cell(i), coords);
+  constexpr int N = Lanes::kCount, kTaps = Power(K, R);
   const A constant = fill ? s.SlopeFill(Load(fill)) : 0;
+  const Points<A, R, K, I, kPoints> points(s, tiling, blockIdx.x, lanes.group(), coords);
+  images += points.item() * s.images.item;
+  values += points.item() * s.values.item;
+  gradient += points.item() * s.coords.item;
+  A dots[kPoints][kTaps] = {};
+  lanes.ForEachChunk([&](int c) {
 #pragma unroll
-  for (int i = 0; i < kPoints; ++i) {
-    Footprint<A, R, K> footprint;
-    A slopes[R] = {};
-    if (points[i].index >= 0 && points[i].Locate(s, footprint)) {
-      A dots[kTaps] = {};
-      lanes.ForEachChunk([&](int c) {
-        A value[N], pixels[kTaps][N];
-        lanes.Read(lanes.Pixel(values, points[i].index, s.values), c, s.values, value);
+    for (int i = 0; i < kPoints; ++i) {
+      const Footprint<A, R, K>& footprint = points.footprint[i];
+      A value[N] = {};
+      lanes.Read(points.found(i), values, s.values, points.index(i), c, value);
 #pragma unroll
-        for (int tap = 0; tap < kTaps; ++tap) {
+      for (int tap = 0; tap < kTaps; ++tap) {
+        A pixel[N];
 #pragma unroll
-          for (int k = 0; k < N; ++k) pixels[tap][k] = constant;
-          if (footprint.Inside(tap))
-            lanes.Read(lanes.Pixel(images, footprint.Pixel(s, tap), s.images), c, s.images, pixels[tap]);
-        }
+        for (int k = 0; k < N; ++k) pixel[k] = constant;
+        lanes.Read(footprint.Inside(tap), images, s.images, footprint.template Pixel<I>(s, tap), c, pixel);
 #pragma unroll
-        for (int tap = 0; tap < kTaps; ++tap) {
-#pragma unroll
-          for (int k = 0; k < N; ++k) dots[tap] += value[k] * pixels[tap][k];
-        }
-      });
-#pragma unroll
-      for (int axis = 0; axis < R; ++axis)
-        slopes[axis] = Slope<R, K>(s, footprint.t, axis, [&](int tap) { return dots[tap]; });
+        for (int k = 0; k < N; ++k) dots[i][tap] += value[k] * pixel[k];
+      }
     }
-    for (int step = 1; step < 1 << lanes.log(); step *= 2) {
+  });
+  A slopes[kPoints * R];
 #pragma unroll
-      for (int axis = 0; axis < R; ++axis) slopes[axis] += __shfl_xor_sync(kAllLanes, slopes[axis], step);
-    }
-    if (points[i].index < 0 || lanes.lane() != 0) continue;
+  for (int i = 0; i < kPoints * R; ++i)
+    slopes[i] = Slope<R, K>(s, points.footprint[i / R].t, i % R, [&](int tap) { return dots[i / R][tap]; });
+  for (int step = 1; step < 1 << lanes.log(); step *= 2) {
 #pragma unroll
-    for (int axis = 0; axis < R; ++axis)
-      gradient[points[i].index * s.coords.pixel + s.component[axis] * s.coords.channel] = slopes[axis];
+    for (int i = 0; i < kPoints * R; ++i) slopes[i] += __shfl_xor_sync(kAllLanes, slopes[i], step);
+  }
+#pragma unroll
+  for (int i = 0; i < kPoints * R; ++i) {
+    if (points.present(i / R) && lanes.lane() == 0) gradient[points.CoordinateOffset(s, i / R, i % R)] = slopes[i];
   }
 }
 
@@ -59,7 +51,7 @@ template <class T, class A = Acc<T>>
 Status Run(const Device& device, const SampleParams& p, const T* images, const A* coords, const T* fill,
            const T* values, A* gradient) {
   return DispatchLanes(p, images, values, [&](auto rank, auto taps, auto lanes, auto points) {
-    const Tiling tiling = TilePoints(p, lanes.log(), points);
+    const auto tiling = TilePoints(p, lanes, points);
     const auto kernel = CoordGradKernel<T, decltype(rank)::value, decltype(taps)::value, decltype(lanes),
                                         decltype(points)::value>;
     return Launch(device, kernel, tiling.count(), 0, Sampler<A>(p), tiling, lanes, images, coords, fill,

@@ -23,6 +23,11 @@ inline constexpr unsigned kAllLanes = 0xffffffffu;
 // Enough blocks to fill any GPU, for kernels that loop over their work.
 inline constexpr int64_t kResidentBlocks = 2048;
 
+inline int Knob(const char* name, int otherwise) {
+  const char* v = getenv((std::string("K") + name).c_str());
+  return v ? atoi(v) : otherwise;
+}
+
 inline Status Check(cudaError_t error) {
   if (error == cudaSuccess) return {};
   return {std::string("CUDA failed: ") + cudaGetErrorString(error)};
@@ -35,7 +40,7 @@ Status Launch(const Device& device, void (*kernel)(Params...), int64_t blocks, i
   if (blocks == 0) return {};
   if (blocks > INT32_MAX) return {"the tensor needs more than 2^31 CUDA blocks"};
   const void* function = reinterpret_cast<const void*>(kernel);
-  if (shared_bytes > 48 * 1024) {
+  if (shared_bytes > 47 * 1024) {  // Static shared memory counts towards the default 48 KB too.
     WARP_RETURN_IF_ERROR(
         Check(cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes)));
   }
@@ -109,11 +114,6 @@ WARP_DEVICE Pack<T, N> LoadPack(const T* p) {
   return BitCast<Pack<T, N>>(__ldg(reinterpret_cast<const Word<sizeof(T) * N>*>(p)));
 }
 
-template <int N, class T>
-WARP_DEVICE void StorePack(T* p, const Pack<T, N>& pack) {
-  *reinterpret_cast<Word<sizeof(T) * N>*>(p) = BitCast<Word<sizeof(T) * N>>(pack);
-}
-
 template <class T>
 WARP_DEVICE Acc<T> Load(const T* p) {
   return Widen(LoadPack<1>(p).at[0]);
@@ -126,12 +126,23 @@ WARP_DEVICE void Load(const T* p, Acc<T> (&values)[N]) {
   for (int i = 0; i < N; ++i) values[i] = Widen(pack.at[i]);
 }
 
-template <int N, class T>
+// Whether what a store writes should stay in the cache, at the cost of what the kernel reads.
+enum class Reuse { kLikely, kNever };
+
+#ifndef STCS
+#define STCS Reuse::kLikely
+#endif
+template <Reuse kReuse = STCS, int N, class T>
 WARP_DEVICE void Store(T* p, const Acc<T> (&values)[N]) {
+  using W = Word<sizeof(T) * N>;
   Pack<T, N> pack;
 #pragma unroll
   for (int i = 0; i < N; ++i) pack.at[i] = Narrow<T>(values[i]);
-  StorePack(p, pack);
+  if constexpr (kReuse == Reuse::kNever) {
+    __stcs(reinterpret_cast<W*>(p), BitCast<W>(pack));
+  } else {
+    *reinterpret_cast<W*>(p) = BitCast<W>(pack);
+  }
 }
 
 template <int N, class A>

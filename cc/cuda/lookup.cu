@@ -2,7 +2,7 @@
 //
 // Neighbouring pixels have nearly the same window, so a warp takes a 2 x 2 quad
 // and reads the box around its four windows once, eight pixels at a time.
-#include "cc/cuda/launch.cuh"
+#include "cc/cuda/lookup_mma.cuh"
 
 namespace warp_ops::cuda {
 namespace {
@@ -220,6 +220,11 @@ Status LookupDot(const Device& device, const LookupParams& p, const Origin* orig
                  const void* b, void* wide) {
   return Dispatch(p, a, b, [&](auto zero, auto width) {
     using T = decltype(zero);
+    if constexpr (sizeof(T) < 8) {
+      if (p.channels * sizeof(T) % 16 == 0 && Aligned(16, a, b) && HasTensorCores(BoxDotKernel<T>))
+        return Launch(device, BoxDotKernel<T>, p.batch * CeilDiv(p.size[0], 8) * CeilDiv(p.size[1], 8), 0, p, origins,
+                      static_cast<const T*>(a), static_cast<const T*>(b), static_cast<float*>(wide));
+    }
     return Launch(device, DotKernel<T, decltype(width)::value>, Quad::Blocks(p), 0, p, origins,
                   static_cast<const T*>(a), static_cast<const T*>(b), static_cast<Acc<T>*>(wide));
   });

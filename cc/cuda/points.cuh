@@ -1,222 +1,159 @@
-// How the sampling kernels share points among blocks, and channels among lanes.
+// Reads and locates the points of one thread.
 #ifndef CC_CUDA_POINTS_CUH_
 #define CC_CUDA_POINTS_CUH_
 
-#include "cc/cuda/launch.cuh"
+#include "cc/cuda/tiling.cuh"
 
 namespace warp_ops::cuda {
 
-// A box of one item's [depth, height, width] grid.
-struct Tile {
-  int64_t item, first;
-  int origin[3], room[3];
+// The two taps of a coordinate along one axis; both are -1 if it names no pixel.
+template <class A>
+struct Pair {
+  int index[2];
+  A t;
 };
 
-// Cuts a grid into compact boxes, so that neighbouring points share cache lines.
-class Tiling {
- public:
-  // Boxes of 2^log_size cells, 2^log_width wide and 2^log_depth deep where the grid allows.
-  Tiling(int64_t batch, const int64_t (&grid)[3], int log_size, int log_width, int log_depth = 0) {
-    log_[0] = Min(log_depth, CeilLog2(grid[0]));
-    log_[1] = Clamp(log_size - log_[0] - Min(log_width, CeilLog2(grid[2])), 0, CeilLog2(grid[1]));
-    log_[2] = log_size - log_[0] - log_[1];
-    count_ = batch;
-    for (int i = 0; i < 3; ++i) {
-      grid_[i] = grid[i];
-      tiles_[i] = Divider(CeilDiv(grid[i], 1 << log_[i]));
-      count_ *= CeilDiv(grid[i], 1 << log_[i]);
-    }
-  }
-
-  WARP_INLINE int64_t count() const { return count_; }
-
-  WARP_DEVICE Tile Find(uint32_t index) const {
-    Tile tile;
-    int64_t origin[3];
-#pragma unroll
-    for (int i = 2; i >= 0; --i) {
-      origin[i] = int64_t{tiles_[i].Split(index)} << log_[i];
-      tile.origin[i] = static_cast<int>(origin[i]);
-      tile.room[i] = static_cast<int>(Min<int64_t>(grid_[i] - origin[i], INT32_MAX));
-    }
-    tile.item = index;
-    tile.first = (origin[0] * grid_[1] + origin[1]) * grid_[2] + origin[2];
-    return tile;
-  }
-
-  // The flat index in its item of a tile's cell, or -1 beyond the grid, and
-  // its position along the last R axes.
-  template <int R>
-  WARP_DEVICE int64_t Cell(const Tile& tile, int cell, int (&position)[R]) const {
-    const int local[3] = {cell >> (log_[2] + log_[1]), cell >> log_[2] & ((1 << log_[1]) - 1),
-                          cell & ((1 << log_[2]) - 1)};
-#pragma unroll
-    for (int axis = 0; axis < R; ++axis) position[axis] = tile.origin[3 - R + axis] + local[3 - R + axis];
-    const bool inside = local[0] < tile.room[0] && local[1] < tile.room[1] && local[2] < tile.room[2];
-    const int64_t row = R == 3 ? local[0] * grid_[1] + local[1] : local[1];
-    return inside ? tile.first + row * grid_[2] + local[2] : -1;
-  }
-
- private:
-  int64_t count_, grid_[3];
-  int log_[3];
-  Divider tiles_[3];
-};
-
-// A point as read from memory. Reading several before locating any keeps their loads in flight together.
-template <class A, int R>
-struct Point {
-  int64_t index;
-  A x[R];
-  int position[R];
-
-  WARP_DEVICE void Read(const Sampler<A>& s, const Tiling& tiling, const Tile& tile, int cell,
-                        const A* coords) {
-    index = tiling.Cell(tile, cell, position);
-    if (index < 0) return;
-    coords += tile.item * s.coords_item;
-    if (s.source == Source::kMatrix) {
-      const A denominator = s.projective ? s.MatrixRow(coords, R, position) : 1;
-#pragma unroll
-      for (int axis = 0; axis < R; ++axis) {
-        x[axis] = s.MatrixRow(coords, s.component[axis], position);
-        if (s.projective) x[axis] /= denominator;
-      }
-      return;
-    }
-    coords += index * s.coords.pixel;
-#pragma unroll
-    for (int axis = 0; axis < R; ++axis) x[axis] = __ldg(coords + s.component[axis] * s.coords.channel);
-  }
-
-  template <int K>
-  WARP_DEVICE bool Locate(const Sampler<A>& s, Footprint<A, R, K>& footprint) const {
-    A scaled[R];
-    int base[R];
-#pragma unroll
-    for (int axis = 0; axis < R; ++axis) {
-      scaled[axis] = x[axis] * s.axis_scale[axis] + s.axis_offset[axis];
-      base[axis] = s.source == Source::kFlow ? position[axis] : 0;
-    }
-    return footprint.Locate(s, scaled, base);
-  }
-};
-
-enum class Access {
-  kVector,   // Each lane moves N adjacent, aligned channels at once.
-  kPixel,    // One lane holds a whole pixel of N adjacent channels.
-  kStrided,  // Each lane moves up to N channels one by one, in any layout.
-};
-
-// The 2^log lanes that share one point's channels.
-template <Access kAccess, int N>
-struct Lanes {
-  static constexpr int kCount = N;
-  static constexpr bool kWholePixel = kAccess == Access::kPixel;
-  int channels, log_lanes;
-
-  explicit Lanes(const SampleParams& p) : channels(static_cast<int>(p.channels)) {
-    // Eight vectors are a cache line; more lanes would only repeat the locating.
-    const int wanted =
-        kAccess == Access::kVector ? Min(CeilLog2(channels / N), 3) : Min(CeilLog2(CeilDiv(channels, N)), 5);
-    log_lanes = p.channels_first ? 0 : wanted;
-  }
-
-  WARP_INLINE int log() const { return kWholePixel ? 0 : log_lanes; }
-  WARP_DEVICE int lane() const { return threadIdx.x & ((1 << log()) - 1); }
-  // The tile's cell that this thread works on in its i-th turn.
-  WARP_DEVICE int Cell(int i) const { return (threadIdx.x + i * kThreads) >> log(); }
-
-  template <class T>
-  WARP_DEVICE T* Pixel(T* item, int64_t pixel, const Strides& strides) const {
-    return item + pixel * (kWholePixel ? N : kAccess == Access::kVector ? channels : strides.pixel);
-  }
-
-  // Calls f(c) for the first channel of each chunk that this lane holds.
-  template <class F>
-  WARP_DEVICE void ForEachChunk(const F& f) const {
-    if constexpr (kWholePixel) {
-      f(0);
-    } else {
-#pragma unroll(kAccess == Access::kVector ? 2 : 1)
-      for (int c = kAccess == Access::kVector ? lane() * N : lane(); c < channels; c += N << log_lanes) f(c);
-    }
-  }
-
-  template <class T>
-  WARP_DEVICE void Read(const T* pixel, int c, const Strides& strides, Acc<T> (&values)[N]) const {
-    if constexpr (kAccess == Access::kVector) {
-      Load(pixel + c, values);
-    } else {
-#pragma unroll
-      for (int i = 0; i < N; ++i) values[i] = Has(c, i) ? Load(pixel + Offset(c, i, strides)) : 0;
-    }
-  }
-
-  template <class T>
-  WARP_DEVICE void Write(T* pixel, int c, const Strides& strides, const Acc<T> (&values)[N]) const {
-    if constexpr (kAccess == Access::kVector) {
-      Store(pixel + c, values);
-    } else {
-#pragma unroll
-      for (int i = 0; i < N; ++i) {
-        if (Has(c, i)) pixel[Offset(c, i, strides)] = Narrow<T>(values[i]);
-      }
-    }
-  }
-
-  WARP_DEVICE bool Has(int c, int i) const {
-    return kAccess != Access::kStrided || i == 0 || c + (i << log_lanes) < channels;
-  }
-
-  WARP_DEVICE int64_t Offset(int c, int i, const Strides& strides) const {
-    return kAccess == Access::kStrided ? (c + (i << log_lanes)) * strides.channel : c + i;
-  }
-};
-
-// Calls f(lanes) with the widest access that the layout and the pointers allow.
-template <class T, class F>
-Status DispatchWideLanes(const SampleParams& p, const T* images, const T* values, const F& f) {
-  if constexpr (sizeof(T) < 8) {
-    const auto fits = [&](int n) {
-      return !p.channels_first && p.channels % n == 0 && Aligned(n * sizeof(T), images, values);
-    };
-    if constexpr (sizeof(T) == 2) {
-      if (fits(8)) return f(Lanes<Access::kVector, 8>(p));
-    }
-    if (fits(4)) return f(Lanes<Access::kVector, 4>(p));
-  }
-  return f(Lanes<Access::kStrided, 4>(p));
+template <class A>
+__device__ __noinline__ Pair<A> LocateBeyondEdge(A x, int base, int size, Boundary boundary) {
+  Pair<A> pair;
+  if (!LocateAxis(x, base, size, boundary, false, pair.index, pair.t)) pair.index[0] = pair.index[1] = -1;
+  return pair;
 }
 
-// Calls f(Int<rank>, Int<taps>, lanes, Int<points a thread>) for linear or cubic
-// sampling. Only linear sampling of images and volumes gets specialised lanes,
-// which keeps the build short.
+// Footprint::Locate for linear taps, with no branch but for points that a boundary folds.
+template <class A, int R>
+WARP_DEVICE bool LocateLinear(const Sampler<A>& s, const A (&x)[R], const int (&base)[R], Footprint<A, R, 2>& f) {
+  bool found = true;
+  int signs = 0;
+#pragma unroll
+  for (int axis = 0; axis < R; ++axis) {
+    const A whole = floor(x[axis]), t = f.t[axis] = x[axis] - whole;
+    // The conversion saturates, and a far cell wraps around to another far one. NaN fails on t.
+    const unsigned high = static_cast<int>(whole) + static_cast<unsigned>(base[axis]) + 1, size = s.size[axis];
+    found &= high <= size && (t > 0 || (t == 0 && high > 0));
+    f.index[axis][0] = high - 1;
+    f.index[axis][1] = high < size ? static_cast<int>(high) : -1;
+    signs |= f.index[axis][0] | f.index[axis][1];
+  }
+  if (s.boundary == Boundary::kConstant || (found && signs >= 0)) return found;
+  found = true;
+#pragma unroll
+  for (int axis = 0; axis < R; ++axis) {
+    const Pair<A> pair = LocateBeyondEdge(x[axis], base[axis], s.size[axis], s.boundary);
+    f.index[axis][0] = pair.index[0];
+    f.index[axis][1] = pair.index[1];
+    f.t[axis] = pair.t;
+    found &= pair.index[0] >= 0;
+  }
+  return found;
+}
+
+// A point that is beyond the grid, or names no pixel, has no tap inside and a finite fraction.
+template <class A, int R, int K, class I, int kPoints = 1>
+class Points {
+ public:
+  WARP_DEVICE Points(const Sampler<A>& s, const Tiling<I>& tiling, uint32_t tile, uint32_t thread, const A* coords)
+      : tiling_(tiling), cells_(tiling.Find(tile, thread)) {
+    coords += item() * s.coords_item;
+    A x[kPoints][R];
+    int position[kPoints][R];
+#pragma unroll
+    for (int i = 0; i < kPoints * R; ++i)
+      position[i / R][i % R] = cells_.position[3 - R + i % R] + i / R * tiling.advance[3 - R + i % R];
+    if (s.source == Source::kMatrix) {
+      Place(s, coords, position, x);
+    } else {
+#pragma unroll
+      for (int i = 0; i < kPoints * R; ++i) {
+        const A* at = coords + CoordinateOffset(s, i / R, i % R);
+        x[i / R][i % R] = (present(i / R) ? __ldg(at) : 0) * s.axis_scale[i % R] + s.axis_offset[i % R];
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < kPoints; ++i) {
+      int base[R];
+#pragma unroll
+      for (int axis = 0; axis < R; ++axis) base[axis] = s.source == Source::kFlow ? position[i][axis] : 0;
+      bool found;
+      if constexpr (K == 2) {
+        found = LocateLinear(s, x[i], base, footprint[i]);
+      } else {
+        found = footprint[i].Locate(s, x[i], base);
+      }
+      if (found && present(i)) continue;
+#pragma unroll
+      for (int k = 0; k < K; ++k) footprint[i].index[0][k] = -1;
+#pragma unroll
+      for (int axis = 0; axis < R; ++axis) footprint[i].t[axis] = 0;
+    }
+  }
+
+  WARP_DEVICE int64_t item() const { return cells_.item; }
+  WARP_DEVICE bool present(int i) const { return tiling_.Has(cells_, i); }
+  WARP_DEVICE I index(int i) const { return tiling_.Index(cells_, i); }
+
+  WARP_DEVICE bool found(int i) const {
+    int signs = -1;
+#pragma unroll
+    for (int k = 0; k < K; ++k) signs &= footprint[i].index[0][k];
+    return signs >= 0;
+  }
+
+  WARP_DEVICE I CoordinateOffset(const Sampler<A>& s, int i, int axis) const {
+    return index(i) * static_cast<I>(s.coords.pixel) + s.component[axis] * static_cast<I>(s.coords.channel);
+  }
+
+  Footprint<A, R, K> footprint[kPoints];
+
+ private:
+  WARP_DEVICE static void Place(const Sampler<A>& s, const A* matrix, const int (&position)[kPoints][R], A (&x)[kPoints][R]) {
+#pragma unroll
+    for (int i = 0; i < kPoints * R; ++i) x[i / R][i % R] = s.MatrixRow(matrix, s.component[i % R], position[i / R]);
+    if (!s.projective) return;
+#pragma unroll
+    for (int i = 0; i < kPoints * R; ++i) x[i / R][i % R] /= s.MatrixRow(matrix, R, position[i / R]);
+  }
+
+  const Tiling<I>& tiling_;
+  typename Tiling<I>::Cells cells_;
+};
+
+// Calls f(Int<rank>, Int<taps>, lanes, Int<points a thread>) for linear or cubic sampling. Only
+// linear sampling of images and volumes gets specialised lanes, which keeps the build short.
 template <class T, class F>
 Status DispatchLanes(const SampleParams& p, const T* images, const T* values, const F& f) {
   return DispatchFootprint(p, [&](auto rank, auto taps) -> Status {
     constexpr int R = decltype(rank)::value, K = decltype(taps)::value;
-    if constexpr (K == 1) {
-      return {"nearest sampling has no weights"};
-    } else if constexpr (K == 2 && R > 1 && sizeof(T) < 8) {
-      if (p.channels == 1 || (!p.channels_first && (p.channels == 2 || p.channels == 3))) {
+    if constexpr (K == 2 && R > 1 && sizeof(T) < 8) {
+      if (HasSmallItems(p) && (p.channels == 1 || (!p.channels_first && (p.channels == 2 || p.channels == 3)))) {
         return DispatchInt<1, 2, 3>(p.channels, [&](auto channels) {
-          return f(rank, taps, Lanes<Access::kPixel, decltype(channels)::value>(p), Int<R == 2 ? 4 : 2>{});
+          return f(rank, taps, Lanes<Access::kPixel, decltype(channels)::value, uint32_t>(p), Int<R == 2 ? 4 : 2>{});
         });
       }
-      return DispatchWideLanes(p, images, values,
-                               [&](auto lanes) { return f(rank, taps, lanes, Int<R == 2 ? 2 : 1>{}); });
+      if (HasSmallItems(p)) {
+        return DispatchWideLanes(p, images, values, 2,
+                                 [&](auto lanes) { return f(rank, taps, lanes, Int<R == 2 ? 2 : 1>{}); });
+      }
+    }
+    if constexpr (K == 1) {
+      return {"nearest sampling has no weights"};
     } else {
-      return f(rank, taps, Lanes<Access::kStrided, (Power(K, R) > 16 || sizeof(T) == 8 ? 1 : 4)>(p),
-               Int<1>{});
+      return f(rank, taps, Lanes<Access::kStrided, (Power(K, R) > 16 || sizeof(T) == 8 ? 1 : 4), int64_t>(p), Int<1>{});
     }
   });
 }
 
-// Tiles for blocks whose threads each take `points` points, 2^log_lanes to a point.
-inline Tiling TilePoints(const SampleParams& p, int log_lanes, int points = 1) {
-  return Tiling(p.batch, p.grid, kLogThreads - log_lanes + CeilLog2(points), log_lanes == 0 ? 5 : 3);
+// Tiles for blocks whose threads each take `points` points. A warp two rows high reads fewer
+// cache lines of a turned image than one in a row, and as few of an upright one.
+template <class Lanes>
+Tiling<typename Lanes::Index> TilePoints(const SampleParams& p, const Lanes& lanes, int points = 1) {
+  if (lanes.log() > 0) return {p.batch, p.grid, {kLogThreads - lanes.log(), 3, 0, points, false}};
+  const bool rows = p.rank == 3 || (p.channels_first && !Knob("A", 0));
+  return {p.batch, p.grid, {kLogThreads, rows ? 5 : 4, p.rank == 3, points, !rows}};
 }
+
+// The blocks that should share a multiprocessor, which caps a kernel's registers.
+constexpr int BlocksFor(int taps) { return taps <= 8 ? 4 : taps <= 16 ? 2 : 1; }
 
 }  // namespace warp_ops::cuda
 

@@ -100,6 +100,76 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
+// The one or two inputs of an output of plain linear resizing.
+struct TwoTaps {
+  int first;
+  bool both;
+  float weight[2];
+
+  WARP_DEVICE static TwoTaps Of(const AxisTable<float>& table, int output) {
+    const Run run = RunOf(table, output);
+    const float* weights = table.Weights(output);
+    return {run.first, run.count > 1, {Load(weights), Load(weights + table.pitch - 1)}};
+  }
+
+  WARP_DEVICE float Mix(float a, float b) const { return both ? weight[0] * a + weight[1] * b : a; }
+};
+
+// Plain linear resizing in 2-D. A thread walks down N flat columns with two mixed
+// rows in registers, so it reads an input row once and shares nothing.
+template <class In, class Out, int N, bool kWholeVectors>
+__global__ void __launch_bounds__(kThreads, 5)
+    WalkKernel(const ResizeTables<float> t, const OutputTiling tiling, const Divider channels, int log_width,
+               const In* __restrict__ in, Out* __restrict__ out) {
+  constexpr int kGroups = kWholeVectors ? 1 : N, kWidth = N / kGroups;
+  const ResizeParams& p = t.p;
+  const OutputTile tile = tiling.Find();
+  const uint32_t depth = p.channels, in_size = p.from[2] * depth, out_size = p.to[2] * depth;
+  const uint32_t column = ((tile.column_tile << log_width) + (threadIdx.x & ((1 << log_width) - 1))) * N;
+  const int rows = tiling.rows >> (kLogThreads - log_width), top = tile.y + (threadIdx.x >> log_width) * rows;
+  if (column >= out_size) return;
+  TwoTaps columns[kGroups];
+#pragma unroll
+  for (int g = 0; g < kGroups; ++g) {
+    uint32_t x = column + g;
+    const uint32_t c = channels.Split(x);
+    columns[g] = TwoTaps::Of(t.axis[2], x);
+    columns[g].first = columns[g].first * depth + c;
+  }
+  in += tile.item * p.from[1] * in_size;
+  const auto mix_row = [&](int y, float (&mixed)[N]) {
+    const In* row = in + int64_t{Min(y, p.from[1] - 1)} * in_size;
+#pragma unroll
+    for (int g = 0; g < kGroups; ++g) {
+      float left[kWidth], right[kWidth];
+      Load(row + columns[g].first, left);
+      Load(row + (columns[g].first + (columns[g].both ? depth : 0)), right);
+#pragma unroll
+      for (int i = 0; i < kWidth; ++i) mixed[g + i] = columns[g].Mix(left[i], right[i]);
+    }
+  };
+  out += OutputRow(p, tile, top) * out_size + column;
+  float upper[N], lower[N];
+  int held = -2;
+#pragma unroll 1
+  for (int y = top; y < Min(top + rows, p.to[1]); ++y, out += out_size) {
+    const TwoTaps taps = TwoTaps::Of(t.axis[1], y);
+    if (taps.first == held + 1) {
+#pragma unroll
+      for (int i = 0; i < N; ++i) upper[i] = lower[i];
+      mix_row(taps.first + 1, lower);
+    } else if (taps.first != held) {
+      mix_row(taps.first, upper);
+      mix_row(taps.first + 1, lower);
+    }
+    held = taps.first;
+    float values[N];
+#pragma unroll
+    for (int i = 0; i < N; ++i) values[i] = taps.Mix(upper[i], lower[i]);
+    Store<Reuse::kNever>(out, values);
+  }
+}
+
 constexpr int kGrowRows = 32, kGrowMaxInputRows = 40;
 
 // More rows out than in: a thread mixes one flat column of each input row, then the block mixes rows.
@@ -156,48 +226,76 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
-constexpr int kShrinkRows = 4, kShrinkSpan = 4 * kThreads;
+constexpr int kShrinkRows = 4, kShrinkMaxInputRows = 512;
 
-// Fewer rows out than in: the block mixes rows over the span that `width` output pixels read, then columns.
+// Fewer rows out than in: the block mixes rows over the `span` that `width` output pixels read, then columns.
+// Each input row is read once for all of the block's output rows.
 template <class In, class Out, int N>
-__global__ void __launch_bounds__(kThreads)
-    ShrinkKernel(const ResizeTables<float> t, const OutputTiling tiling, const Divider channels, int width,
+__global__ void __launch_bounds__(kThreads, 4)
+    ShrinkKernel(const ResizeTables<float> t, const OutputTiling tiling, const Divider channels, int width, int span,
                  const In* __restrict__ in, Out* __restrict__ out) {
-  __shared__ Pack<float, N> storage[kShrinkRows][kShrinkSpan / N];
+  extern __shared__ float4 storage[];
+  float* mixed = reinterpret_cast<float*>(storage);
+  auto* weights = reinterpret_cast<Pack<float, kShrinkRows>*>(mixed + kShrinkRows * span);
   const ResizeParams& p = t.p;
   const OutputTile tile = tiling.Find();
   const int depth = p.channels, in_size = p.from[2] * depth, out_size = p.to[2] * depth;
-  const int left = tile.column_tile * width, right = Min(left + width, p.to[2]),
-            rows = Min(kShrinkRows, p.to[1] - tile.y);
-  const int begin = RunOf(t.axis[2], left).first * depth / N * N,
-            end = RunOf(t.axis[2], right - 1).end() * depth;
-  for (int r = 0; r < rows; ++r) {
-    const Run run = RunOf(t.axis[1], tile.y + r);
-    for (int i = threadIdx.x; begin + i * N < end; i += kThreads) {
-      Pack<float, N> sums{};
-      ForEachSlice(t, tile, [&](float scale, int64_t slice) {
-        AddRun(in + (slice + run.first) * in_size + begin + i * N, in_size, t.axis[1].Weights(tile.y + r),
-               run.count, scale, sums.at);
-      });
-      storage[r][i] = sums;
-    }
+  const int left = tile.column_tile * width, right = Min(left + width, p.to[2]), rows = Min(kShrinkRows, p.to[1] - tile.y);
+  const int begin = RunOf(t.axis[2], left).first * depth / N * N, end = RunOf(t.axis[2], right - 1).end() * depth;
+  const int top = RunOf(t.axis[1], tile.y).first, inputs = RunOf(t.axis[1], tile.y + rows - 1).end() - top;
+  const int own = Min<int>(threadIdx.x % kShrinkRows, rows - 1);
+  const Run own_run = RunOf(t.axis[1], tile.y + own);
+  for (int j = threadIdx.x / kShrinkRows; j < inputs; j += kThreads / kShrinkRows) {
+    const unsigned k = top + j - own_run.first;
+    weights[j].at[threadIdx.x % kShrinkRows] = k < own_run.count ? Load(t.axis[1].Weights(tile.y + own) + k) : 0;
   }
   __syncthreads();
+  for (int i = threadIdx.x * N; begin + i < end; i += kThreads * N) {
+    Pack<float, N> sums[kShrinkRows] = {};
+    ForEachSlice(t, tile, [&](float scale, int64_t slice) {
+      constexpr int kBatch = N == 1 ? 10 : 5;
+      const In* from = in + (slice + top) * in_size + begin + i;
+#pragma unroll 1
+      for (int first = 0; first < inputs; first += kBatch) {
+        Pack<In, N> packs[kBatch];
+#pragma unroll
+        for (int j = 0; j < kBatch; ++j, from += in_size) {
+          if (first + j < inputs) packs[j] = LoadPack<N>(from);
+        }
+#pragma unroll
+        for (int j = 0; j < kBatch; ++j) {
+          if (first + j >= inputs) break;
+          const Pack<float, kShrinkRows> weight = weights[first + j];
+          float values[N];
+#pragma unroll
+          for (int k = 0; k < N; ++k) values[k] = scale * Widen(packs[j].at[k]);
+#pragma unroll
+          for (int r = 0; r < kShrinkRows; ++r) {
+            if (weight.at[r] != 0) AddScaled(weight.at[r], values, sums[r].at);
+          }
+        }
+      }
+    });
+#pragma unroll
+    for (int r = 0; r < kShrinkRows; ++r) *reinterpret_cast<Pack<float, N>*>(mixed + r * span + i) = sums[r];
+  }
+  __syncthreads();
+  out += OutputRow(p, tile, tile.y) * out_size;
   for (int column = left * depth + threadIdx.x; column < right * depth; column += kThreads) {
     uint32_t x = column;
     const int c = channels.Split(x);
     const Run run = RunOf(t.axis[2], x);
-    const float* mixed = reinterpret_cast<const float*>(storage) + (run.first * depth + c - begin);
+    const float* from = mixed + (run.first * depth + c - begin);
     float sums[kShrinkRows] = {};
-#pragma unroll 2
-    for (int k = 0; k < run.count; ++k) {
+#pragma unroll 4
+    for (int k = 0; k < run.count; ++k, from += depth) {
       const float weight = Load(t.axis[2].Weights(x) + k);
 #pragma unroll
-      for (int r = 0; r < kShrinkRows; ++r) sums[r] += weight * mixed[r * kShrinkSpan + k * depth];
+      for (int r = 0; r < kShrinkRows; ++r) sums[r] += weight * from[r * span];
     }
 #pragma unroll
     for (int r = 0; r < kShrinkRows; ++r) {
-      if (r < rows) out[OutputRow(p, tile, tile.y + r) * out_size + column] = Narrow<Out>(sums[r]);
+      if (r < rows) out[int64_t{r} * out_size + column] = Narrow<Out>(sums[r]);
     }
   }
 }
@@ -212,15 +310,23 @@ Status RunDirect(const Device& device, const ResizeTables<Acc<Out>>& t, const In
                 Divider(p.channels / N), log_width, in, out);
 }
 
-// The most output pixels whose inputs fit ShrinkKernel's span.
-int ShrinkWidth(const ResizeTables<float>& t) {
+template <int N, bool kWholeVectors, class In, class Out>
+Status RunWalk(const Device& device, const ResizeTables<float>& t, const In* in, Out* out) {
+  const ResizeParams& p = t.p;
+  const int64_t columns = p.to[2] * p.channels / N;
+  const int log_width = Min(CeilLog2(columns), 6), rows = Knob("R", 8);
+  const OutputTiling tiling(p, CeilDiv(columns, 1 << log_width), rows * (kThreads >> log_width));
+  return Launch(device, WalkKernel<In, Out, N, kWholeVectors>, tiling.Count(p), 0, t, tiling, Divider(p.channels), log_width, in, out);
+}
+
+// The width of ShrinkKernel's tiles: the most pixels whose inputs fit the span, evened out over a row.
+int ShrinkWidth(const ResizeTables<float>& t, int span) {
   int width = 0;
-  for (int step = kShrinkSpan; step > 0; step /= 2) {
-    if (width + step <= t.p.to[2] &&
-        t.filter[2].MaxReach(t.p.adjoint, width + step) * t.p.channels + 3 <= kShrinkSpan)
+  for (int step = span; step > 0; step /= 2) {
+    if (width + step <= t.p.to[2] && t.filter[2].MaxReach(t.p.adjoint, width + step) * t.p.channels + 3 <= span)
       width += step;
   }
-  return width;
+  return width == 0 ? 0 : static_cast<int>(CeilDiv(t.p.to[2], CeilDiv(t.p.to[2], width)));
 }
 
 template <class In, class Out>
@@ -229,8 +335,13 @@ Status RunSums(const Device& device, const ResizeTables<Acc<Out>>& t, const In* 
   if constexpr (sizeof(Out) < 8) {
     const int64_t in_size = p.from[2] * p.channels, out_size = p.to[2] * p.channels;
     const bool wide_in = in_size % 4 == 0 && Aligned(4 * sizeof(In), in),
-               wide_out = out_size % 4 == 0 && Aligned(4 * sizeof(Out), out);
+               wide_out = out_size % 4 == 0 && Aligned(4 * sizeof(Out), out),
+               vectors = p.channels % 4 == 0 && wide_in && wide_out;
     const bool flat = Max(in_size, out_size) <= kMaxAxis && Max(p.from[1], p.to[1]) >= 4;
+    if (flat && !p.adjoint && p.from[0] == 1 && p.to[0] == 1 && Max(t.axis[1].pitch, t.axis[2].pitch) <= 2) {
+      if (vectors) return RunWalk<4, true>(device, t, in, out);
+      return wide_out ? RunWalk<4, false>(device, t, in, out) : RunWalk<1, true>(device, t, in, out);
+    }
     if (const int rows = t.filter[1].MaxReach(p.adjoint, kGrowRows);
         flat && p.to[1] >= p.from[1] && rows <= kGrowMaxInputRows) {
       const OutputTiling tiling(p, CeilDiv(out_size, kThreads), kGrowRows);
@@ -239,12 +350,14 @@ Status RunSums(const Device& device, const ResizeTables<Acc<Out>>& t, const In* 
     }
     // Without antialiasing, a strong reduction reads few of the columns in a span.
     const bool dense = p.adjoint || p.antialias || p.from[2] <= 4 * int64_t{p.to[2]};
-    if (const int width = ShrinkWidth(t); flat && dense && width >= Min(8, p.to[2])) {
+    const int span = (ShrinkWidth(t, 4 * kThreads) >= Min(8, p.to[2]) ? 4 : 8) * kThreads;
+    const int width = ShrinkWidth(t, span), rows = t.filter[1].MaxReach(p.adjoint, kShrinkRows);
+    if (flat && dense && width >= Min(4, p.to[2]) && rows <= kShrinkMaxInputRows) {
       const OutputTiling tiling(p, CeilDiv(p.to[2], width), kShrinkRows);
-      return Launch(device, wide_in ? ShrinkKernel<In, Out, 4> : ShrinkKernel<In, Out, 1>, tiling.Count(p), 0,
-                    t, tiling, Divider(p.channels), width, in, out);
+      return Launch(device, wide_in ? ShrinkKernel<In, Out, 4> : ShrinkKernel<In, Out, 1>, tiling.Count(p),
+                    (span + rows) * kShrinkRows * sizeof(float), t, tiling, Divider(p.channels), width, span, in, out);
     }
-    if (p.channels % 4 == 0 && wide_in && wide_out) return RunDirect<4, false>(device, t, in, out);
+    if (vectors) return RunDirect<4, false>(device, t, in, out);
   }
   return RunDirect<1, false>(device, t, in, out);
 }

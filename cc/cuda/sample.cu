@@ -4,75 +4,75 @@
 namespace warp_ops::cuda {
 namespace {
 
-template <class T, int R, int K, class Lanes, int kPoints, class A = Acc<T>>
-__global__ void __launch_bounds__(kThreads)
-    SampleKernel(const Sampler<A> s, const Tiling tiling, const Lanes lanes, const T* __restrict__ images,
-                 const A* __restrict__ coords, const T* __restrict__ fill, T* __restrict__ values) {
-  constexpr int N = Lanes::kCount, kTaps = Footprint<A, R, K>::kTaps;
-  const Tile tile = tiling.Find(blockIdx.x);
-  images += tile.item * s.images.item;
-  values += tile.item * s.values.item;
-  Point<A, R> points[kPoints];
+// What a point's result holds besides its pixels.
+template <class A, int R, int K>
+WARP_DEVICE A ConstantPart(const Sampler<A>& s, const Footprint<A, R, K>& footprint, bool found, A constant) {
+  if (!found) return s.Missing(constant);
+  A padding = 0;
 #pragma unroll
-  for (int i = 0; i < kPoints; ++i) points[i].Read(s, tiling, tile, lanes.Cell(i), coords);
-  const A constant = fill ? Load(fill) : 0;
-#pragma unroll
-  for (int i = 0; i < kPoints; ++i) {
-    if (points[i].index < 0) continue;
-    Footprint<A, R, K> footprint;
-    const bool found = points[i].Locate(s, footprint);
-    A start = found ? 0 : s.Missing(constant);
-    if (found && constant != 0) {
-      A padding = 0;
-#pragma unroll
-      for (int tap = 0; tap < kTaps; ++tap) padding += footprint.Inside(tap) ? 0 : footprint.Weight(s, tap);
-      start = s.PaddingTerm(padding, constant);
-    }
-    lanes.ForEachChunk([&](int c) {
-      A sums[N];
-#pragma unroll
-      for (int k = 0; k < N; ++k) sums[k] = start;
-      if (found) {
-        A pixels[kTaps][N] = {};
-#pragma unroll
-        for (int tap = 0; tap < kTaps; ++tap) {
-          if (footprint.Inside(tap))
-            lanes.Read(lanes.Pixel(images, footprint.Pixel(s, tap), s.images), c, s.images, pixels[tap]);
-        }
-#pragma unroll
-        for (int tap = 0; tap < kTaps; ++tap) AddScaled(footprint.Weight(s, tap), pixels[tap], sums);
-      }
-      lanes.Write(lanes.Pixel(values, points[i].index, s.values), c, s.values, sums);
-    });
-  }
+  for (int tap = 0; tap < Power(K, R); ++tap) padding += footprint.Inside(tap) ? 0 : footprint.Weight(s, tap);
+  return s.PaddingTerm(padding, constant);
 }
 
-using CopyLanes = Lanes<Access::kStrided, 4>;
+template <class T, int R, int K, class Lanes, int kPoints, class A = Acc<T>, class I = typename Lanes::Index>
+__global__ void __launch_bounds__(kThreads, BlocksFor(Power(K, R)))
+    SampleKernel(const Sampler<A> s, const Tiling<I> tiling, const Lanes lanes, const T* __restrict__ images,
+                 const A* __restrict__ coords, const T* __restrict__ fill, T* __restrict__ values) {
+  constexpr int N = Lanes::kCount, kTaps = Power(K, R);
+  const A constant = fill ? Load(fill) : 0;
+  const Points<A, R, K, I, kPoints> points(s, tiling, blockIdx.x, lanes.group(), coords);
+  images += points.item() * s.images.item;
+  values += points.item() * s.values.item;
+  A start[kPoints] = {};
+  if (constant != 0 || s.boundary != Boundary::kConstant) {
+#pragma unroll
+    for (int i = 0; i < kPoints; ++i) start[i] = ConstantPart(s, points.footprint[i], points.found(i), constant);
+  }
+  // The body has no branch, so the loads of all its points are in flight together.
+  lanes.ForEachChunk([&](int c) {
+    A sums[kPoints][N];
+#pragma unroll
+    for (int i = 0; i < kPoints; ++i) {
+      const Footprint<A, R, K>& footprint = points.footprint[i];
+#pragma unroll
+      for (int k = 0; k < N; ++k) sums[i][k] = start[i];
+#pragma unroll
+      for (int tap = 0; tap < kTaps; ++tap) {
+        A pixel[N] = {};
+        lanes.Read(footprint.Inside(tap), images, s.images, footprint.template Pixel<I>(s, tap), c, pixel);
+        AddScaled(footprint.Weight(s, tap), pixel, sums[i]);
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < kPoints; ++i) {
+      if (points.present(i)) lanes.Write(values, s.values, points.index(i), c, sums[i]);
+    }
+  });
+}
+
+using CopyLanes = Lanes<Access::kStrided, 4, int64_t>;
 
 // Nearest sampling copies bits, so that it is exact for every type.
 template <class U, class A, int R>
 __global__ void __launch_bounds__(kThreads)
-    NearestKernel(const Sampler<A> s, const Tiling tiling, const CopyLanes lanes,
+    NearestKernel(const Sampler<A> s, const Tiling<int64_t> tiling, const CopyLanes lanes,
                   const U* __restrict__ images, const A* __restrict__ coords, const U* __restrict__ fill,
                   U missing, U* __restrict__ values) {
-  const Tile tile = tiling.Find(blockIdx.x);
-  Point<A, R> point;
-  point.Read(s, tiling, tile, lanes.Cell(0), coords);
-  if (point.index < 0) return;
-  Footprint<A, R, 1> footprint;
-  const bool found = point.Locate(s, footprint);
+  const Points<A, R, 1, int64_t> point(s, tiling, blockIdx.x, lanes.group(), coords);
+  if (!point.present(0)) return;
+  const bool found = point.found(0);
   if (fill && !found) missing = *fill;
-  const U* from =
-      lanes.Pixel(images + tile.item * s.images.item, found ? footprint.Pixel(s, 0) : 0, s.images);
-  U* to = lanes.Pixel(values + tile.item * s.values.item, point.index, s.values);
+  images += point.item() * s.images.item;
+  values += point.item() * s.values.item;
+  const int64_t pixel = point.footprint[0].Pixel(s, 0);
   lanes.ForEachChunk([&](int c) {
     U bits[CopyLanes::kCount];
 #pragma unroll
     for (int i = 0; i < CopyLanes::kCount; ++i)
-      bits[i] = found && lanes.Has(c, i) ? from[lanes.Offset(c, i, s.images)] : missing;
+      bits[i] = found && lanes.Has(c, i) ? *lanes.At(images, s.images, pixel, c, i) : missing;
 #pragma unroll
     for (int i = 0; i < CopyLanes::kCount; ++i) {
-      if (lanes.Has(c, i)) to[lanes.Offset(c, i, s.values)] = bits[i];
+      if (lanes.Has(c, i)) *lanes.At(values, s.values, point.index(0), c, i) = bits[i];
     }
   });
 }
@@ -81,7 +81,7 @@ template <class U, class A>
 Status RunNearest(const Device& device, const SampleParams& p, const void* images, const void* coords,
                   const void* fill, void* values) {
   const CopyLanes lanes(p);
-  const Tiling tiling = TilePoints(p, lanes.log());
+  const auto tiling = TilePoints(p, lanes);
   const bool constant = p.boundary == Boundary::kConstant;
   const auto kernel = p.rank == 1   ? NearestKernel<U, A, 1>
                       : p.rank == 2 ? NearestKernel<U, A, 2>
@@ -96,7 +96,7 @@ template <class T>
 Status RunSample(const Device& device, const SampleParams& p, const T* images, const Acc<T>* coords,
                  const T* fill, T* values) {
   return DispatchLanes(p, images, values, [&](auto rank, auto taps, auto lanes, auto points) {
-    const Tiling tiling = TilePoints(p, lanes.log(), points);
+    const auto tiling = TilePoints(p, lanes, points);
     const auto kernel = SampleKernel<T, decltype(rank)::value, decltype(taps)::value, decltype(lanes),
                                      decltype(points)::value>;
     return Launch(device, kernel, tiling.count(), 0, Sampler<Acc<T>>(p), tiling, lanes, images, coords, fill,

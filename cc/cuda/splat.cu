@@ -8,29 +8,27 @@ namespace {
 constexpr int kChannelsForBins = 16;
 constexpr int kMaxBinCapacity = 72;
 
-using ScatterLanes = Lanes<Access::kStrided, 1>;
+using ScatterLanes = Lanes<Access::kStrided, 1, int64_t>;
 
 template <class T, int R, int K, class A = Acc<T>>
 __global__ void __launch_bounds__(kThreads)
-    ScatterKernel(const Sampler<A> s, const Tiling tiling, const ScatterLanes lanes,
+    ScatterKernel(const Sampler<A> s, const Tiling<int64_t> tiling, const ScatterLanes lanes,
                   const T* __restrict__ values, const A* __restrict__ coords, const Bins<A> bins,
                   const Sums<A> sums, Pass pass) {
   if (!bins.NeedsAtomics()) return;
-  for (uint32_t index = blockIdx.x; index < tiling.count(); index += gridDim.x) {
-    const Tile tile = tiling.Find(index);
-    Point<A, R> point;
-    point.Read(s, tiling, tile, lanes.Cell(0), coords);
-    Footprint<A, R, K> footprint;
-    if (point.index < 0 || !point.Locate(s, footprint)) continue;
-    const T* value = lanes.Pixel(values + tile.item * s.values.item, point.index, s.values);
+  for (uint32_t tile = blockIdx.x; tile < tiling.count(); tile += gridDim.x) {
+    const Points<A, R, K, int64_t> point(s, tiling, tile, lanes.group(), coords);
+    if (!point.found(0)) continue;
+    const Footprint<A, R, K>& footprint = point.footprint[0];
+    const T* value = values + point.item() * s.values.item + point.index(0) * s.values.pixel;
 #pragma unroll(K == 2 && R == 2 ? 4 : 1)
     for (int tap = 0; tap < Power(K, R); ++tap) {
       if (!footprint.Inside(tap)) continue;
       const int64_t pixel = footprint.Pixel(s, tap);
-      if (!bins.NeedsAtomics(tile.item * s.pixels + pixel)) continue;
+      if (!bins.NeedsAtomics(point.item() * s.pixels + pixel)) continue;
       const A weight = footprint.Weight(s, tap);
       lanes.ForEachChunk([&](int c) {
-        sums.Add(pass, tile.item * s.images.item + pixel * s.images.pixel + c * s.images.channel,
+        sums.Add(pass, point.item() * s.images.item + pixel * s.images.pixel + c * s.images.channel,
                  weight * Load(value + c * s.values.channel));
       });
     }
@@ -64,11 +62,18 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
+bool UsesTiles(const SampleParams& p) {
+  return p.dtype != DType::kFloat64 && p.rank > 1 && p.interpolation == Interpolation::kLinear && p.channels < kChannelsForBins && HasSmallItems(p);
+}
+
 template <class T, class A = Acc<T>>
 Status Scatter(const Device& device, const SampleParams& p, const T* values, const A* coords,
-               const Bins<A>& bins, const Sums<A>& sums, Pass pass) {
+               const Bins<A>& bins, const Sums<A>& sums, Pass pass, const Slopes& slopes) {
+  if constexpr (sizeof(T) < 8) {
+    if (UsesTiles(p)) return SplatThroughTiles(device, p, values, coords, sums, pass, slopes);
+  }
   const ScatterLanes lanes(p);
-  const Tiling tiling = TilePoints(p, lanes.log());
+  const auto tiling = TilePoints(p, lanes);
   if (tiling.count() > INT32_MAX) return {"too many points to splat"};
   return DispatchFootprint(p, [&](auto rank, auto taps) {
     return Launch(device, ScatterKernel<T, decltype(rank)::value, decltype(taps)::value>,
@@ -81,16 +86,15 @@ template <class A>
 Bins<A> TakeBins(const SampleParams& p, Scratch& scratch) {
   const int64_t terms = p.points * p.taps(), pixels = p.batch * p.pixels;
   // Room for twice the mean number of terms, and for chance on top of that.
-  const int64_t capacity = 2 * CeilDiv(terms, p.pixels) + (terms < p.pixels ? 2 : 8);
-  if (p.channels < kChannelsForBins || capacity > kMaxBinCapacity || terms > INT32_MAX) return {};
+  const int64_t capacity = 4 * CeilDiv(terms, 2 * p.pixels) + (terms < p.pixels ? 0 : 8);
+  if (p.channels < kChannelsForBins || capacity > kMaxBinCapacity || terms > INT32_MAX || !HasSmallItems(p)) return {};
   int* counts = scratch.Take<int>(pixels + 1);
   return {counts ? counts + pixels : nullptr, counts,
-          scratch.Take<typename Bins<A>::Entry>(pixels * capacity), static_cast<int>(capacity)};
+          scratch.Take<typename Bins<A>::Entry>(pixels * capacity), pixels, static_cast<int>(capacity)};
 }
 
 template <class T, class A = Acc<T>>
-Status Run(const Device& device, const SampleParams& p, const T* values, const A* coords, T* images,
-           Scratch& scratch) {
+Status Run(const Device& device, const SampleParams& p, const T* values, const A* coords, T* images, const Slopes& slopes, Scratch& scratch) {
   const int64_t count = p.batch * p.pixels * p.channels;
   if (p.points == 0) return scratch.measuring() ? Status{} : Zero(device, images, count * sizeof(T));
   const Bins<A> bins = TakeBins<A>(p, scratch);
@@ -112,16 +116,8 @@ Status Run(const Device& device, const SampleParams& p, const T* values, const A
   } else {
     WARP_RETURN_IF_ERROR(Zero(device, sums.floats, count * sizeof(A)));
   }
-  const bool tiles = sizeof(T) < 8 && !bins.any_crowded && p.rank > 1 &&
-                     p.interpolation == Interpolation::kLinear && (p.channels <= 4 || p.channels_first);
-  if (sums.exact()) {
-    WARP_RETURN_IF_ERROR(Scatter(device, p, values, coords, bins, sums, Pass::kMeasure));
-    WARP_RETURN_IF_ERROR(Scatter(device, p, values, coords, bins, sums, Pass::kFixed));
-  } else if (!tiles) {
-    WARP_RETURN_IF_ERROR(Scatter(device, p, values, coords, bins, sums, Pass::kFloat));
-  } else if constexpr (sizeof(T) < 8) {
-    WARP_RETURN_IF_ERROR(SplatThroughTiles(device, p, values, coords, sums.floats));
-  }
+  if (sums.exact()) WARP_RETURN_IF_ERROR(Scatter(device, p, values, coords, bins, sums, Pass::kMeasure, slopes));
+  WARP_RETURN_IF_ERROR(Scatter(device, p, values, coords, bins, sums, sums.exact() ? Pass::kFixed : Pass::kFloat, slopes));
   if (in_place) return {};
   return Launch(device, FinishKernel<T>, Min(CeilDiv(count, 4 * kThreads), kResidentBlocks), 0, Sampler<A>(p),
                 bins, sums, images);
@@ -129,12 +125,18 @@ Status Run(const Device& device, const SampleParams& p, const T* values, const A
 
 }  // namespace
 
-Status Splat(const Device& device, const SampleParams& p, const void* values, const void* coords,
-             void* images, Scratch& scratch) {
+Status Splat(const Device& device, const SampleParams& p, const void* values, const void* coords, void* images, Scratch& scratch) {
+  return SampleGrad(device, p, nullptr, coords, nullptr, values, images, nullptr, scratch);
+}
+
+Status SampleGrad(const Device& device, const SampleParams& p, const void* images, const void* coords, const void* fill,
+                  const void* values, void* to_images, void* to_coords, Scratch& scratch) {
+  const bool fused = UsesTiles(p) && !device.deterministic && p.channels <= (p.channels_first ? 1 : kTileChannels) && Knob("F", 1);
+  if (to_coords && !fused) WARP_RETURN_IF_ERROR(CoordGrad(device, p, images, coords, fill, values, to_coords));
   return DispatchFloat(p.dtype, [&](auto zero) {
     using T = decltype(zero);
-    return Run(device, p, static_cast<const T*>(values), static_cast<const Acc<T>*>(coords),
-               static_cast<T*>(images), scratch);
+    return Run(device, p, static_cast<const T*>(values), static_cast<const Acc<T>*>(coords), static_cast<T*>(to_images),
+               Slopes{images, fill, fused ? to_coords : nullptr}, scratch);
   });
 }
 

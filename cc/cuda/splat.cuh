@@ -17,8 +17,11 @@ struct Bins {
   };
   int* any_crowded;  // Null when there are no bins, and atomics sum every pixel.
   int* counts;
-  Entry* entries;
+  Entry* entries;  // [capacity / 4][pixels][4], so that the slots most used are dense in memory.
+  int64_t pixels;
   int capacity;
+
+  WARP_DEVICE Entry* Slot(int64_t pixel, int slot) const { return entries + ((slot / 4 * pixels + pixel) * 4 + slot % 4); }
 
   WARP_DEVICE bool NeedsAtomics() const { return any_crowded == nullptr || *any_crowded; }
   WARP_DEVICE bool NeedsAtomics(int64_t pixel) const {
@@ -31,10 +34,19 @@ template <class T>
 Status SplatThroughBins(const Device&, const SampleParams&, const T* values, const Acc<T>* coords,
                         const Bins<Acc<T>>&, const Sums<Acc<T>>&, T* images);
 
-// Few channels: adds to zeroed sums through shared memory. Linear, 2-D or 3-D.
-template <class T>
-Status SplatThroughTiles(const Device&, const SampleParams&, const T* values, const float* coords,
-                         float* sums);
+// The other arguments of a CoordGrad on the same points and values; none if `gradient` is null.
+struct Slopes {
+  const void *images, *fill;
+  void* gradient;
+};
+
+// The channels that a tile holds at once.
+inline constexpr int kTileChannels = 4;
+
+// Few channels: one pass over the sums, through shared memory. Linear, 2-D or 3-D, with small items.
+// A float pass over whole interleaved pixels can find the slopes on the way.
+Status SplatThroughTiles(const Device&, const SampleParams&, const void* values, const float* coords,
+                         const Sums<float>&, Pass, const Slopes&);
 
 }  // namespace warp_ops::cuda
 

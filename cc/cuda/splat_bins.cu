@@ -7,13 +7,11 @@ namespace warp_ops::cuda {
 namespace {
 
 template <class A, int R, int K>
-__global__ void __launch_bounds__(kThreads) FillBinsKernel(const Sampler<A> s, const Tiling tiling,
+__global__ void __launch_bounds__(kThreads) FillBinsKernel(const Sampler<A> s, const Tiling<uint32_t> tiling,
                                                            const A* __restrict__ coords, const Bins<A> bins) {
-  const Tile tile = tiling.Find(blockIdx.x);
-  Point<A, R> point;
-  point.Read(s, tiling, tile, threadIdx.x, coords);
-  Footprint<A, R, K> footprint;
-  if (point.index < 0 || !point.Locate(s, footprint)) return;
+  const Points<A, R, K, uint32_t> point(s, tiling, blockIdx.x, threadIdx.x, coords);
+  if (!point.found(0)) return;
+  const Footprint<A, R, K>& footprint = point.footprint[0];
   constexpr int kBatch = K == 2 ? Power(K, R) : K;  // Slots requested before any is used.
 #pragma unroll 1
   for (int first = 0; first < Power(K, R); first += kBatch) {
@@ -21,15 +19,14 @@ __global__ void __launch_bounds__(kThreads) FillBinsKernel(const Sampler<A> s, c
     int slot[kBatch];
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
-      pixel[i] = tile.item * s.pixels + footprint.Pixel(s, first + i);
+      pixel[i] = point.item() * s.pixels + footprint.template Pixel<uint32_t>(s, first + i);
       slot[i] = footprint.Inside(first + i) ? atomicAdd(bins.counts + pixel[i], 1) : -1;
     }
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
       if (slot[i] == bins.capacity) *bins.any_crowded = 1;
       if (slot[i] < 0 || slot[i] >= bins.capacity) continue;
-      bins.entries[pixel[i] * bins.capacity + slot[i]] = {static_cast<int>(point.index),
-                                                          footprint.Weight(s, first + i)};
+      *bins.Slot(pixel[i], slot[i]) = {static_cast<int>(point.index(0)), footprint.Weight(s, first + i)};
     }
   }
 }
@@ -41,55 +38,60 @@ struct SortBin {
 
   WARP_DEVICE void operator()(int64_t pixel) const {
     const int count = bins.counts[pixel];
-    auto* entries = bins.entries + pixel * bins.capacity;
     for (int i = 1; i < count && count <= bins.capacity; ++i) {
-      const auto entry = entries[i];
+      const auto entry = *bins.Slot(pixel, i);
       int j = i;
       for (; j > 0; --j) {
-        const auto other = entries[j - 1];
+        const auto other = *bins.Slot(pixel, j - 1);
         if (other.point < entry.point || (other.point == entry.point && other.weight <= entry.weight)) break;
-        entries[j] = other;
+        *bins.Slot(pixel, j) = other;
       }
-      if (j != i) entries[j] = entry;
+      if (j != i) *bins.Slot(pixel, j) = entry;
     }
   }
 };
 
+// A count leads to entries, which lead to values. To hide that wait, a lane sums several chunks at once.
 template <class T, class Lanes, class A = Acc<T>>
-__global__ void __launch_bounds__(kThreads)
-    GatherBinsKernel(const Sampler<A> s, const Tiling tiling, const Lanes lanes, const T* __restrict__ values,
+__global__ void __launch_bounds__(kThreads, 4)
+    GatherBinsKernel(const Sampler<A> s, const Tiling<uint32_t> tiling, const Lanes lanes, const T* __restrict__ values,
                      const Bins<A> bins, const Sums<A> sums, T* images) {
-  constexpr int N = Lanes::kCount, kBatch = 4;
-  const Tile tile = tiling.Find(blockIdx.x);
-  int position[1];
-  const int64_t pixel = tiling.Cell(tile, lanes.Cell(0), position);
-  if (pixel < 0) return;
-  const int64_t bin = tile.item * s.pixels + pixel;
+  constexpr int N = Lanes::kCount, kChunks = Lanes::kVector ? 8 / N : 1;
+  const auto cell = tiling.Find(blockIdx.x, lanes.group());
+  if (!tiling.Has(cell, 0)) return;
+  const int64_t bin = cell.item * s.pixels + cell.first;
+  asm volatile("prefetch.global.L1 [%0];" ::"l"(bins.Slot(bin, 0)));
   const int count = __ldg(bins.counts + bin);
   if (count > bins.capacity) {
     for (int c = lanes.lane(); c < lanes.channels; c += 1 << lanes.log())
-      sums.Clear(tile.item * s.images.item + pixel * s.images.pixel + c * s.images.channel);
+      sums.Clear(cell.item * s.images.item + cell.first * s.images.pixel + c * s.images.channel);
     return;
   }
-  const auto* entries = bins.entries + bin * bins.capacity;
-  values += tile.item * s.values.item;
-  lanes.ForEachChunk([&](int c) {
-    A total[N] = {};
+  if (count > 4) asm volatile("prefetch.global.L1 [%0];" ::"l"(bins.Slot(bin, 4)));
+  values += cell.item * s.values.item;
+  images += cell.item * s.images.item;
 #pragma unroll 1
-    for (int first = 0; first < count; first += kBatch) {
-      A weight[kBatch] = {}, value[kBatch][N] = {};
+  for (int first = lanes.first(); first < lanes.channels; first += kChunks * lanes.step()) {
+    A total[kChunks][N] = {};
+    const auto* entries = bins.Slot(bin, 0);
+#pragma unroll 1
+    for (int left = count; left > 0; left -= 4, entries += 4 * bins.pixels) {
 #pragma unroll
-      for (int i = 0; i < kBatch; ++i) {
-        if (first + i >= count) continue;
-        const auto entry = LoadPack<1>(entries + first + i).at[0];
-        weight[i] = entry.weight;
-        lanes.Read(lanes.Pixel(values, entry.point, s.values), c, s.values, value[i]);
+      for (int i = 0; i < 4; ++i) {
+        const auto entry = i < left ? LoadPack<1>(entries + i).at[0] : typename Bins<A>::Entry{};
+#pragma unroll
+        for (int k = 0, c = first; k < kChunks; ++k, c += lanes.step()) {
+          A value[N] = {};
+          lanes.Read(i < left && c < lanes.channels, values, s.values, entry.point, c, value);
+          AddScaled(entry.weight, value, total[k]);
+        }
       }
-#pragma unroll
-      for (int i = 0; i < kBatch; ++i) AddScaled(weight[i], value[i], total);
     }
-    lanes.Write(lanes.Pixel(images + tile.item * s.images.item, pixel, s.images), c, s.images, total);
-  });
+#pragma unroll
+    for (int k = 0, c = first; k < kChunks; ++k, c += lanes.step()) {
+      if (c < lanes.channels) lanes.Write(images, s.images, cell.first, c, total[k]);
+    }
+  }
 }
 
 }  // namespace
@@ -99,16 +101,16 @@ Status SplatThroughBins(const Device& device, const SampleParams& p, const T* va
                         const Bins<Acc<T>>& bins, const Sums<Acc<T>>& sums, T* images) {
   using A = Acc<T>;
   const Sampler<A> s(p);
-  WARP_RETURN_IF_ERROR(Zero(device, bins.counts, (p.batch * p.pixels + 1) * sizeof(int)));
-  const Tiling points = TilePoints(p, 0);
+  WARP_RETURN_IF_ERROR(Zero(device, bins.counts, (bins.pixels + 1) * sizeof(int)));
+  const auto points = TilePoints(p, Lanes<Access::kPixel, 1, uint32_t>(p));
   WARP_RETURN_IF_ERROR(DispatchFootprint(p, [&](auto rank, auto taps) {
     return Launch(device, FillBinsKernel<A, decltype(rank)::value, decltype(taps)::value>, points.count(), 0,
                   s, points, coords, bins);
   }));
-  if (device.deterministic) WARP_RETURN_IF_ERROR(ForEach(device, p.batch * p.pixels, SortBin<A>{bins}));
+  if (device.deterministic) WARP_RETURN_IF_ERROR(ForEach(device, bins.pixels, SortBin<A>{bins}));
   const int64_t width = p.size[p.rank - 1], grid[3] = {1, p.pixels / width, width};
-  return DispatchWideLanes(p, images, values, [&](auto lanes) {
-    const Tiling pixels(p.batch, grid, kLogThreads - lanes.log(), lanes.log() == 0 ? 5 : 3);
+  return DispatchWideLanes(p, images, values, sizeof(T) / 2, [&](auto lanes) {
+    const Tiling<uint32_t> pixels(p.batch, grid, {kLogThreads - lanes.log(), lanes.log() == 0 ? 5 : 3, 0, 1, false});
     return Launch(device, GatherBinsKernel<T, decltype(lanes)>, pixels.count(), 0, s, pixels, lanes, values,
                   bins, sums, images);
   });

@@ -36,21 +36,23 @@ struct Sums {
     for (int k = 0; k < kWords; ++k) words[i * kWords + k] = 0;
   }
 
+  // What a term adds to sum i in the second pass, before rounding.
+  WARP_DEVICE A Scaled(int64_t i, A term) const { return scalbn(term, bits + kBias - __ldg(exponents + i)); }
+  WARP_DEVICE static int Exponent(A term) { return ilogb(term) + 1 + kBias; }
+  WARP_DEVICE static unsigned long long Fixed(A scaled) { return static_cast<unsigned long long>(llrint(scaled)) * 4; }
+
   WARP_DEVICE void Add(Pass pass, int64_t i, A term) const {
     if (pass == Pass::kFloat) {
       atomicAdd(floats + i, term);
     } else if (!IsFinite(term)) {
       atomicOr(words + i * kWords, term > 0 ? 1ull : term < 0 ? 2ull : 3ull);
+    } else if (term != 0 && pass == Pass::kMeasure) {
+      atomicMax(exponents + i, Exponent(term));
     } else if (term != 0) {
-      if (pass == Pass::kMeasure) {
-        atomicMax(exponents + i, ilogb(term) + 1 + kBias);
-        return;
-      }
-      const A scaled = scalbn(term, bits + kBias - exponents[i]), whole = rint(scaled);
-      atomicAdd(words + i * kWords, static_cast<unsigned long long>(static_cast<long long>(whole) * 4));
+      const A scaled = Scaled(i, term);
+      atomicAdd(words + i * kWords, Fixed(scaled));
       if constexpr (kWords == 2)
-        atomicAdd(words + i * kWords + 1,
-                  static_cast<unsigned long long>(llrint(scalbn(scaled - whole, bits))));
+        atomicAdd(words + i * kWords + 1, static_cast<unsigned long long>(llrint(scalbn(scaled - rint(scaled), bits))));
     }
   }
 
@@ -66,20 +68,13 @@ struct Sums {
   }
 };
 
-// Adds N adjacent floats at an address aligned to them: one request on sm_90 and later.
-template <int N>
-WARP_DEVICE void AtomicAddPack(float* to, const float* terms) {
+// Adds four floats at an address aligned to them: one request on sm_90 and later.
+WARP_DEVICE void AtomicAddFour(float* to, const float (&terms)[4]) {
 #if __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12010
-  if constexpr (N == 4) {
-    atomicAdd(reinterpret_cast<float4*>(to), make_float4(terms[0], terms[1], terms[2], terms[3]));
-  } else if constexpr (N == 2) {
-    atomicAdd(reinterpret_cast<float2*>(to), make_float2(terms[0], terms[1]));
-  } else {
-    atomicAdd(to, terms[0]);
-  }
+  atomicAdd(reinterpret_cast<float4*>(to), make_float4(terms[0], terms[1], terms[2], terms[3]));
 #else
 #pragma unroll
-  for (int i = 0; i < N; ++i) atomicAdd(to + i, terms[i]);
+  for (int i = 0; i < 4; ++i) atomicAdd(to + i, terms[i]);
 #endif
 }
 

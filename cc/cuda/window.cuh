@@ -3,12 +3,11 @@
 // Along a row, correlation is a banded matrix product: 8 pixels of one image
 // meet a run of 16 * kTiles pixels of the other, and the band holds the
 // displacements. Tensor cores compute the whole product. A dilated window is an
-// undilated one on each sub-grid of pixels. float32 takes three TF32 products
-// of split operands, which keeps its accuracy.
+// undilated one on each sub-grid of pixels.
 #ifndef CC_CUDA_WINDOW_CUH_
 #define CC_CUDA_WINDOW_CUH_
 
-#include "cc/cuda/launch.cuh"
+#include "cc/cuda/tensor_cores.cuh"
 
 namespace warp_ops::cuda {
 
@@ -68,13 +67,6 @@ class WindowTiling {
 
 WARP_DEVICE bool Within(int i, int size) { return static_cast<unsigned>(i) < static_cast<unsigned>(size); }
 
-// Whether the code loaded for `kernel` on this GPU was compiled with tensor cores.
-template <class Kernel>
-bool HasTensorCores(Kernel kernel) {
-  cudaFuncAttributes attributes;
-  return cudaFuncGetAttributes(&attributes, kernel) == cudaSuccess && attributes.ptxVersion >= 80;
-}
-
 // Whether every group of every pixel starts on 16 bytes.
 template <class T, class... Pointers>
 bool AlignedGroups(const WindowParams& p, const Pointers*... pointers) {
@@ -90,38 +82,41 @@ WARP_DEVICE int Swizzle(int pixel, int piece) {
 }
 
 // Starts copying `rows` rows of a sub-grid, from pixel (y, x) on, to shared memory:
-// kPieces * 16 bytes a pixel, with zeros outside the image and past `channels`.
-template <int kColumns, int kPieces, class T>
+// kPieces * 16 bytes a pixel, with zeros outside the image and, if asked, past `channels`.
+template <int kColumns, int kPieces, bool kZeroChannels, class T>
 WARP_DEVICE void Stage(const WindowParams& p, const T* features, int channels, int y, int x, int rows,
                        bool aligned, uint4* shared) {
   constexpr int N = 16 / sizeof(T);
-  const auto locate = [&](int pixel, int piece) {
-    const int py = y + pixel / kColumns * p.y.dilation, px = x + pixel % kColumns * p.x.dilation;
-    const bool inside = Within(py, p.y.size) && Within(px, p.x.size) && piece * N < channels;
-    return inside ? int64_t{py} * p.x.size + px : -1;
-  };
   if (aligned) {
-    const unsigned piece = threadIdx.x % kPieces;
-    for (unsigned pixel = threadIdx.x / kPieces; pixel < rows * kColumns; pixel += kThreads / kPieces) {
-      const int64_t at = locate(pixel, piece);
-      const auto to =
-          static_cast<uint32_t>(__cvta_generic_to_shared(shared + Swizzle<kPieces>(pixel, piece)));
-      asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to),
-                   "l"(at < 0 ? features : features + at * p.features.pixel + piece * N), "r"(at < 0 ? 0 : 16)
-                   : "memory");
+    // A warp takes a row, so that a copy costs little more than a comparison.
+    constexpr int kTogether = 32 / kPieces;
+    const int piece = threadIdx.x % kPieces, column = threadIdx.x % 32 / kPieces, px = x + column * p.x.dilation;
+    const int64_t step = kTogether * p.x.dilation * p.features.pixel;
+    if (!kZeroChannels && piece * N >= channels) return;
+#pragma unroll 1
+    for (int row = threadIdx.x / 32; row < rows; row += kThreads / 32) {
+      const int py = y + row * p.y.dilation, width = Within(py, p.y.size) && piece * N < channels ? p.x.size : 0;
+      const T* from = features + ((int64_t{py} * p.x.size + px) * p.features.pixel + piece * N);
+      const auto to = static_cast<uint32_t>(__cvta_generic_to_shared(shared + row * kColumns * kPieces + Swizzle<kPieces>(column, piece)));
+#pragma unroll
+      for (int i = 0; i < kColumns; i += kTogether, from += step) {
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to + i * kPieces * 16), "l"(from),
+                     "r"(Within(px + i * p.x.dilation, width) ? 16 : 0)
+                     : "memory");
+      }
     }
     return;
   }
   for (unsigned pixel = threadIdx.x; pixel < rows * kColumns; pixel += kThreads) {
-    const int64_t at = locate(pixel, 0);
-    const T* from = features + at * p.features.pixel;
-#pragma unroll 4
+    const int py = y + pixel / kColumns * p.y.dilation, px = x + pixel % kColumns * p.x.dilation;
+    const int wanted = Within(py, p.y.size) && Within(px, p.x.size) ? channels : 0;
+    const T* from = features + (int64_t{py} * p.x.size + px) * p.features.pixel;
+#pragma unroll
     for (int piece = 0; piece < kPieces; ++piece) {
       Pack<T, N> pack{};
 #pragma unroll
-      for (int i = 0; i < N; ++i) {
-        if (at >= 0 && piece * N + i < channels)
-          pack.at[i] = LoadPack<1>(from + (piece * N + i) * p.features.channel).at[0];
+      for (int i = 0; i < N; ++i, from += p.features.channel) {
+        if (piece * N + i < wanted) pack.at[i] = LoadPack<1>(from).at[0];
       }
       shared[Swizzle<kPieces>(pixel, piece)] = BitCast<uint4>(pack);
     }
@@ -132,36 +127,6 @@ WARP_DEVICE void Stage(const WindowParams& p, const T* features, int channels, i
 WARP_DEVICE void AwaitStaged() {
   asm volatile("cp.async.wait_all;" ::: "memory");
   __syncthreads();
-}
-
-// An operand of a tensor-core product. For float32, `high` is rounded to TF32 and `low` is the rest.
-template <class T, int N>
-struct Fragment {
-  uint32_t high[N], low[N];
-
-  WARP_DEVICE void Set(int i, uint32_t bits) {
-    high[i] = sizeof(T) == 4 ? (bits + 0x1000u) & 0xffffe000u : bits;
-    if (sizeof(T) == 4) low[i] = __float_as_uint(__uint_as_float(bits) - __uint_as_float(high[i]));
-  }
-};
-
-#define WARP_MMA(shape, a, b)                                                                          \
-  asm("mma.sync.aligned." shape ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
-      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                                     \
-      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
-
-// sums[16 x 8] += a[16 x k] * b[k x 8], for k elements of 32 bytes in all.
-template <class T>
-WARP_DEVICE void MultiplyAdd(const Fragment<T, 4>& a, const Fragment<T, 2>& b, float (&sums)[4]) {
-  if constexpr (std::is_same_v<T, Half>) {
-    WARP_MMA("m16n8k16.row.col.f32.f16.f16", a.high, b.high);
-  } else if constexpr (std::is_same_v<T, BFloat16>) {
-    WARP_MMA("m16n8k16.row.col.f32.bf16.bf16", a.high, b.high);
-  } else {
-    WARP_MMA("m16n8k8.row.col.f32.tf32.tf32", a.low, b.high);
-    WARP_MMA("m16n8k8.row.col.f32.tf32.tf32", a.high, b.low);
-    WARP_MMA("m16n8k8.row.col.f32.tf32.tf32", a.high, b.high);
-  }
 }
 
 #endif  // __CUDA_ARCH__ >= 800

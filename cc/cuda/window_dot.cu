@@ -88,9 +88,9 @@ __global__ void __launch_bounds__(kThreads, Chunk::kTiles* Chunk::kRows > 9 ? 1 
   const auto stage = [&](int c) {
     uint4* to = shared + c / kStep % 2 * L::kStage;
     const int64_t at = start + c * p.features.channel;
-    Stage<Chunk::kHaloColumns, kPieces>(p, b + at, p.group_channels - c, tile.y + p.y.Shift(iy0),
+    Stage<Chunk::kHaloColumns, kPieces, true>(p, b + at, p.group_channels - c, tile.y + p.y.Shift(iy0),
                                         tile.x + p.x.Shift(ix0), kTileRows + ny - 1, aligned, to);
-    Stage<kTileColumns, kPieces>(p, a + at, p.group_channels - c, tile.y, tile.x, kTileRows, aligned,
+    Stage<kTileColumns, kPieces, true>(p, a + at, p.group_channels - c, tile.y, tile.x, kTileRows, aligned,
                                  to + L::kHalo);
   };
   float sums[kWarpRows][Chunk::kRows][Chunk::kTiles][4] = {};
@@ -145,33 +145,41 @@ __global__ void __launch_bounds__(kThreads, Chunk::kTiles* Chunk::kRows > 9 ? 1 
   const float scale = static_cast<float>(p.scale), per_row = 1.0f / nx;
   const int pixels = Min(8, (p.x.size - x + dilation - 1) / dilation);
   const int64_t pixel_step = dilation * p.volume.pixel;
-  for (int e = planes ? lane / 8 : lane; e < ny * nx; e += planes ? 4 : 32) {
-    const int iy = static_cast<int>((e + 0.5f) * per_row);
-    const int channel = (tile.group * p.y.count + iy0 + iy) * p.x.count + ix0 + e - iy * nx;
+  // Calls write(inside, from, out, y, channel) for each of this lane's runs of eight pixels.
+  const auto for_each_result = [&](const auto& write) {
+#pragma unroll 1
+    for (int e = planes ? lane / 8 : lane; e < ny * nx; e += planes ? 4 : 32) {
+      const int iy = static_cast<int>((e + 0.5f) * per_row);
+      const int channel = (tile.group * p.y.count + iy0 + iy) * p.x.count + ix0 + e - iy * nx;
 #pragma unroll
-    for (int r = 0; r < kWarpRows; ++r) {
-      const int py = y + r * dilation;
-      if (py >= p.y.size) break;
-      const bool inside = Within(py + p.y.Shift(iy0 + iy), p.y.size);
-      T* out = volume + tile.item * p.volume.item + (int64_t{py} * p.x.size + x) * p.volume.pixel +
-               channel * p.volume.channel;
-      const auto write = [&](int pixel) {
-        float value = inside ? results[(r * 8 + pixel) * L::kPitch + e] * scale : 0;
-        // Splitting turns an infinite operand into NaN.
-        if (sizeof(T) == 4 && value != value)
-          value = PlainDot(p, a, b, tile.item, py, x + pixel * dilation, channel);
-        out[pixel * pixel_step] = Narrow<T>(value);
-      };
-      if (planes) {
-        if (lane % 8 < pixels) write(lane % 8);
-      } else {
-#pragma unroll
-        for (int pixel = 0; pixel < 8; ++pixel) {
-          if (pixel < pixels) write(pixel);
-        }
+      for (int r = 0; r < kWarpRows; ++r) {
+        const int py = y + r * dilation;
+        if (py >= p.y.size) break;
+        const bool inside = Within(py + p.y.Shift(iy0 + iy), p.y.size);
+        const float* from = results + r * 8 * L::kPitch + e;
+        T* out = volume + tile.item * p.volume.item + (int64_t{py} * p.x.size + x) * p.volume.pixel + channel * p.volume.channel;
+        write(inside, from, out, py, channel);
       }
     }
-  }
+  };
+  float total = 0;
+  for_each_result([&](bool inside, const float* from, T* out, int, int) {
+    const auto write = [&](int pixel, T* to) {
+      const float value = inside ? from[pixel * L::kPitch] * scale : 0;
+      total += value;
+      if (pixel < pixels) *to = Narrow<T>(value);
+    };
+    if (planes) return write(lane % 8, out + lane % 8 * pixel_step);
+#pragma unroll
+    for (int pixel = 0; pixel < 8; ++pixel, out += pixel_step) write(pixel, out);
+  });
+  if (sizeof(T) < 4 || total == total) return;
+  // Splitting turns an infinite operand into NaN.
+  for_each_result([&](bool, const float*, T* out, int py, int channel) {
+#pragma unroll 1
+    for (int pixel = planes ? lane % 8 : 0; pixel < pixels; pixel += planes ? 8 : 1)
+      out[pixel * pixel_step] = Narrow<T>(PlainDot(p, a, b, tile.item, py, x + pixel * dilation, channel));
+  });
 #endif
 }
 

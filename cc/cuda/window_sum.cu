@@ -40,6 +40,9 @@ struct PlainSums {
   }
 };
 
+#ifndef HB
+#define HB 3
+#endif
 // A block computes 128 bytes of channels.
 constexpr int kPieces = 8;
 
@@ -68,10 +71,10 @@ WARP_DEVICE void AddNeighbours(const Pack<uint32_t, 4> (&pixels)[4], const Band&
     for (int i = 0; i < 16; ++i)
       features[i / 4].Set(i % 4, __byte_perm(pixels[i & 2].at[i / 4], pixels[(i & 2) + 1].at[i / 4],
                                              i % 2 ? 0x7632 : 0x5410));
-    for_each_band([&](const uint32_t (&band)[4], float (&sums)[4][4]) {
+    for_each_band([&](const uint32_t (&band)[2], float (&sums)[4][4]) {
       Fragment<T, 2> weights;
-      weights.Set(0, band[0] | band[1] << 16);
-      weights.Set(1, band[2] | band[3] << 16);
+      weights.Set(0, band[0]);
+      weights.Set(1, band[1]);
 #pragma unroll
       for (int i = 0; i < 4; ++i) MultiplyAdd(features[i], weights, sums[i]);
     });
@@ -80,7 +83,7 @@ WARP_DEVICE void AddNeighbours(const Pack<uint32_t, 4> (&pixels)[4], const Band&
 #endif
 
 template <class T, class Chunk>
-__global__ void __launch_bounds__(kThreads, 2)
+__global__ void __launch_bounds__(kThreads, sizeof(T) == 2 ? HB : 2)
     SumKernel(WARP_PARAM WindowSumParams p, const WindowTiling tiling, const T* __restrict__ volume,
               const T* __restrict__ features, T* __restrict__ out, bool aligned) {
 #if __CUDA_ARCH__ >= 800
@@ -104,11 +107,11 @@ __global__ void __launch_bounds__(kThreads, 2)
     for (int ix0 = 0; ix0 < p.x.count; ix0 += Chunk::kColumns) {
       const int nx = Min(int{Chunk::kColumns}, p.x.count - ix0);
       __syncthreads();
-      Stage<Chunk::kHaloColumns, kPieces>(p, features + start, channels, top, tile.x + p.x.Shift(ix0),
+      Stage<Chunk::kHaloColumns, kPieces, false>(p, features + start, channels, top, tile.x + p.x.Shift(ix0),
                                           kTileRows + ny - 1, aligned, shared);
 
       // The band is read while the features arrive.
-      uint32_t band[kWarpRows][Chunk::kRows][Chunk::kTiles][4];
+      uint32_t band[kWarpRows][Chunk::kRows][Chunk::kTiles][sizeof(T)] = {};
       bool wanted[4 * Chunk::kTiles];
 #pragma unroll
       for (int k = 0; k < 4 * Chunk::kTiles; ++k) {
@@ -127,10 +130,8 @@ __global__ void __launch_bounds__(kThreads, 2)
           const bool inside = iy < ny && py < p.y.size && Within(py + p.y.Shift(iy0 + iy), p.y.size);
 #pragma unroll
           for (int k = 0; k < 4 * Chunk::kTiles; ++k) {
-            band[r][iy][k / 4][k % 4] =
-                inside && wanted[k]
-                    ? __ldg(reinterpret_cast<const Word<sizeof(T)>*>(weights + 4 * k * p.step_x))
-                    : 0;
+            const uint32_t bits = inside && wanted[k] ? __ldg(reinterpret_cast<const Word<sizeof(T)>*>(weights + 4 * k * p.step_x)) : 0;
+            band[r][iy][k / 4][k % 4 * sizeof(T) / 4] |= bits << k * sizeof(T) % 4 * 8;
           }
         }
       }

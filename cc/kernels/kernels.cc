@@ -64,6 +64,7 @@ class PrimitiveKernel : public tf::OpKernel {
                      CheckFits(context, shapes[i].num_elements() * tf::DataTypeSize(output_type(i))));
       OP_REQUIRES_OK(context, context->allocate_output(i, shapes[i], &output));
       buffers.out[i] = output->data();
+      buffers.unused[i] = !context->output_required(i);
     }
     if (!plan.HasWork()) return;
 

@@ -39,12 +39,11 @@ SAMPLING_OP("WarpOpsSplat", FLOATS)
     .Input("coords: C")
     .HOST_INPUT("size")
     .Output("images: T");
-SAMPLING_OP("WarpOpsCoordGrad", FLOATS)
-    .Input("images: T")
-    .Input("coords: C")
-    .Input("fill_value: T")
-    .Input("values: T")
-    .Output("gradient: C");
+
+#define GRADIENT_OP(name) SAMPLING_OP(name, FLOATS).Input("images: T").Input("coords: C").Input("fill_value: T").Input("values: T")
+
+GRADIENT_OP("WarpOpsCoordGrad").Output("gradient: C");
+GRADIENT_OP("WarpOpsSampleGrad").Output("to_images: T").Output("to_coords: C");
 
 #define WINDOW_OP(name)                   \
   WARP_OP(name)                           \

@@ -14,6 +14,7 @@ namespace warp_ops {
 struct Buffers {
   const void* in[4] = {};
   void* out[2] = {};
+  bool unused[2] = {};  // Outputs that nothing will read, which may be left unwritten.
 };
 
 template <class Device>

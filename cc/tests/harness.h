@@ -108,7 +108,7 @@ class Prepared {
  public:
   // Each tensor starts `skew` elements past an aligned address.
   Prepared(const Case& c, const Device& device, int skew = 0)
-      : primitive_(*FindPrimitive(c.op)), device_(device), plan_(c.MakePlanOrFail()), type_(c.output_type) {
+      : primitive_(*FindPrimitive(c.op)), device_(device), plan_(c.MakePlanOrFail()), types_{c.output_type, AccType(c.output_type)} {
     const auto allocate = [&](int64_t count, DType dtype, bool poison) {
       return owned_.emplace_back(Memory::Allocate((count + skew) * SizeOf(dtype), poison)).get() +
              skew * SizeOf(dtype);
@@ -119,7 +119,7 @@ class Prepared {
       buffers_.in[i] = memory;
     }
     for (size_t i = 0; i < plan_.outputs.size(); ++i)
-      buffers_.out[i] = allocate(Elements(plan_.outputs[i]), type_, true);
+      buffers_.out[i] = allocate(Elements(plan_.outputs[i]), types_[i], true);
     int64_t bytes = 0;
     if (plan_.HasWork()) ExpectOk(primitive_.Measure(device, plan_.params, &bytes));
     owned_.push_back(Memory::Allocate(bytes, true));
@@ -134,7 +134,7 @@ class Prepared {
     Run();
     std::vector<Tensor> results;
     for (size_t i = 0; i < plan_.outputs.size(); ++i) {
-      Tensor& result = results.emplace_back(type_, plan_.outputs[i]);
+      Tensor& result = results.emplace_back(types_[i], plan_.outputs[i]);
       Memory::Copy(result.bytes.data(), buffers_.out[i], result.bytes.size());
     }
     return results;
@@ -144,7 +144,7 @@ class Prepared {
   const Primitive& primitive_;
   Device device_;
   Plan plan_;
-  DType type_;
+  DType types_[2];  // A second output is a gradient in coordinates.
   Buffers buffers_;
   std::vector<std::shared_ptr<char>> owned_;
 };

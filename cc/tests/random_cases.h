@@ -96,6 +96,7 @@ class RandomCases {
     const Tensor values = Add("WarpOpsSample", {images, coords, fill, Size(points)}, type_);
     Add("WarpOpsSplat", {values, coords, Size(size)}, type_);
     Add("WarpOpsCoordGrad", {images, coords, fill, values}, AccType(type_));
+    Add("WarpOpsSampleGrad", {images, coords, fill, values}, type_);
   }
 
   void Window() {

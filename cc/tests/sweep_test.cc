@@ -35,6 +35,12 @@ std::string Difference(const Tensor& expected, const Tensor& actual) {
   return "";
 }
 
+std::string Difference(const std::vector<Tensor>& expected, const std::vector<Tensor>& actual) {
+  std::string problems;
+  for (size_t i = 0; i < expected.size(); ++i) problems += Difference(expected[i], actual[i]);
+  return problems;
+}
+
 bool HasGpu() {
   int count = 0;
 #if WARP_CUDA
@@ -44,7 +50,7 @@ bool HasGpu() {
 }
 
 bool Passes(const Case& c, int seed) {
-  const Tensor expected = Prepared<HostMemory, cpu::Device>(c, {}).Results()[0];
+  const auto expected = Prepared<HostMemory, cpu::Device>(c, {}).Results();
   bool passes = true;
   const auto report = [&](const char* where, const std::string& problem) {
     if (problem.empty()) return;
@@ -54,17 +60,17 @@ bool Passes(const Case& c, int seed) {
   Threads threads;
   report("threads",
          Difference(expected,
-                    Prepared<HostMemory, cpu::Device>(c, threads.device(2 + seed % 3), 1).Results()[0]));
+                    Prepared<HostMemory, cpu::Device>(c, threads.device(2 + seed % 3), 1).Results()));
 #if WARP_CUDA
   if (!HasGpu()) return passes;
   using OnGpu = Prepared<GpuMemory, cuda::Device>;
-  report("GPU", Difference(expected, OnGpu(c, {}).Results()[0]));
-  if (seed % 3 == 0) report("GPU, unaligned", Difference(expected, OnGpu(c, {}, 1).Results()[0]));
+  report("GPU", Difference(expected, OnGpu(c, {}).Results()));
+  if (seed % 3 == 0) report("GPU, unaligned", Difference(expected, OnGpu(c, {}, 1).Results()));
   if (c.op == "WarpOpsSplat") {
     const OnGpu deterministic(c, {nullptr, true});
-    const Tensor first = deterministic.Results()[0];
+    const auto first = deterministic.Results();
     report("GPU, deterministic",
-           first.bytes == deterministic.Results()[0].bytes ? Difference(expected, first) : "two runs differ");
+           first[0].bytes == deterministic.Results()[0].bytes ? Difference(expected, first) : "two runs differ");
   }
 #endif
   return passes;

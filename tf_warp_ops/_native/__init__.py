@@ -10,11 +10,22 @@ import tensorflow as tf
 from tf_warp_ops._library import ops
 from tf_warp_ops._native import gradients, vectorize  # noqa: F401
 from tf_warp_ops._native.host import host_input
-from tf_warp_ops._options import Lookup, Resizing, Sampling, Window
-from tf_warp_ops._shapes import Dim
+from tf_warp_ops._options import CHANNELS_FIRST, CHANNELS_LAST, Lookup, Resizing, Sampling, Window
+from tf_warp_ops._shapes import Dim, from_channels_last, to_channels_last
+
+
+def _is_scattered_over_planes(images: tf.Tensor, coords: tf.Tensor, how: Sampling) -> bool:
+    """Whether a long list of points reads many planes: a cache line a number, which costs more than transposing."""
+    if how.data_format != CHANNELS_FIRST or how.source != "points" or coords.shape.rank != 3:
+        return False
+    channels, points, pixels = images.shape[1], coords.shape[1], images.shape[2:].num_elements()
+    return bool(channels and points and pixels and channels >= 16 and 4 * points >= pixels)
 
 
 def sample(images: tf.Tensor, coords: tf.Tensor, fill: tf.Tensor, size: Sequence[Dim], how: Sampling) -> tf.Tensor:
+    if _is_scattered_over_planes(images, coords, how):
+        last = how._replace(data_format=CHANNELS_LAST)
+        return from_channels_last(sample(to_channels_last(images, CHANNELS_FIRST), coords, fill, size, last), CHANNELS_FIRST)
     return ops.warp_ops_sample(images, coords, fill, host_input(size), *how)
 
 

@@ -1,7 +1,7 @@
 """Gradients of the raw ops. Each is made of raw ops, so every order exists.
 
-Separate ops compute separate gradients: a graph prunes those that nobody uses, and a tape says
-which inputs it does not watch.
+A gradient that nobody needs is not computed: a tape says which inputs it does not watch, and a
+graph prunes the ops and outputs that it does not use.
 """
 
 from __future__ import annotations
@@ -118,13 +118,19 @@ class _Sampled:
             self.images,
         )
 
-    def in_coords(self) -> tf.Tensor:
-        if self.how["interpolation"].startswith("nearest"):
-            return tf.zeros_like(self.coords)
-        slopes = ops.warp_ops_coord_grad(self.images, self.coords, self.fill, self.values, **self.how)
+    def _from_slopes(self, slopes: tf.Tensor) -> tf.Tensor:
         if self.how["source"] == "matrix":
             slopes = _matrix_gradient(slopes, self.coords, self.how["indexing"])
         return _unshare(slopes, self.coords)
+
+    def in_coords(self) -> tf.Tensor:
+        if self.how["interpolation"].startswith("nearest"):
+            return tf.zeros_like(self.coords)
+        return self._from_slopes(ops.warp_ops_coord_grad(self.images, self.coords, self.fill, self.values, **self.how))
+
+    def in_both(self) -> tuple[tf.Tensor, tf.Tensor]:
+        to_images, slopes = ops.warp_ops_sample_grad(self.images, self.coords, self.fill, self.values, **self.how)
+        return to_images, self._from_slopes(slopes)
 
     def in_fill(self) -> tf.Tensor:
         batch, data_format = dims(self.images)[0], self.how["data_format"]
@@ -139,7 +145,11 @@ class _Sampled:
 @tf.RegisterGradient("WarpOpsSample")
 def _sample_gradient(op: Any, grad: tf.Tensor) -> Gradients:
     term = _Sampled(op.inputs[0], op.inputs[1], op.inputs[2], grad, attributes(op, SAMPLING))
-    return wanted(op, term.in_images, term.in_coords, term.in_fill)
+    # Only a tape says what it needs; tf.gradients relies on pruning, which XLA does op by op.
+    if {0, 1} & set(getattr(op, "skip_input_indices", (0,)) or ()) or term.how["interpolation"] != "linear":
+        return wanted(op, term.in_images, term.in_coords, term.in_fill)
+    to_images, to_coords = term.in_both()
+    return wanted(op, lambda: to_images, lambda: to_coords, term.in_fill)
 
 
 @tf.RegisterGradient("WarpOpsSplat")
@@ -147,6 +157,18 @@ def _splat_gradient(op: Any, grad: tf.Tensor) -> Gradients:
     values, coords = op.inputs[:2]
     term = _Sampled(tf.convert_to_tensor(grad), coords, tf.zeros((), values.dtype), values, attributes(op, SAMPLING))
     return wanted(op, lambda: _like(term.in_values(term.images, term.fill), values), term.in_coords)
+
+
+@tf.RegisterGradient("WarpOpsSampleGrad")
+def _sample_grad_gradient(op: Any, to_images: tf.Tensor | None, to_coords: tf.Tensor | None) -> Gradients:
+    """The op is a Splat and a CoordGrad of the same values."""
+    _, coords, fill, values = op.inputs
+    parts: list[Gradients] = [] if to_coords is None else [_coord_grad_gradient(op, to_coords)]
+    if to_images is not None:
+        term = _Sampled(tf.convert_to_tensor(to_images), coords, tf.zeros_like(fill), values, attributes(op, SAMPLING))
+        parts.append([None, term.in_coords(), None, _like(term.in_values(term.images, term.fill), values)])
+    present = [[part[i] for part in parts if part[i] is not None] for i in range(len(op.inputs))]
+    return [tf.add_n(terms) if terms else None for terms in present]
 
 
 @tf.RegisterGradient("WarpOpsCoordGrad")

@@ -59,21 +59,16 @@ def _per_iteration(values: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
 
 def _register_sampling(name: str, batched: tuple[int, ...], **weight_only: Any) -> None:
     @pfor.RegisterPFor(name)
-    def convert(loop: Any) -> Any:
+    def convert(loop: Any) -> list[Any]:
         fill, fill_varies = loop.input(2)[:2]
-        if not fill_varies:
-            return pfor.wrap(_folded(loop, _runner(loop, ops), batched, {})[0], True)
-        # The ops take one fill value, and are linear in it.
         zero = tf.zeros((), fill.dtype)
-        result = _folded(loop, _runner(loop, ops), batched, {2: zero})[0]
-        length, batch, *rest = dims(_stacked(loop, 0))
-        weight = _folded(
-            loop,
-            _runner(loop, ops, **weight_only),
-            batched,
-            {0: tf.zeros([length * batch, *rest], fill.dtype), 2: zero + 1},
-        )[0]
-        return pfor.wrap(tf.where(tf.equal(weight, 0), result, result + weight * _per_iteration(fill, weight)), True)
+        *others, result = _folded(loop, _runner(loop, ops), batched, {2: zero} if fill_varies else {})
+        if fill_varies:  # The ops take one fill value, and their last output is linear in it.
+            length, batch, *rest = dims(_stacked(loop, 0))
+            blank = tf.zeros([length * batch, *rest], fill.dtype)
+            weight = _folded(loop, _runner(loop, ops, **weight_only), batched, {0: blank, 2: zero + 1})[-1]
+            result = tf.where(tf.equal(weight, 0), result, result + weight * _per_iteration(fill, weight))
+        return [pfor.wrap(x, True) for x in (*others, result)]
 
 
 def _padded_each(loop: Any) -> tf.Tensor:
@@ -100,6 +95,7 @@ def _pad_adjoint(loop: Any) -> Any:
 
 _register_sampling("WarpOpsSample", (0, 1), mark_missing=False)
 _register_sampling("WarpOpsCoordGrad", (0, 1, 3))
+_register_sampling("WarpOpsSampleGrad", (0, 1, 3))
 for _name in ("Splat", "WindowDot", "WindowGather", "WindowScatter"):
     register_batched(f"WarpOps{_name}", 0, 1)
 for _name in ("LookupDot", "LookupGather", "LookupScatter"):

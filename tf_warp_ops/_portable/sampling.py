@@ -18,6 +18,7 @@ from tf_warp_ops._shapes import (
     cast,
     dims,
     from_channels_last,
+    known,
     positions,
     product,
     reorder,
@@ -107,10 +108,10 @@ class _Footprints:
     ) -> None:
         if coords.shape.rank is None:
             raise ValueError("The portable path needs the rank of coords; set it with tf.ensure_shape.")
-        if how.boundary != "constant" and any(isinstance(n, int) and n == 0 for n in size):
-            raise ValueError(
-                f"Images of size {size} have no pixel to repeat; only the constant boundary can sample them."
-            )
+        if how.boundary != "constant" and 0 in known(size):
+            if 0 not in [*coords.shape.as_list()[1:-1], *known(size if how.source == "flow" else points)]:
+                raise ValueError(f"Images of size {size} have no pixel; only the constant boundary can sample them.")
+            how = how._replace(boundary="constant")  # There are no points either.
         axes = _pixel_coordinates(coords, size, points, how)
         bases = positions(size, tf.int32) if how.source == "flow" else [0] * len(size)
         found, self._sides = zip(
