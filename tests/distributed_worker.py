@@ -38,7 +38,9 @@ def main():
 
     @tf.function
     def step(halves):
-        total = strategy.reduce("sum", strategy.run(lambda half: compiled(shared.read_value(), half), (halves,)), axis=None)
+        total = strategy.reduce(
+            "sum", strategy.run(lambda half: compiled(shared.read_value(), half), (halves,)), axis=None
+        )
         shared.assign_sub(0.1 * total)
         return total
 

@@ -44,7 +44,16 @@ def write(folder):
     numbers = {"image": np.random.default_rng(0).random((2, 9, 11, 3), np.float32)}
     numbers["layers"] = model(numbers["image"]).numpy()
     model.save(folder / "layers.keras")
-    for name in ("warp", "sample_fill", "transform", "splat", "correlation_cost", "correlation_lookup", "resize", "pad"):
+    for name in (
+        "warp",
+        "sample_fill",
+        "transform",
+        "splat",
+        "correlation_cost",
+        "correlation_lookup",
+        "resize",
+        "pad",
+    ):
         function, inputs = make_call(name)
         stored = _with_gradients(function)
         numbers |= {f"{name}/input{i}": x for i, x in enumerate(inputs)}

@@ -224,9 +224,7 @@ def test_raw_op(valid_calls, op, data):
 
     def run():
         flat = tuple(item for pair in attributes.items() for item in pair)
-        return execute.execute(
-            op.encode(), len(op_def_registry.get(op).output_arg), inputs, flat, context.context()
-        )
+        return execute.execute(op.encode(), len(op_def_registry.get(op).output_arg), inputs, flat, context.context())
 
     try:
         outputs = run()

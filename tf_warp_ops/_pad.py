@@ -86,6 +86,4 @@ def pad(
         raise ValueError(f"x must have rank {MAX_RANK} at most, got shape {x.shape}.")
     pairs = _pairs(paddings, x.shape.rank)
     _check_sizes(x.shape.as_list(), pairs, mode)
-    return backend().pad(
-        x, args.constant("constant_value", constant_value, x.dtype, mode), pairs, mode
-    )
+    return backend().pad(x, args.constant("constant_value", constant_value, x.dtype, mode), pairs, mode)

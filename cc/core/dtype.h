@@ -24,7 +24,7 @@ enum class DType {
 
 constexpr bool IsFloat(DType type) { return type <= DType::kFloat64; }
 
-constexpr int SizeOf(DType type) {
+WARP_INLINE constexpr int SizeOf(DType type) {
   constexpr int kSizes[] = {2, 2, 4, 8, 8, 16, 1, 1, 2, 4, 8};
   return kSizes[static_cast<int>(type)];
 }

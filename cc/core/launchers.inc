@@ -13,8 +13,8 @@ Status Splat(const Device&, const SampleParams&, const void* values, const void*
 Status CoordGrad(const Device&, const SampleParams&, const void* images, const void* coords, const void* fill,
                  const void* values, void* gradient);
 // Splat and CoordGrad of the same values, in one pass where that is faster. Neither result is empty.
-Status SampleGrad(const Device&, const SampleParams&, const void* images, const void* coords, const void* fill,
-                  const void* values, void* to_images, void* to_coords, Scratch&);
+Status SampleGrad(const Device&, const SampleParams&, const void* images, const void* coords,
+                  const void* fill, const void* values, void* to_images, void* to_coords, Scratch&);
 
 Status WindowDot(const Device&, const WindowParams&, const void* a, const void* b, void* volume);
 Status WindowSum(const Device&, const WindowSumParams&, const void* volume, const void* features, void* out);

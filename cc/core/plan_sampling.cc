@@ -133,7 +133,8 @@ Plan PlanGradients(const Call& call, bool both) {
   const Sampling sampling(call, ImagesOf(call), &points);
   Merge("fill_value", call.inputs[2].shape, {});
   Merge("values", call.inputs[3].shape, sampling.Values());
-  return both ? sampling.Finish({sampling.Images(), sampling.Gradient()}) : sampling.Finish({sampling.Gradient()});
+  return both ? sampling.Finish({sampling.Images(), sampling.Gradient()})
+              : sampling.Finish({sampling.Gradient()});
 }
 
 // Addons' resampler as a call of ours. Its coordinates have the images' type and no shared batch.

@@ -124,7 +124,8 @@ struct Footprint {
     std::make_unsigned_t<I> pixel = static_cast<uint32_t>(index[0][Digit(tap, 0)]);
     WARP_UNROLL
     for (int axis = 1; axis < R; ++axis) {
-      pixel = pixel * static_cast<uint32_t>(s.size[axis]) + static_cast<uint32_t>(index[axis][Digit(tap, axis)]);
+      pixel =
+          pixel * static_cast<uint32_t>(s.size[axis]) + static_cast<uint32_t>(index[axis][Digit(tap, axis)]);
     }
     return static_cast<I>(pixel);
   }

@@ -31,29 +31,43 @@ inline Range ShiftedStrip(Range strip, int shift, int width) {
   return {begin, Clamp(width - shift, begin, strip.end)};
 }
 
+// Columns of one residue that see the same displacements, from x on.
+template <class T>
+void DotColumns(const WindowParams& p, int64_t item, int y, int x, int columns, Range inside, const T* a,
+                const T* b, T* volume) {
+  const int64_t pixel = int64_t{y} * p.x.size + x, channels = p.features.pixel,
+                pitch = p.x.dilation * p.volume.pixel;
+  const int64_t out_step = p.volume.channel;  // Addons' op writes planes from interleaved features.
+  const Range rows = p.y.Inside(y);
+  T* out = volume + item * p.volume.item + pixel * p.volume.pixel;
+  if (inside.size() < p.x.count || rows.size() < p.y.count) {
+    for (int i = 0; i < columns; ++i) {
+      for (int c = 0; c < p.groups * p.window(); ++c) out[i * pitch + c * out_step] = T{};
+    }
+  }
+  for (int g = 0; g < p.groups && inside.size() > 0; ++g) {
+    const int64_t here = item * p.features.item + pixel * channels + g * p.group_channels;
+    for (int iy = rows.begin; iy < rows.end; ++iy) {
+      const int64_t there = here + (int64_t{p.y.Shift(iy)} * p.x.size + p.x.Shift(inside.begin)) * channels;
+      DotRows(p.group_channels, a + here, b + there, p.x.dilation * channels, inside.size(),
+              static_cast<Acc<T>>(p.scale),
+              out + ((g * p.y.count + iy) * p.x.count + inside.begin) * out_step, out_step, columns, pitch);
+    }
+  }
+}
+
+// Columns go a few at a time, so that their part of the volume stays in the first cache while it is filled.
 template <class T>
 void DotPixelRow(const WindowParams& p, int64_t item, int y, const T* a, const T* b, T* volume) {
-  const int64_t row = int64_t{y} * p.x.size, step = p.volume.channel, channels = p.features.pixel;
-  const auto scale = static_cast<Acc<T>>(p.scale);
-  const Range rows = p.y.Inside(y);
-  for (int iy = 0; iy < p.y.count; ++iy) {
-    const bool inside = iy >= rows.begin && iy < rows.end;
-    ForEachColumn(p.x, [&](int x, Range columns) WARP_LAMBDA {
-      if (!inside) columns = {0, 0};
-      const int64_t here = item * p.features.item + (row + x) * channels;
-      const int64_t there = here + (int64_t{p.y.Shift(iy)} * p.x.size + p.x.Shift(columns.begin)) * channels;
-      for (int64_t g = 0; g < p.groups; ++g) {
-        T* out = volume + item * p.volume.item + (row + x) * p.volume.pixel +
-                 (g * p.y.count + iy) * p.x.count * step;
-        for (int ix = 0; ix < columns.begin; ++ix) out[ix * step] = T{};
-        for (int ix = columns.end; ix < p.x.count; ++ix) out[ix * step] = T{};
-        if (columns.size() == 0) continue;
-        out += columns.begin * step;
-        DotRows(p.group_channels, a + here + g * p.group_channels, b + there + g * p.group_channels,
-                p.x.dilation * channels, columns.size(),
-                [&](int k, Acc<T> dot) WARP_LAMBDA { Store<1>(out + k * step, dot * scale); });
-      }
-    });
+  constexpr int kColumns = 32;
+  const int dilation = p.x.dilation;
+  for (int phase = 0; phase < Min(dilation, p.x.size); ++phase) {
+    for (int x = phase, columns; x < p.x.size; x += columns * dilation) {
+      const Range inside = p.x.Inside(x);
+      const int room = p.x.size - Max(p.x.Shift(p.x.count - 1), 0) - x;
+      columns = inside.size() < p.x.count ? 1 : Min((room + dilation - 1) / dilation, kColumns);
+      DotColumns(p, item, y, x, columns, inside, a, b, volume);
+    }
   }
 }
 

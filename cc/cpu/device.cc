@@ -1,5 +1,7 @@
 #include "cc/cpu/device.h"
 
+#include <sys/mman.h>
+
 #include <atomic>
 #include <cfenv>
 #include <condition_variable>
@@ -51,6 +53,17 @@ struct Job {
 };
 
 }  // namespace
+
+void PreferHugePages([[maybe_unused]] void* memory, [[maybe_unused]] int64_t bytes) {
+#ifdef MADV_HUGEPAGE
+  constexpr uintptr_t kPage = 2 << 20;
+  const uintptr_t address = reinterpret_cast<uintptr_t>(memory), begin = (address + kPage - 1) & -kPage,
+                  end = (address + bytes) & -kPage;
+  if (begin < end)
+    madvise(reinterpret_cast<void*>(begin), end - begin,
+            MADV_HUGEPAGE);  // Only a hint, so failure is no error.
+#endif
+}
 
 int UsefulWorkers(const Device& device, double cycles) {
   return static_cast<int>(Clamp<double>(cycles / kCyclesPerTask, 1, device.workers));

@@ -22,6 +22,10 @@ std::string SupportedIsas();
 // variable names one that the machine lacks, and every launcher then fails.
 std::string ActiveIsa();
 
+// Asks for huge pages under a large buffer that is about to be written. Fresh memory
+// otherwise takes longer to fault in, 4 KB at a time, than most kernels take to run.
+void PreferHugePages(void* memory, int64_t bytes);
+
 // How many threads a job of roughly `cycles` is worth.
 int UsefulWorkers(const Device& device, double cycles);
 

@@ -68,8 +68,8 @@ Status CoordGrad(const Device& d, const SampleParams& p, const void* images, con
   return WARP_DISPATCH(CoordGrad(d, p, images, coords, fill, values, gradient));
 }
 
-Status SampleGrad(const Device& d, const SampleParams& p, const void* images, const void* coords, const void* fill,
-                  const void* values, void* to_images, void* to_coords, Scratch& scratch) {
+Status SampleGrad(const Device& d, const SampleParams& p, const void* images, const void* coords,
+                  const void* fill, const void* values, void* to_images, void* to_coords, Scratch& scratch) {
   return WARP_DISPATCH(SampleGrad(d, p, images, coords, fill, values, to_images, to_coords, scratch));
 }
 

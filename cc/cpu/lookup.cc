@@ -37,9 +37,8 @@ void RunDot(const Device& device, const LookupParams& p, const Origin* origins, 
     for (int64_t i = begin; i < end; ++i) {
       const Window window(p, origins, i);
       for (int y = window.rows.begin; y < window.rows.end; ++y) {
-        Acc<T>* out = wide + window.Wide(y);
-        DotRows<5>(p.channels, a + i * p.channels, b + window.Target(y), p.channels, window.columns.size(),
-                   [&](int k, Acc<T> dot) WARP_LAMBDA { out[k] = dot; });
+        DotRows<5>(p.channels, a + i * p.channels, b + window.Target(y), p.channels, window.columns.size(), 1,
+                   wide + window.Wide(y));
       }
     }
   });

@@ -13,6 +13,8 @@ namespace warp_ops::cpu::WARP_ISA {
 
 inline constexpr int kBlock = 128;
 inline constexpr int kMaxTaps = 64;
+// How many points ahead pixels of many channels are prefetched; those of few go a block ahead.
+inline constexpr int kAhead = 4;
 
 // The taps of one point, with pixel -1 for constant padding.
 template <class A>
@@ -49,11 +51,37 @@ class PointBlock {
     (this->*locate_)();
   }
 
+  // Returns a function that starts loading, for point i, pixels that a later point will read. The
+  // processor's prefetcher cannot follow a flow, and drops requests that come in a burst.
+  template <int kTaps, int kChannels, class T>
+  WARP_INLINE auto Prefetcher(const T* image) const {
+    const int64_t bytes = (kChannels ? kChannels : s.images.pixel) * sizeof(T),
+                  last = delta[taps - 1] * bytes;
+    const bool wide = kChannels == 0 && bytes > 32;
+    const int* later = wide ? pixel + kAhead : next->pixel;
+    const auto start =
+        reinterpret_cast<uintptr_t>(image) + (wide ? 0 : next->item - item) * s.images.item * sizeof(T);
+    const int64_t other = kTaps == 8 ? delta[3] * bytes : 0;
+    return [=](int i) WARP_LAMBDA {
+      const uintptr_t at = start + later[i] * bytes;
+      if (!wide) {
+        Prefetch(at + last);
+        Prefetch(at + other);
+        if (kTaps == 8) Prefetch(at);
+        if (kTaps == 8) Prefetch(at + last - other);
+        return;
+      }
+      for (int64_t line = 0; line < Min<int64_t>(bytes, 256); line += 64) {
+        for (int tap = 0; tap < (kTaps ? kTaps : taps); ++tap) Prefetch(at + delta[tap] * bytes + line);
+      }
+    };
+  }
+
   // Fills `table` with the weight of each tap of each regular point.
   void Weigh() { (this->*weigh_)(); }
 
   // Lists the taps of any point. Returns false if it names no pixel.
-  bool List(int i, TapList<A>& list) const { return (this->*list_)(i, list); }
+  bool List(int i, TapList<A>& list) const { return pixel[i] != kOutside && (this->*list_)(i, list); }
 
   // Given a value for each tap in `table`, finds each point's slope along each axis.
   void Slopes(A (&slopes)[3][kBlock]) const { (this->*slopes_)(slopes); }
@@ -61,16 +89,18 @@ class PointBlock {
   const Sampler<A>& s;
   const int taps;
   int64_t delta[kMaxTaps];  // From a regular point's first pixel to each tap.
+  const PointBlock* next = this;
   int64_t item, first;
   int count, irregulars;
   int irregular[kBlock];
-  alignas(64) int pixel[kBlock];  // -1 unless the point is regular.
+  alignas(64) int pixel[kBlock + kAhead] = {};  // Negative unless the point is regular.
   alignas(64) A table[kMaxTaps][kBlock];
 
  private:
   static constexpr int N = kLanes<A>;
   using Reals = Vec<A, N>;
   using Ints = Vec<int, N>;
+  static constexpr int kOutside = -2;  // The `pixel` of a point that is well beyond a constant boundary.
 
   // The position in the grid of each point, for flows and matrices.
   template <int R>
@@ -115,6 +145,8 @@ class PointBlock {
       return;
     }
     in += first * s.coords.pixel;
+    for (size_t line = 0; line < kBlock * R * sizeof(A); line += 64)
+      Prefetch(reinterpret_cast<uintptr_t>(in + count * s.coords.pixel) + line);
     for (int axis = 0; axis < R; ++axis) {
       const A scale = s.axis_scale[axis], offset = s.axis_offset[axis];
       const A* __restrict from = in + s.component[axis] * s.coords.channel;
@@ -131,36 +163,40 @@ class PointBlock {
   template <int R, int K>
   void LocateAs() {
     ReadCoordinates<R>();
-    Ints irregular_lanes{};
-    for (int i = 0; i < count; i += N) {
+    // Copies, which the stores below cannot alias.
+    const int points = count, beyond = s.boundary == Boundary::kConstant ? -1 : 0;
+    int size[R];
+    std::copy_n(s.size, R, size);
+    // Flat indices are ints here, so a larger image has no regular points. Kernels may read a
+    // little past a regular point's last pixel, so the image's last pixel is never one of those.
+    const int limit =
+        s.pixels <= INT32_MAX ? static_cast<int>(Max<int64_t>(s.pixels - delta[taps - 1] - 1, 0)) : INT32_MIN;
+    int found = 0;
+    for (int i = 0; i < points; i += N) {
       Vec<uint32_t, N> flat{};
-      // Flat indices are ints here, so a larger image has no regular points.
-      Ints regular = Ints{} - (s.pixels <= INT32_MAX);
+      Ints regular = Ints{} - 1, outside{};
       for (int axis = 0; axis < R; ++axis) {
         Reals x = LoadRaw<N>(x_[axis] + i);
         const auto near = (x >= -kNear) & (x <= kNear);
         x = near ? x : Reals{};
-        Ints cell = Convert<int, N>(x);
-        cell += Convert<int, N>(Convert<A, N>(cell) > x);
-        const Reals t = x - Convert<A, N>(cell);
+        const Reals whole = Floor<N, A>(x), t = x - whole;
         StoreRaw<N>(t_[axis] + i, t);
-        cell += LoadRaw<N>(base_[axis] + i) - (K == 4);
+        Ints cell = Convert<int, N>(whole) + LoadRaw<N>(base_[axis] + i) - (K == 4);
         if constexpr (K == 1) {
           cell -= Convert<int, N>(t > A(0.5));
           regular &= Convert<int, N>(t != A(0.5));
         }
-        regular &= Convert<int, N>(near) & (cell >= 0) & (cell <= s.size[axis] - K);
-        flat = flat * static_cast<uint32_t>(s.size[axis]) + (Vec<uint32_t, N>)cell;
+        regular &= Convert<int, N>(near) & (cell >= 0) & (cell <= size[axis] - K);
+        outside |= (cell <= -K - (K == 1)) | (cell > size[axis]);
+        flat = flat * static_cast<uint32_t>(size[axis]) + (Vec<uint32_t, N>)cell;
       }
-      Store(pixel + i, (Ints)flat | ~regular);
-      irregular_lanes |= ~regular;
-    }
-    irregulars = 0;
-    if (SumLanes<N, int>(irregular_lanes) == 0) return;
-    int found = 0;
-    for (int i = 0; i < count; ++i) {
-      irregular[found] = i;
-      found += pixel[i] < 0;
+      regular &= (Ints)flat < limit;
+      Store(pixel + i, ((Ints)flat | ~regular) + (outside & beyond));
+      if (AllSet<N>(regular)) continue;
+      for (int j = i; j < Min(i + N, points); ++j) {
+        irregular[found] = j;
+        found += pixel[j] < 0;
+      }
     }
     irregulars = found;
   }
@@ -238,6 +274,23 @@ class PointBlock {
   alignas(64) mutable A t_[3][kBlock];
   alignas(64) int base_[3][kBlock + N] = {};
 };
+
+// Calls body(block) for the wanted blocks of [begin, end), each with the next one already located.
+template <class A, class Wanted, class Body>
+void ForEachBlock(const Sampler<A>& s, const void* coords, int64_t begin, int64_t end, const Wanted& wanted,
+                  const Body& body) {
+  PointBlock<A> blocks[2] = {{s, static_cast<const A*>(coords)}, {s, static_cast<const A*>(coords)}};
+  PointBlock<A>*ready = nullptr, *next = blocks;
+  for (int64_t i = begin; i <= end; ++i) {
+    if (i < end && !wanted(i)) continue;
+    if (i < end) next->Locate(i);
+    if (ready) {
+      ready->next = i < end ? next : ready;
+      body(*ready);
+    }
+    ready = std::exchange(next, blocks + (next == blocks));
+  }
+}
 
 // Calls f(Int<taps>, Int<channels>), with 0 for a count left to run time. The
 // fixed ones are the linear footprints of grey images, flows and colour images.

@@ -6,23 +6,18 @@ namespace warp_ops::cpu::WARP_ISA {
 namespace {
 
 template <class A, class Body>
-void ForEachBlock(const Device& device, const Sampler<A>& s, const void* coords, const Body& body) {
+void ShareBlocks(const Device& device, const Sampler<A>& s, const void* coords, const Body& body) {
   ParallelFor(device, s.batch * CeilDiv(s.points, kBlock), BlockCycles(s),
               [&](int64_t begin, int64_t end, int) {
-                PointBlock<A> block(s, static_cast<const A*>(coords));
-                for (int64_t i = begin; i < end; ++i) {
-                  block.Locate(i);
-                  body(block);
-                }
+                ForEachBlock(s, coords, begin, end, [](int64_t) { return true; }, body);
               });
 }
 
-// Points every irregular lane at pixel 0, so that whole vectors can be gathered.
+// The block's pixels with 0 for irregular points, so that whole vectors can be gathered.
 // Returns false if no point is regular, when even that may be out of bounds.
 template <class A>
-bool PrepareGathers(PointBlock<A>& block) {
-  for (int i = 0; i < block.irregulars; ++i) block.pixel[block.irregular[i]] = 0;
-  std::fill(block.pixel + block.count, block.pixel + kBlock, 0);
+bool PrepareGathers(const PointBlock<A>& block, int (&pixels)[kBlock]) {
+  for (int i = 0; i < kBlock; ++i) pixels[i] = i < block.count ? Max(block.pixel[i], 0) : 0;
   return block.irregulars < block.count;
 }
 
@@ -33,12 +28,20 @@ void SamplePixels(const PointBlock<Acc<T>>& block, const T* __restrict image, T*
   const int64_t channels = kChannels ? kChannels : block.s.channels;
   int64_t delta[kTaps ? kTaps : kMaxTaps];
   for (int tap = 0; tap < taps; ++tap) delta[tap] = block.delta[tap] * channels;
+  const auto prefetch = block.template Prefetcher<kTaps, kChannels>(image);
   for (int i = 0; i < count; ++i) {
+    prefetch(i);
     if (block.pixel[i] < 0) continue;
     const T* corner = image + block.pixel[i] * channels;
-    WeightedSum(channels, out + i * channels, 1, [&](const auto& add) WARP_LAMBDA {
+    const auto terms = [&](const auto& add) WARP_LAMBDA {
       for (int tap = 0; tap < taps; ++tap) add(block.table[tap][i], corner + delta[tap]);
-    });
+    };
+    // Three channels go as four; the next point overwrites the spare one.
+    if (kChannels == 3 && i + 1 < count) {
+      WeightedSum(4, out + i * channels, 1, terms);
+    } else {
+      WeightedSum(channels, out + i * channels, 1, terms);
+    }
   }
 }
 
@@ -46,14 +49,15 @@ void SamplePixels(const PointBlock<Acc<T>>& block, const T* __restrict image, T*
 template <class T>
 void SamplePlanes(PointBlock<Acc<T>>& block, const T* image, T* out) {
   using A = Acc<T>;
-  if (!PrepareGathers(block)) return;
+  alignas(64) int pixels[kBlock];
+  if (!PrepareGathers(block, pixels)) return;
   for (int64_t c = 0; c < block.s.channels; ++c) {
     const T* plane = image + c * block.s.images.channel;
     alignas(64) A sums[kBlock];
     for (int i = 0; i < block.count; i += kLanes<A>) {
       Vec<A, kLanes<A>> sum{};
       for (int tap = 0; tap < block.taps; ++tap)
-        sum += Load<kLanes<A>>(block.table[tap] + i) * Gather(plane + block.delta[tap], block.pixel + i);
+        sum += Load<kLanes<A>>(block.table[tap] + i) * Gather(plane + block.delta[tap], pixels + i);
       Store<kLanes<A>>(sums + i, sum);
     }
     Copy(block.count, sums, out + c * block.s.values.channel);
@@ -67,10 +71,15 @@ void SampleIrregular(const PointBlock<Acc<T>>& block, const T* image, Acc<T> fil
   TapList<A> list;
   for (int k = 0; k < block.irregulars; ++k) {
     const int i = block.irregular[k];
-    const int taps = block.List(i, list) ? block.taps : 0;
+    if (!block.List(i, list)) {
+      const T missing = Narrow<T>(s.Missing(fill));
+      for (int64_t c = 0; c < s.channels; ++c) out[i * s.values.pixel + c * s.values.channel] = missing;
+      continue;
+    }
+    const int taps = block.taps;
     A padding = 0;
     for (int tap = 0; tap < taps; ++tap) padding += list.pixel[tap] < 0 ? list.weight[tap] : 0;
-    const A constant = taps ? s.PaddingTerm(padding, fill) : s.Missing(fill);
+    const A constant = s.PaddingTerm(padding, fill);
     const auto channels = [&](int64_t c, auto w) WARP_LAMBDA {
       auto sum = Vec<A, w>{} + constant;
       for (int tap = 0; tap < taps; ++tap) {
@@ -123,7 +132,9 @@ void DotPixels(PointBlock<Acc<T>>& block, const T* __restrict image, const T* __
   constexpr int M = kTaps ? 4 : 1;
   int64_t delta[kTaps ? kTaps : kMaxTaps];
   for (int tap = 0; tap < taps; ++tap) delta[tap] = block.delta[tap] * channels;
+  const auto prefetch = block.template Prefetcher<kTaps, kChannels>(image);
   for (int i = 0; i < count; ++i) {
+    prefetch(i);
     if (block.pixel[i] < 0) continue;
     const T* corner = image + block.pixel[i] * channels;
     for (int tap = 0; tap < taps; tap += M) {
@@ -139,7 +150,8 @@ template <class T>
 void DotPlanes(PointBlock<Acc<T>>& block, const T* image, const T* values) {
   using A = Acc<T>;
   constexpr int N = kLanes<A>;
-  if (!PrepareGathers(block)) return;
+  alignas(64) int pixels[kBlock];
+  if (!PrepareGathers(block, pixels)) return;
   memset(block.table, 0, block.taps * sizeof(block.table[0]));
   alignas(64) A row[kBlock] = {};
   for (int64_t c = 0; c < block.s.channels; ++c) {
@@ -148,7 +160,7 @@ void DotPlanes(PointBlock<Acc<T>>& block, const T* image, const T* values) {
       const T* plane = image + c * block.s.images.channel + block.delta[tap];
       for (int i = 0; i < block.count; i += N) {
         Store<N>(block.table[tap] + i,
-                 Load<N>(block.table[tap] + i) + Load<N>(row + i) * Gather(plane, block.pixel + i));
+                 Load<N>(block.table[tap] + i) + Load<N>(row + i) * Gather(plane, pixels + i));
       }
     }
   }
@@ -162,10 +174,13 @@ void DotIrregular(PointBlock<Acc<T>>& block, const T* image, Acc<T> fill, const 
   for (int k = 0; k < block.irregulars; ++k) {
     const int i = block.irregular[k];
     const T* value = values + i * s.values.pixel;
-    const bool found = block.List(i, list);
+    if (!block.List(i, list)) {
+      for (int tap = 0; tap < block.taps; ++tap) block.table[tap][i] = 0;
+      continue;
+    }
     for (int tap = 0; tap < block.taps; ++tap) {
       A dot[1] = {0};
-      if (found && list.pixel[tap] >= 0) {
+      if (list.pixel[tap] >= 0) {
         const T* pixel = image + list.pixel[tap] * s.images.pixel;
         if (s.channels_first) {
           for (int64_t c = 0; c < s.channels; ++c)
@@ -173,7 +188,7 @@ void DotIrregular(PointBlock<Acc<T>>& block, const T* image, Acc<T> fill, const 
         } else {
           Dots<1>(s.channels, value, [&](int) WARP_LAMBDA { return pixel; }, dot);
         }
-      } else if (found && fill != 0) {
+      } else if (fill != 0) {
         for (int64_t c = 0; c < s.channels; ++c) dot[0] += Load<1>(value + c * s.values.channel) * fill;
       }
       block.table[tap][i] = dot[0];
@@ -207,7 +222,7 @@ void RunNearest(const Device& device, const SampleParams& p, const U* images, co
                 const U* fill, U* values) {
   const Sampler<A> s(p);
   const U missing = p.boundary == Boundary::kConstant && fill ? *fill : static_cast<U>(p.MissingBits());
-  ForEachBlock(device, s, coords, [&](PointBlock<A>& block) {
+  ShareBlocks(device, s, coords, [&](PointBlock<A>& block) {
     SampleNearest(block, images + block.item * s.images.item, missing,
                   values + block.item * s.values.item + block.first * s.values.pixel);
   });
@@ -217,7 +232,7 @@ template <class T>
 void RunSample(const Device& device, const SampleParams& p, const T* images, const void* coords,
                const T* fill, T* values) {
   const Sampler<Acc<T>> s(p);
-  ForEachBlock(device, s, coords, [&](PointBlock<Acc<T>>& block) {
+  ShareBlocks(device, s, coords, [&](PointBlock<Acc<T>>& block) {
     const T* image = images + block.item * s.images.item;
     T* out = values + block.item * s.values.item + block.first * s.values.pixel;
     block.Weigh();
@@ -236,7 +251,7 @@ void RunCoordGrad(const Device& device, const SampleParams& p, const T* images, 
                   const T* fill, const T* values, void* gradient) {
   using A = Acc<T>;
   const Sampler<A> s(p);
-  ForEachBlock(device, s, coords, [&](PointBlock<A>& block) {
+  ShareBlocks(device, s, coords, [&](PointBlock<A>& block) {
     const T* image = images + block.item * s.images.item;
     const T* value = values + block.item * s.values.item + block.first * s.values.pixel;
     if (s.channels_first) {

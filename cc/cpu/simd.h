@@ -103,6 +103,20 @@ WARP_INLINE void Store(T* p, Vec<Acc<T>, N> v) {
   }
 }
 
+// The address need not be valid.
+WARP_INLINE void Prefetch(uintptr_t address) { __builtin_prefetch(reinterpret_cast<const void*>(address)); }
+
+// For numbers that an int holds.
+template <int N, class A>
+WARP_INLINE Vec<A, N> Floor(Vec<A, N> x) {
+#ifdef WARP_FEATURES
+  if constexpr (std::is_same_v<A, float> && N == 8) return _mm256_floor_ps(x);
+  if constexpr (std::is_same_v<A, float> && N == 16) return _mm512_floor_ps(x);
+#endif
+  const Vec<A, N> whole = Convert<A, N>(Convert<int, N>(x));
+  return whole > x ? whole - 1 : whole;
+}
+
 // The elements of `p` at a full vector of indices.
 template <class T, int N = kLanes<Acc<T>>>
 WARP_INLINE Vec<Acc<T>, N> Gather(const T* p, const int* index) {
@@ -116,17 +130,55 @@ WARP_INLINE Vec<Acc<T>, N> Gather(const T* p, const int* index) {
   return v;
 }
 
-template <int N, class A>
-WARP_INLINE A SumLanes(Vec<A, N> v) {
-  if constexpr (N == 1) {
+// Adds the halves of a vector until it has `kTo` lanes.
+template <int kTo, int N, class A>
+WARP_INLINE Vec<A, kTo> Halve(Vec<A, N> v) {
+  if constexpr (N == kTo) {
     return v;
   } else if constexpr (N == 2) {
     return v[0] + v[1];
   } else {
     Vec<A, N / 2> halves[2];
     memcpy(halves, &v, sizeof(v));
-    return SumLanes<N / 2, A>(halves[0] + halves[1]);
+    return Halve<kTo, N / 2, A>(halves[0] + halves[1]);
   }
+}
+
+template <int N, class A>
+WARP_INLINE A SumLanes(Vec<A, N> v) {
+  return Halve<1, N, A>(v);
+}
+
+// Whether every lane of a comparison's result is true.
+template <int N>
+WARP_INLINE bool AllSet(Vec<int, N> mask) {
+#ifdef WARP_FEATURES
+  if constexpr (N == 8) return _mm256_movemask_ps((__m256)mask) == 0xff;
+  if constexpr (N == 16) return _mm512_movepi32_mask((__m512i)mask) == 0xffff;
+#endif
+  return SumLanes<N, int>(mask) == -N;
+}
+
+// sums[m] = SumLanes(v[m]). Four vectors at a time share their shuffles.
+template <int N, int M, class A>
+WARP_INLINE void SumEach(const Vec<A, N> (&v)[M], A (&sums)[M]) {
+  int m = 0;
+#ifdef WARP_FEATURES
+  if constexpr (std::is_same_v<A, float> && N >= 8) {
+    const auto pair = [](Vec<A, N> wide_a, Vec<A, N> wide_b) WARP_LAMBDA {
+      const __m256 a = Halve<8, N, A>(wide_a), b = Halve<8, N, A>(wide_b);
+      return _mm256_unpacklo_ps(a, b) + _mm256_unpackhi_ps(a, b);
+    };
+    WARP_FULL_UNROLL
+    for (; m + 4 <= M; m += 4) {
+      const __m256 low = pair(v[m], v[m + 1]), high = pair(v[m + 2], v[m + 3]);
+      StoreRaw<4>(sums + m,
+                  Halve<4, 8, A>(_mm256_shuffle_ps(low, high, 0x44) + _mm256_shuffle_ps(low, high, 0xee)));
+    }
+  }
+#endif
+  WARP_FULL_UNROLL
+  for (; m < M; ++m) sums[m] = SumLanes<N, A>(v[m]);
 }
 
 template <int N, class F>
@@ -180,22 +232,23 @@ WARP_INLINE void WeightedSum(int64_t n, Out* out, Acc<Out> scale, const Terms& t
   constexpr int N = kLanes<Acc<Out>>;
   int64_t i = 0;
   for (; n - i >= 4 * N; i += 4 * N) WeightedSumBlock<4, N>(i, out, scale, terms);
+  if (n - i >= 2 * N) WeightedSumBlock<2, N>(std::exchange(i, i + 2 * N), out, scale, terms);
   ForVectors<Acc<Out>>(
       i, n, [&](int64_t at, auto w) WARP_LAMBDA { WeightedSumBlock<1, w>(at, out, scale, terms); });
 }
 
-// dots[m] = a[0, n) . b(m)[0, n) for each m below M, loading `a` once.
+// dots[m] = a . b(m) over the n elements from `at` on, for each m below M, loading `a` once.
 template <int M, class T, class Rows, int N = kLanes<Acc<T>>>
-WARP_INLINE void Dots(int64_t n, const T* a, const Rows& b, Acc<T> (&dots)[M]) {
+WARP_INLINE void Dots(int64_t n, const T* a, const Rows& b, Acc<T> (&dots)[M], int64_t at = 0) {
   using A = Acc<T>;
   if constexpr (N > 2) {
-    if (n < N) return Dots<M, T, Rows, N == 4 ? 1 : N / 2>(n, a, b, dots);
+    if (n < N) return Dots<M, T, Rows, N == 4 ? 1 : N / 2>(n, a, b, dots, at);
   } else if constexpr (N == 2) {
-    if (n < N) return Dots<M, T, Rows, 1>(n, a, b, dots);
+    if (n < N) return Dots<M, T, Rows, 1>(n, a, b, dots, at);
   }
   Vec<A, N> sum[M] = {};
-  int64_t i = 0;
-  for (; n - i >= N; i += N) {
+  int64_t i = at;
+  for (n += at; n - i >= N; i += N) {
     const Vec<A, N> x = Load<N>(a + i);
     WARP_FULL_UNROLL
     for (int m = 0; m < M; ++m) sum[m] += x * Load<N>(b(m) + i);
@@ -208,21 +261,34 @@ WARP_INLINE void Dots(int64_t n, const T* a, const Rows& b, Acc<T> (&dots)[M]) {
       for (int m = 0; m < M; ++m) sum[m] += fresh ? x * Load<N>(b(m) + n - N) : Vec<A, N>{};
     }
   }
-  WARP_FULL_UNROLL
-  for (int m = 0; m < M; ++m) dots[m] = SumLanes<N, A>(sum[m]);
+  SumEach<N>(sum, dots);
 }
 
-// Calls put(k, a . row k) for each k below `count`, with rows `step` apart.
-template <int M = 9, class T, class Put>
-WARP_INLINE void DotRows(int64_t n, const T* a, const T* rows, int64_t step, int count, const Put& put,
-                         int k = 0) {
+// For each of `repeats` pixels: out[k * out_step] = scale * a . row k for each k below `count`. Rows are
+// `step` apart. From one pixel to the next, `a` and the rows advance by that too, and `out` by `pitch`.
+template <int M = 9, class T, class Out>
+WARP_INLINE void DotRows(int64_t n, const T* a, const T* rows, int64_t step, int count, Acc<T> scale,
+                         Out* out, int64_t out_step = 1, int repeats = 1, int64_t pitch = 0, int k = 0) {
   for (; count - k >= M; k += M) {
-    Acc<T> dots[M];
-    Dots<M>(n, a, [&](int m) WARP_LAMBDA { return rows + (k + m) * step; }, dots);
-    WARP_FULL_UNROLL
-    for (int m = 0; m < M; ++m) put(k + m, dots[m]);
+    const T* from[M];
+    for (int m = 0; m < M; ++m) from[m] = rows + (k + m) * step;
+    Out* to = out + k * out_step;
+    for (int64_t r = 0, at = 0; r < repeats; ++r, at += step, to += pitch) {
+      Acc<T> dots[M];
+      Dots<M>(n, a, [&](int m) WARP_LAMBDA { return from[m]; }, dots, at);
+      if (out_step != 1) {
+        WARP_FULL_UNROLL
+        for (int m = 0; m < M; ++m) Store<1>(to + m * out_step, dots[m] * scale);
+        continue;
+      }
+      WARP_FULL_UNROLL
+      for (int m = 0; m + 4 <= M; m += 4) Store<4>(to + m, Load<4>(dots + m) * scale);
+      WARP_FULL_UNROLL
+      for (int m = M / 4 * 4; m < M; ++m) Store<1>(to + m, dots[m] * scale);
+    }
   }
-  if constexpr (M > 1) DotRows<M / 3>(n, a, rows, step, count, put, k);
+  if constexpr (M > 1)
+    DotRows<M == 9 ? 4 : 1>(n, a, rows, step, count, scale, out, out_step, repeats, pitch, k);
 }
 
 // Where sums of an output are kept: in the output itself, or for half types in scratch.

@@ -52,7 +52,9 @@ void AddPixels(const PointBlock<Acc<T>>& block, Span band, const T* __restrict v
   int64_t delta[kTaps ? kTaps : kMaxTaps];
   std::copy_n(block.delta, taps, delta);
   const Span whole{band.begin, band.end - block.delta[taps - 1]};
+  const auto prefetch = block.template Prefetcher<kTaps, kChannels>(sums);
   for (int i = 0; i < count; ++i) {
+    prefetch(i);
     const int64_t corner = block.pixel[i];
     if (whole.Holds(corner)) {
       ForVectors<Acc<T>>(0, channels, [&](int64_t c, auto w) WARP_LAMBDA {
@@ -134,28 +136,27 @@ void RunSplat(const Device& device, const SampleParams& p, const T* values, cons
       reach[i] = Reach(block);
     }
   });
-  ParallelFor(device, s.batch * bands.per_item, cycles / bands.per_item,
-              [&](int64_t begin, int64_t end, int) {
-                PointBlock<A> block(s, coords);
-                for (int64_t task = begin; task < end; ++task) {
-                  const int64_t item = task / bands.per_item;
-                  const Span band{bands.Begin(task % bands.per_item), bands.Begin(task % bands.per_item + 1)};
-                  const int64_t start = item * s.images.item + band.begin * s.images.pixel,
-                                length = (band.end - band.begin) * s.images.pixel;
-                  for (int64_t c = 0; c < planes; ++c)
-                    memset(all_sums + start + c * s.pixels, 0, length * sizeof(A));
-                  for (int64_t i = item * blocks; i < (item + 1) * blocks; ++i) {
-                    if (reach && (reach[i].end <= band.begin || reach[i].begin >= band.end)) continue;
-                    block.Locate(i);
-                    AddBlock(block, band, values + item * s.values.item + block.first * s.values.pixel,
-                             all_sums + item * s.images.item);
-                  }
-                  if constexpr (!std::is_same_v<T, A>) {
-                    for (int64_t c = 0; c < planes; ++c)
-                      Copy(length, all_sums + start + c * s.pixels, images + start + c * s.pixels);
-                  }
-                }
-              });
+  ParallelFor(
+      device, s.batch * bands.per_item, cycles / bands.per_item, [&](int64_t begin, int64_t end, int) {
+        for (int64_t task = begin; task < end; ++task) {
+          const int64_t item = task / bands.per_item;
+          const Span band{bands.Begin(task % bands.per_item), bands.Begin(task % bands.per_item + 1)};
+          const int64_t start = item * s.images.item + band.begin * s.images.pixel,
+                        length = (band.end - band.begin) * s.images.pixel;
+          for (int64_t c = 0; c < planes; ++c) memset(all_sums + start + c * s.pixels, 0, length * sizeof(A));
+          const auto reaches = [&](int64_t i) {
+            return !reach || (reach[i].end > band.begin && reach[i].begin < band.end);
+          };
+          ForEachBlock(s, coords, item * blocks, (item + 1) * blocks, reaches, [&](PointBlock<A>& block) {
+            AddBlock(block, band, values + item * s.values.item + block.first * s.values.pixel,
+                     all_sums + item * s.images.item);
+          });
+          if constexpr (!std::is_same_v<T, A>) {
+            for (int64_t c = 0; c < planes; ++c)
+              Copy(length, all_sums + start + c * s.pixels, images + start + c * s.pixels);
+          }
+        }
+      });
 }
 
 }  // namespace
@@ -170,10 +171,11 @@ Status Splat(const Device& device, const SampleParams& p, const void* values, co
   return {};
 }
 
-Status SampleGrad(const Device& device, const SampleParams& p, const void* images, const void* coords, const void* fill,
-                  const void* values, void* to_images, void* to_coords, Scratch& scratch) {
+Status SampleGrad(const Device& device, const SampleParams& p, const void* images, const void* coords,
+                  const void* fill, const void* values, void* to_images, void* to_coords, Scratch& scratch) {
   WARP_RETURN_IF_ERROR(WARP_ISA::Splat(device, p, values, coords, to_images, scratch));
-  return scratch.measuring() ? Status{} : WARP_ISA::CoordGrad(device, p, images, coords, fill, values, to_coords);
+  return scratch.measuring() ? Status{}
+                             : WARP_ISA::CoordGrad(device, p, images, coords, fill, values, to_coords);
 }
 
 }  // namespace warp_ops::cpu::WARP_ISA

@@ -6,9 +6,9 @@ namespace {
 
 template <class T, int R, int K, class Lanes, int kPoints, class A = Acc<T>, class I = typename Lanes::Index>
 __global__ void __launch_bounds__(kThreads, BlocksFor(Power(K, R)))
-    CoordGradKernel(const Sampler<A> s, const Tiling<I> tiling, const Lanes lanes, const T* __restrict__ images,
-                    const A* __restrict__ coords, const T* __restrict__ fill, const T* __restrict__ values,
-                    A* __restrict__ gradient) {
+    CoordGradKernel(const Sampler<A> s, const Tiling<I> tiling, const Lanes lanes,
+                    const T* __restrict__ images, const A* __restrict__ coords, const T* __restrict__ fill,
+                    const T* __restrict__ values, A* __restrict__ gradient) {
   constexpr int N = Lanes::kCount, kTaps = Power(K, R);
   const A constant = fill ? s.SlopeFill(Load(fill)) : 0;
   const Points<A, R, K, I, kPoints> points(s, tiling, blockIdx.x, lanes.group(), coords);
@@ -43,7 +43,8 @@ __global__ void __launch_bounds__(kThreads, BlocksFor(Power(K, R)))
   }
 #pragma unroll
   for (int i = 0; i < kPoints * R; ++i) {
-    if (points.present(i / R) && lanes.lane() == 0) gradient[points.CoordinateOffset(s, i / R, i % R)] = slopes[i];
+    if (points.present(i / R) && lanes.lane() == 0)
+      gradient[points.CoordinateOffset(s, i / R, i % R)] = slopes[i];
   }
 }
 

@@ -40,7 +40,7 @@ Status Launch(const Device& device, void (*kernel)(Params...), int64_t blocks, i
   if (blocks == 0) return {};
   if (blocks > INT32_MAX) return {"the tensor needs more than 2^31 CUDA blocks"};
   const void* function = reinterpret_cast<const void*>(kernel);
-  if (shared_bytes > 47 * 1024) {  // Static shared memory counts towards the default 48 KB too.
+  if (shared_bytes > 32 * 1024) {  // Static shared memory counts towards the default 48 KB too.
     WARP_RETURN_IF_ERROR(
         Check(cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes)));
   }
@@ -129,10 +129,7 @@ WARP_DEVICE void Load(const T* p, Acc<T> (&values)[N]) {
 // Whether what a store writes should stay in the cache, at the cost of what the kernel reads.
 enum class Reuse { kLikely, kNever };
 
-#ifndef STCS
-#define STCS Reuse::kLikely
-#endif
-template <Reuse kReuse = STCS, int N, class T>
+template <Reuse kReuse = Reuse::kLikely, int N, class T>
 WARP_DEVICE void Store(T* p, const Acc<T> (&values)[N]) {
   using W = Word<sizeof(T) * N>;
   Pack<T, N> pack;

@@ -222,8 +222,8 @@ Status LookupDot(const Device& device, const LookupParams& p, const Origin* orig
     using T = decltype(zero);
     if constexpr (sizeof(T) < 8) {
       if (p.channels * sizeof(T) % 16 == 0 && Aligned(16, a, b) && HasTensorCores(BoxDotKernel<T>))
-        return Launch(device, BoxDotKernel<T>, p.batch * CeilDiv(p.size[0], 8) * CeilDiv(p.size[1], 8), 0, p, origins,
-                      static_cast<const T*>(a), static_cast<const T*>(b), static_cast<float*>(wide));
+        return Launch(device, BoxDotKernel<T>, p.batch * CeilDiv(p.size[0], 8) * CeilDiv(p.size[1], 8), 0, p,
+                      origins, static_cast<const T*>(a), static_cast<const T*>(b), static_cast<float*>(wide));
     }
     return Launch(device, DotKernel<T, decltype(width)::value>, Quad::Blocks(p), 0, p, origins,
                   static_cast<const T*>(a), static_cast<const T*>(b), static_cast<Acc<T>*>(wide));

@@ -11,7 +11,8 @@ namespace warp_ops::cuda {
 #if __CUDA_ARCH__ >= 800
 // sums[m / 2][m % 2 * 2 + j] = the dot product of targets[m] with the `own` of lane group 2 * (lane % 4) + j.
 template <class T>
-WARP_DEVICE void MultiplyPixels(const T* own, const T* const (&targets)[4], int channels, float (&sums)[2][4]) {
+WARP_DEVICE void MultiplyPixels(const T* own, const T* const (&targets)[4], int channels,
+                                float (&sums)[2][4]) {
   constexpr int N = 16 / sizeof(T);
 #pragma unroll 2
   for (int first = 0; first < channels; first += 4 * N) {
@@ -19,7 +20,8 @@ WARP_DEVICE void MultiplyPixels(const T* own, const T* const (&targets)[4], int 
     Pack<uint32_t, 4> words[5] = {};
 #pragma unroll
     for (int m = 0; m < 5; ++m) {
-      if (c < channels) words[m] = BitCast<Pack<uint32_t, 4>>(LoadPack<N>((m < 4 ? targets[m % 4] : own) + c));
+      if (c < channels)
+        words[m] = BitCast<Pack<uint32_t, 4>>(LoadPack<N>((m < 4 ? targets[m % 4] : own) + c));
     }
 #pragma unroll
     for (int k = 0; k < 4; k += 2) {
@@ -47,22 +49,26 @@ __global__ void __launch_bounds__(kThreads, 2)
   const unsigned across = (p.size[1] + 7) / 8, down = (p.size[0] + 7) / 8, warp = threadIdx.x / 32;
   const int group = threadIdx.x % 32 / 4, side = p.side();
   const int64_t item = blockIdx.x / across / down;
-  const int y = blockIdx.x / across % down * 8 + warp / 2 * 2 + group / 4, x = blockIdx.x % across * 8 + warp % 2 * 4 + group % 4;
+  const int y = blockIdx.x / across % down * 8 + warp / 2 * 2 + group / 4,
+            x = blockIdx.x % across * 8 + warp % 2 * 4 + group % 4;
   const int64_t pixel = (item * p.size[0] + Min(y, p.size[0] - 1)) * p.size[1] + Min(x, p.size[1] - 1);
   const Origin origin = y < p.size[0] && x < p.size[1] ? origins[pixel] : Origin{kAbsent, kAbsent};
   b += item * p.target_pixels() * p.channels;
 
   // The top, left, and negated bottom and right: of this window, and of all eight.
-  const int own[4] = {Max(origin.y, 0), Max(origin.x, 0), -Min(origin.y + side, p.target[0]), -Min(origin.x + side, p.target[1])};
+  const int own[4] = {Max(origin.y, 0), Max(origin.x, 0), -Min(origin.y + side, p.target[0]),
+                      -Min(origin.x + side, p.target[1])};
   int all[4];
 #pragma unroll
-  for (int i = 0; i < 4; ++i) all[i] = __reduce_min_sync(kAllLanes, origin.y != kAbsent ? own[i] : i < 2 ? kMaxAxis : 0);
+  for (int i = 0; i < 4; ++i)
+    all[i] = __reduce_min_sync(kAllLanes, origin.y != kAbsent ? own[i] : i < 2 ? kMaxAxis : 0);
   if (all[2] == 0) return;
   const bool together = int64_t{all[2] + all[0]} * (all[3] + all[1]) <= 8 * side * side;
   for (int turn = 0; turn < (together ? 1 : 8); ++turn) {
     int box[4];
 #pragma unroll
-    for (int i = 0; i < 4; ++i) box[i] = together ? all[i] : __shfl_sync(kAllLanes, origin.y != kAbsent ? own[i] : 0, turn * 4);
+    for (int i = 0; i < 4; ++i)
+      box[i] = together ? all[i] : __shfl_sync(kAllLanes, origin.y != kAbsent ? own[i] : 0, turn * 4);
     const int width = -box[3] - box[1], area = width * (-box[2] - box[0]);
     for (int first = 0; first < area; first += 32) {
       Origin at[4];
@@ -78,7 +84,8 @@ __global__ void __launch_bounds__(kThreads, 2)
 #pragma unroll
       for (int j = 0; j < 2; ++j) {
         const int owner = threadIdx.x % 4 * 2 + j;
-        const int top = __shfl_sync(kAllLanes, origin.y, owner * 4), left = __shfl_sync(kAllLanes, origin.x, owner * 4);
+        const int top = __shfl_sync(kAllLanes, origin.y, owner * 4),
+                  left = __shfl_sync(kAllLanes, origin.x, owner * 4);
         float* window = wide + __shfl_sync(kAllLanes, pixel, owner * 4) * side * side;
 #pragma unroll
         for (int m = 0; m < 4; ++m) {

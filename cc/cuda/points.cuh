@@ -22,14 +22,16 @@ __device__ __noinline__ Pair<A> LocateBeyondEdge(A x, int base, int size, Bounda
 
 // Footprint::Locate for linear taps, with no branch but for points that a boundary folds.
 template <class A, int R>
-WARP_DEVICE bool LocateLinear(const Sampler<A>& s, const A (&x)[R], const int (&base)[R], Footprint<A, R, 2>& f) {
+WARP_DEVICE bool LocateLinear(const Sampler<A>& s, const A (&x)[R], const int (&base)[R],
+                              Footprint<A, R, 2>& f) {
   bool found = true;
   int signs = 0;
 #pragma unroll
   for (int axis = 0; axis < R; ++axis) {
     const A whole = floor(x[axis]), t = f.t[axis] = x[axis] - whole;
     // The conversion saturates, and a far cell wraps around to another far one. NaN fails on t.
-    const unsigned high = static_cast<int>(whole) + static_cast<unsigned>(base[axis]) + 1, size = s.size[axis];
+    const unsigned high = static_cast<int>(whole) + static_cast<unsigned>(base[axis]) + 1,
+                   size = s.size[axis];
     found &= high <= size && (t > 0 || (t == 0 && high > 0));
     f.index[axis][0] = high - 1;
     f.index[axis][1] = high < size ? static_cast<int>(high) : -1;
@@ -52,7 +54,8 @@ WARP_DEVICE bool LocateLinear(const Sampler<A>& s, const A (&x)[R], const int (&
 template <class A, int R, int K, class I, int kPoints = 1>
 class Points {
  public:
-  WARP_DEVICE Points(const Sampler<A>& s, const Tiling<I>& tiling, uint32_t tile, uint32_t thread, const A* coords)
+  WARP_DEVICE Points(const Sampler<A>& s, const Tiling<I>& tiling, uint32_t tile, uint32_t thread,
+                     const A* coords)
       : tiling_(tiling), cells_(tiling.Find(tile, thread)) {
     coords += item() * s.coords_item;
     A x[kPoints][R];
@@ -106,9 +109,11 @@ class Points {
   Footprint<A, R, K> footprint[kPoints];
 
  private:
-  WARP_DEVICE static void Place(const Sampler<A>& s, const A* matrix, const int (&position)[kPoints][R], A (&x)[kPoints][R]) {
+  WARP_DEVICE static void Place(const Sampler<A>& s, const A* matrix, const int (&position)[kPoints][R],
+                                A (&x)[kPoints][R]) {
 #pragma unroll
-    for (int i = 0; i < kPoints * R; ++i) x[i / R][i % R] = s.MatrixRow(matrix, s.component[i % R], position[i / R]);
+    for (int i = 0; i < kPoints * R; ++i)
+      x[i / R][i % R] = s.MatrixRow(matrix, s.component[i % R], position[i / R]);
     if (!s.projective) return;
 #pragma unroll
     for (int i = 0; i < kPoints * R; ++i) x[i / R][i % R] /= s.MatrixRow(matrix, R, position[i / R]);
@@ -125,11 +130,15 @@ Status DispatchLanes(const SampleParams& p, const T* images, const T* values, co
   return DispatchFootprint(p, [&](auto rank, auto taps) -> Status {
     constexpr int R = decltype(rank)::value, K = decltype(taps)::value;
     if constexpr (K == 2 && R > 1 && sizeof(T) < 8) {
-      if (HasSmallItems(p) && (p.channels == 1 || (!p.channels_first && (p.channels == 2 || p.channels == 3)))) {
+      if (HasSmallItems(p) &&
+          (p.channels == 1 || (!p.channels_first && (p.channels == 2 || p.channels == 3)))) {
         return DispatchInt<1, 2, 3>(p.channels, [&](auto channels) {
-          return f(rank, taps, Lanes<Access::kPixel, decltype(channels)::value, uint32_t>(p), Int<R == 2 ? 4 : 2>{});
+          return f(rank, taps, Lanes<Access::kPixel, decltype(channels)::value, uint32_t>(p),
+                   Int<R == 2 ? 4 : 2>{});
         });
       }
+      if (HasSmallItems(p) && p.channels == 3)
+        return f(rank, taps, Lanes<Access::kPlanes, 3, uint32_t>(p), Int<R == 2 ? 4 : 2>{});
       if (HasSmallItems(p)) {
         return DispatchWideLanes(p, images, values, 2,
                                  [&](auto lanes) { return f(rank, taps, lanes, Int<R == 2 ? 2 : 1>{}); });
@@ -138,7 +147,8 @@ Status DispatchLanes(const SampleParams& p, const T* images, const T* values, co
     if constexpr (K == 1) {
       return {"nearest sampling has no weights"};
     } else {
-      return f(rank, taps, Lanes<Access::kStrided, (Power(K, R) > 16 || sizeof(T) == 8 ? 1 : 4), int64_t>(p), Int<1>{});
+      return f(rank, taps, Lanes<Access::kStrided, (Power(K, R) > 16 || sizeof(T) == 8 ? 1 : 4), int64_t>(p),
+               Int<1>{});
     }
   });
 }
@@ -148,7 +158,7 @@ Status DispatchLanes(const SampleParams& p, const T* images, const T* values, co
 template <class Lanes>
 Tiling<typename Lanes::Index> TilePoints(const SampleParams& p, const Lanes& lanes, int points = 1) {
   if (lanes.log() > 0) return {p.batch, p.grid, {kLogThreads - lanes.log(), 3, 0, points, false}};
-  const bool rows = p.rank == 3 || (p.channels_first && !Knob("A", 0));
+  const bool rows = p.rank == 3;
   return {p.batch, p.grid, {kLogThreads, rows ? 5 : 4, p.rank == 3, points, !rows}};
 }
 

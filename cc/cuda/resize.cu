@@ -232,22 +232,25 @@ constexpr int kShrinkRows = 4, kShrinkMaxInputRows = 512;
 // Each input row is read once for all of the block's output rows.
 template <class In, class Out, int N>
 __global__ void __launch_bounds__(kThreads, 4)
-    ShrinkKernel(const ResizeTables<float> t, const OutputTiling tiling, const Divider channels, int width, int span,
-                 const In* __restrict__ in, Out* __restrict__ out) {
+    ShrinkKernel(const ResizeTables<float> t, const OutputTiling tiling, const Divider channels, int width,
+                 int span, const In* __restrict__ in, Out* __restrict__ out) {
   extern __shared__ float4 storage[];
   float* mixed = reinterpret_cast<float*>(storage);
   auto* weights = reinterpret_cast<Pack<float, kShrinkRows>*>(mixed + kShrinkRows * span);
   const ResizeParams& p = t.p;
   const OutputTile tile = tiling.Find();
   const int depth = p.channels, in_size = p.from[2] * depth, out_size = p.to[2] * depth;
-  const int left = tile.column_tile * width, right = Min(left + width, p.to[2]), rows = Min(kShrinkRows, p.to[1] - tile.y);
-  const int begin = RunOf(t.axis[2], left).first * depth / N * N, end = RunOf(t.axis[2], right - 1).end() * depth;
+  const int left = tile.column_tile * width, right = Min(left + width, p.to[2]),
+            rows = Min(kShrinkRows, p.to[1] - tile.y);
+  const int begin = RunOf(t.axis[2], left).first * depth / N * N,
+            end = RunOf(t.axis[2], right - 1).end() * depth;
   const int top = RunOf(t.axis[1], tile.y).first, inputs = RunOf(t.axis[1], tile.y + rows - 1).end() - top;
   const int own = Min<int>(threadIdx.x % kShrinkRows, rows - 1);
   const Run own_run = RunOf(t.axis[1], tile.y + own);
   for (int j = threadIdx.x / kShrinkRows; j < inputs; j += kThreads / kShrinkRows) {
     const unsigned k = top + j - own_run.first;
-    weights[j].at[threadIdx.x % kShrinkRows] = k < own_run.count ? Load(t.axis[1].Weights(tile.y + own) + k) : 0;
+    weights[j].at[threadIdx.x % kShrinkRows] =
+        k < own_run.count ? Load(t.axis[1].Weights(tile.y + own) + k) : 0;
   }
   __syncthreads();
   for (int i = threadIdx.x * N; begin + i < end; i += kThreads * N) {
@@ -314,16 +317,18 @@ template <int N, bool kWholeVectors, class In, class Out>
 Status RunWalk(const Device& device, const ResizeTables<float>& t, const In* in, Out* out) {
   const ResizeParams& p = t.p;
   const int64_t columns = p.to[2] * p.channels / N;
-  const int log_width = Min(CeilLog2(columns), 6), rows = Knob("R", 8);
+  const int log_width = Min(CeilLog2(columns), 6), rows = 6;
   const OutputTiling tiling(p, CeilDiv(columns, 1 << log_width), rows * (kThreads >> log_width));
-  return Launch(device, WalkKernel<In, Out, N, kWholeVectors>, tiling.Count(p), 0, t, tiling, Divider(p.channels), log_width, in, out);
+  return Launch(device, WalkKernel<In, Out, N, kWholeVectors>, tiling.Count(p), 0, t, tiling,
+                Divider(p.channels), log_width, in, out);
 }
 
 // The width of ShrinkKernel's tiles: the most pixels whose inputs fit the span, evened out over a row.
 int ShrinkWidth(const ResizeTables<float>& t, int span) {
   int width = 0;
   for (int step = span; step > 0; step /= 2) {
-    if (width + step <= t.p.to[2] && t.filter[2].MaxReach(t.p.adjoint, width + step) * t.p.channels + 3 <= span)
+    if (width + step <= t.p.to[2] &&
+        t.filter[2].MaxReach(t.p.adjoint, width + step) * t.p.channels + 3 <= span)
       width += step;
   }
   return width == 0 ? 0 : static_cast<int>(CeilDiv(t.p.to[2], CeilDiv(t.p.to[2], width)));
@@ -355,7 +360,8 @@ Status RunSums(const Device& device, const ResizeTables<Acc<Out>>& t, const In* 
     if (flat && dense && width >= Min(4, p.to[2]) && rows <= kShrinkMaxInputRows) {
       const OutputTiling tiling(p, CeilDiv(p.to[2], width), kShrinkRows);
       return Launch(device, wide_in ? ShrinkKernel<In, Out, 4> : ShrinkKernel<In, Out, 1>, tiling.Count(p),
-                    (span + rows) * kShrinkRows * sizeof(float), t, tiling, Divider(p.channels), width, span, in, out);
+                    (span + rows) * kShrinkRows * sizeof(float), t, tiling, Divider(p.channels), width, span,
+                    in, out);
     }
     if (vectors) return RunDirect<4, false>(device, t, in, out);
   }

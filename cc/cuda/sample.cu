@@ -26,7 +26,8 @@ __global__ void __launch_bounds__(kThreads, BlocksFor(Power(K, R)))
   A start[kPoints] = {};
   if (constant != 0 || s.boundary != Boundary::kConstant) {
 #pragma unroll
-    for (int i = 0; i < kPoints; ++i) start[i] = ConstantPart(s, points.footprint[i], points.found(i), constant);
+    for (int i = 0; i < kPoints; ++i)
+      start[i] = ConstantPart(s, points.footprint[i], points.found(i), constant);
   }
   // The body has no branch, so the loads of all its points are in flight together.
   lanes.ForEachChunk([&](int c) {

@@ -62,8 +62,22 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
+// The same for the usual case, at the speed of a copy.
+template <class T>
+struct RoundFour {
+  const float* sums;
+  T* images;
+
+  WARP_DEVICE void operator()(int64_t i) const {
+    float four[4];
+    Load(sums + 4 * i, four);
+    Store(images + 4 * i, four);
+  }
+};
+
 bool UsesTiles(const SampleParams& p) {
-  return p.dtype != DType::kFloat64 && p.rank > 1 && p.interpolation == Interpolation::kLinear && p.channels < kChannelsForBins && HasSmallItems(p);
+  return p.dtype != DType::kFloat64 && p.rank > 1 && p.interpolation == Interpolation::kLinear &&
+         p.channels < kChannelsForBins && HasSmallItems(p);
 }
 
 template <class T, class A = Acc<T>>
@@ -87,14 +101,16 @@ Bins<A> TakeBins(const SampleParams& p, Scratch& scratch) {
   const int64_t terms = p.points * p.taps(), pixels = p.batch * p.pixels;
   // Room for twice the mean number of terms, and for chance on top of that.
   const int64_t capacity = 4 * CeilDiv(terms, 2 * p.pixels) + (terms < p.pixels ? 0 : 8);
-  if (p.channels < kChannelsForBins || capacity > kMaxBinCapacity || terms > INT32_MAX || !HasSmallItems(p)) return {};
+  if (p.channels < kChannelsForBins || capacity > kMaxBinCapacity || terms > INT32_MAX || !HasSmallItems(p))
+    return {};
   int* counts = scratch.Take<int>(pixels + 1);
   return {counts ? counts + pixels : nullptr, counts,
           scratch.Take<typename Bins<A>::Entry>(pixels * capacity), pixels, static_cast<int>(capacity)};
 }
 
 template <class T, class A = Acc<T>>
-Status Run(const Device& device, const SampleParams& p, const T* values, const A* coords, T* images, const Slopes& slopes, Scratch& scratch) {
+Status Run(const Device& device, const SampleParams& p, const T* values, const A* coords, T* images,
+           const Slopes& slopes, Scratch& scratch) {
   const int64_t count = p.batch * p.pixels * p.channels;
   if (p.points == 0) return scratch.measuring() ? Status{} : Zero(device, images, count * sizeof(T));
   const Bins<A> bins = TakeBins<A>(p, scratch);
@@ -113,30 +129,39 @@ Status Run(const Device& device, const SampleParams& p, const T* values, const A
   } else if (sums.exact()) {
     WARP_RETURN_IF_ERROR(Zero(device, sums.exponents, count * sizeof(int)));
     WARP_RETURN_IF_ERROR(Zero(device, sums.words, count * Sums<A>::kWords * sizeof(*sums.words)));
-  } else {
+  } else if (!UsesTiles(p)) {
     WARP_RETURN_IF_ERROR(Zero(device, sums.floats, count * sizeof(A)));
   }
-  if (sums.exact()) WARP_RETURN_IF_ERROR(Scatter(device, p, values, coords, bins, sums, Pass::kMeasure, slopes));
-  WARP_RETURN_IF_ERROR(Scatter(device, p, values, coords, bins, sums, sums.exact() ? Pass::kFixed : Pass::kFloat, slopes));
+  if (sums.exact())
+    WARP_RETURN_IF_ERROR(Scatter(device, p, values, coords, bins, sums, Pass::kMeasure, slopes));
+  WARP_RETURN_IF_ERROR(
+      Scatter(device, p, values, coords, bins, sums, sums.exact() ? Pass::kFixed : Pass::kFloat, slopes));
   if (in_place) return {};
+  if constexpr (sizeof(T) == 2) {
+    if (!sums.exact() && !bins.any_crowded && count % 4 == 0 && Aligned(8, images))
+      return ForEach(device, count / 4, RoundFour<T>{sums.floats, images});
+  }
   return Launch(device, FinishKernel<T>, Min(CeilDiv(count, 4 * kThreads), kResidentBlocks), 0, Sampler<A>(p),
                 bins, sums, images);
 }
 
 }  // namespace
 
-Status Splat(const Device& device, const SampleParams& p, const void* values, const void* coords, void* images, Scratch& scratch) {
+Status Splat(const Device& device, const SampleParams& p, const void* values, const void* coords,
+             void* images, Scratch& scratch) {
   return SampleGrad(device, p, nullptr, coords, nullptr, values, images, nullptr, scratch);
 }
 
-Status SampleGrad(const Device& device, const SampleParams& p, const void* images, const void* coords, const void* fill,
-                  const void* values, void* to_images, void* to_coords, Scratch& scratch) {
-  const bool fused = UsesTiles(p) && !device.deterministic && p.channels <= (p.channels_first ? 1 : kTileChannels) && Knob("F", 1);
-  if (to_coords && !fused) WARP_RETURN_IF_ERROR(CoordGrad(device, p, images, coords, fill, values, to_coords));
+Status SampleGrad(const Device& device, const SampleParams& p, const void* images, const void* coords,
+                  const void* fill, const void* values, void* to_images, void* to_coords, Scratch& scratch) {
+  // In 3-D the two together run out of registers.
+  const bool fused = UsesTiles(p) && !device.deterministic && p.channels <= kTileChannels && p.rank == 2;
+  if (to_coords && !fused)
+    WARP_RETURN_IF_ERROR(CoordGrad(device, p, images, coords, fill, values, to_coords));
   return DispatchFloat(p.dtype, [&](auto zero) {
     using T = decltype(zero);
-    return Run(device, p, static_cast<const T*>(values), static_cast<const Acc<T>*>(coords), static_cast<T*>(to_images),
-               Slopes{images, fill, fused ? to_coords : nullptr}, scratch);
+    return Run(device, p, static_cast<const T*>(values), static_cast<const Acc<T>*>(coords),
+               static_cast<T*>(to_images), Slopes{images, fill, fused ? to_coords : nullptr}, scratch);
   });
 }
 

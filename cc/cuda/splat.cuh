@@ -21,7 +21,9 @@ struct Bins {
   int64_t pixels;
   int capacity;
 
-  WARP_DEVICE Entry* Slot(int64_t pixel, int slot) const { return entries + ((slot / 4 * pixels + pixel) * 4 + slot % 4); }
+  WARP_DEVICE Entry* Slot(int64_t pixel, int slot) const {
+    return entries + ((slot / 4 * pixels + pixel) * 4 + slot % 4);
+  }
 
   WARP_DEVICE bool NeedsAtomics() const { return any_crowded == nullptr || *any_crowded; }
   WARP_DEVICE bool NeedsAtomics(int64_t pixel) const {
@@ -44,7 +46,7 @@ struct Slopes {
 inline constexpr int kTileChannels = 4;
 
 // Few channels: one pass over the sums, through shared memory. Linear, 2-D or 3-D, with small items.
-// A float pass over whole interleaved pixels can find the slopes on the way.
+// A float pass clears the sums first, and in 2-D with whole pixels can find the slopes on the way.
 Status SplatThroughTiles(const Device&, const SampleParams&, const void* values, const float* coords,
                          const Sums<float>&, Pass, const Slopes&);
 

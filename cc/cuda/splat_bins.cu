@@ -54,8 +54,8 @@ struct SortBin {
 // A count leads to entries, which lead to values. To hide that wait, a lane sums several chunks at once.
 template <class T, class Lanes, class A = Acc<T>>
 __global__ void __launch_bounds__(kThreads, 4)
-    GatherBinsKernel(const Sampler<A> s, const Tiling<uint32_t> tiling, const Lanes lanes, const T* __restrict__ values,
-                     const Bins<A> bins, const Sums<A> sums, T* images) {
+    GatherBinsKernel(const Sampler<A> s, const Tiling<uint32_t> tiling, const Lanes lanes,
+                     const T* __restrict__ values, const Bins<A> bins, const Sums<A> sums, T* images) {
   constexpr int N = Lanes::kCount, kChunks = Lanes::kVector ? 8 / N : 1;
   const auto cell = tiling.Find(blockIdx.x, lanes.group());
   if (!tiling.Has(cell, 0)) return;
@@ -110,7 +110,8 @@ Status SplatThroughBins(const Device& device, const SampleParams& p, const T* va
   if (device.deterministic) WARP_RETURN_IF_ERROR(ForEach(device, bins.pixels, SortBin<A>{bins}));
   const int64_t width = p.size[p.rank - 1], grid[3] = {1, p.pixels / width, width};
   return DispatchWideLanes(p, images, values, sizeof(T) / 2, [&](auto lanes) {
-    const Tiling<uint32_t> pixels(p.batch, grid, {kLogThreads - lanes.log(), lanes.log() == 0 ? 5 : 3, 0, 1, false});
+    const Tiling<uint32_t> pixels(p.batch, grid,
+                                  {kLogThreads - lanes.log(), lanes.log() == 0 ? 5 : 3, 0, 1, false});
     return Launch(device, GatherBinsKernel<T, decltype(lanes)>, pixels.count(), 0, s, pixels, lanes, values,
                   bins, sums, images);
   });

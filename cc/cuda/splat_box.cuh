@@ -9,7 +9,8 @@ namespace warp_ops::cuda {
 
 // One sum in shared memory.
 template <Pass kPass>
-using Slot = std::conditional_t<kPass == Pass::kFloat, float, std::conditional_t<kPass == Pass::kMeasure, int, unsigned long long>>;
+using Slot = std::conditional_t<kPass == Pass::kFloat, float,
+                                std::conditional_t<kPass == Pass::kMeasure, int, unsigned long long>>;
 
 WARP_DEVICE int WarpMin(int x) {
 #if __CUDA_ARCH__ >= 800
@@ -91,23 +92,28 @@ struct Box {
   }
 
   // From the corner of such a block to a tap.
-  WARP_DEVICE int Delta(unsigned tap) const { return ((R == 3 ? tap / 4 * extent[1] : 0) + tap / 2 % 2) * width() + tap % 2; }
+  WARP_DEVICE int Delta(unsigned tap) const {
+    return ((R == 3 ? tap / 4 * extent[1] : 0) + tap / 2 % 2) * width() + tap % 2;
+  }
 
-  // Calls f(i, pixel, k) for piece k of each row: the i-th of the box, in a row that starts at that pixel of the image.
+  // Calls f(i, pixel, k) for piece k of each row: the i-th of the box, in a row that starts at that pixel of
+  // the image.
   template <class F>
   WARP_DEVICE void ForEachPiece(const Sampler<float>& s, int per_row, const F& f) const {
     const float inverse = __fdividef(1, per_row), per_slice = R == 3 ? __fdividef(1, extent[1]) : 0;
     for (int i = threadIdx.x; i < rows * per_row; i += kThreads) {
       // Exact quotients, for numbers this small.
       const int row = static_cast<int>((i + 0.5f) * inverse), z = static_cast<int>((row + 0.5f) * per_slice);
-      const uint32_t image_row = R == 3 ? (low[0] + z) * s.size[1] + low[1] + row - z * extent[1] : low[0] + row;
+      const uint32_t image_row =
+          R == 3 ? (low[0] + z) * s.size[1] + low[1] + row - z * extent[1] : low[0] + row;
       f(i, image_row * s.size[R - 1] + low[R - 1], i - row * per_row);
     }
   }
 
   // Adds the box to the sums from `start` on. Slots beyond the image are zero, and skipped.
   template <Pass kPass>
-  WARP_DEVICE void Flush(const Sampler<float>& s, const Slot<kPass>* slots, const Sums<float>& sums, int64_t start) const {
+  WARP_DEVICE void Flush(const Sampler<float>& s, const Slot<kPass>* slots, const Sums<float>& sums,
+                         int64_t start) const {
     const uint32_t pixel_step = s.images.pixel, channel_step = s.images.channel;
     const auto add = [&](uint32_t at, Slot<kPass> slot) {
       if (slot == 0) return;
@@ -126,7 +132,8 @@ struct Box {
         return ForEachPiece(s, width() * C / 4, [&](int i, uint32_t pixel, int k) {
           const Pack<float, 4> four = reinterpret_cast<const Pack<float, 4>*>(slots)[i];
           const uint4 bits = BitCast<uint4>(four);
-          if (bits.x | bits.y | bits.z | bits.w) AtomicAddFour(sums.floats + start + (pixel * C + 4 * k), four.at);
+          if (bits.x | bits.y | bits.z | bits.w)
+            AtomicAddFour(sums.floats + start + (pixel * C + 4 * k), four.at);
         });
       }
     }

@@ -11,13 +11,21 @@
 namespace warp_ops::cuda {
 namespace {
 
-#ifndef RANKS
-#define RANKS 2
-#endif
-constexpr int kPoints = 4, kRanks = RANKS;
+constexpr int kPoints = 4;
 
 template <int R>
 using TilePointsOf = Points<float, R, 2, uint32_t, kPoints>;
+
+// What one launch does.
+struct Work {
+  uint32_t first_tile;
+  int channel, capacity;  // The first of its channels, and the pixels that shared memory holds.
+  int ranks, few;
+  // Sums of a later launch, which each block clears its share of: memory is idle for half of this kernel.
+  float4* ahead;
+  int64_t ahead_count;
+  int ahead_each;
+};
 
 // Calls f(T{}) for the images' type. A run-time choice keeps the build short.
 template <class F>
@@ -28,7 +36,8 @@ WARP_DEVICE void WithType(DType dtype, const F& f) {
 
 // Reads C channels of a pixel, if `wanted`.
 template <int C, class T>
-WARP_DEVICE void ReadPixel(bool wanted, const T* item, const Strides& strides, uint32_t pixel, float (&out)[C]) {
+WARP_DEVICE void ReadPixel(bool wanted, const T* item, const Strides& strides, uint32_t pixel,
+                           float (&out)[C]) {
   const T* at = item + pixel * static_cast<uint32_t>(strides.pixel);
 #pragma unroll
   for (int c = 0; c < C; ++c) {
@@ -38,8 +47,9 @@ WARP_DEVICE void ReadPixel(bool wanted, const T* item, const Strides& strides, u
 
 // CoordGrad, while the points and their values are at hand.
 template <int R, int C, class T>
-WARP_DEVICE void WriteSlopes(const Sampler<float>& s, const TilePointsOf<R>& points, const float (&value)[kPoints][C],
-                             const T* images, const T* fill, float* gradient) {
+WARP_DEVICE void WriteSlopes(const Sampler<float>& s, const TilePointsOf<R>& points,
+                             const float (&value)[kPoints][C], const T* images, const T* fill,
+                             float* gradient) {
   const float constant = fill ? s.SlopeFill(Load(fill)) : 0;
   images += points.item() * s.images.item;
   gradient += points.item() * s.coords.item;
@@ -53,7 +63,7 @@ WARP_DEVICE void WriteSlopes(const Sampler<float>& s, const TilePointsOf<R>& poi
 #pragma unroll
       for (int c = 0; c < C; ++c) pixel[c] = constant;
       const uint32_t at = footprint.template Pixel<uint32_t>(s, tap);
-      ReadPixel(footprint.Inside(tap), images, Strides{0, C, 1}, at, pixel);
+      ReadPixel(footprint.Inside(tap), images, s.images, at, pixel);
 #pragma unroll
       for (int c = 0; c < C; ++c) dots[tap] += value[i][c] * pixel[c];
     }
@@ -65,6 +75,10 @@ WARP_DEVICE void WriteSlopes(const Sampler<float>& s, const TilePointsOf<R>& poi
   }
 }
 
+WARP_DEVICE void Clear(void* shared, int bytes) {
+  for (int i = threadIdx.x; i * 16 < bytes; i += kThreads) static_cast<uint4*>(shared)[i] = {};
+}
+
 // Shared memory has native atomics for 32-bit integers only.
 WARP_DEVICE void AddWide(unsigned long long* sum, unsigned long long term) {
   auto* halves = reinterpret_cast<unsigned*>(sum);
@@ -73,19 +87,23 @@ WARP_DEVICE void AddWide(unsigned long long* sum, unsigned long long term) {
   atomicAdd(halves + 1, static_cast<unsigned>(term >> 32) + carry);
 }
 
-__device__ __noinline__ void AddOutside(const Sums<float>& sums, Pass pass, int64_t at, float term) { sums.Add(pass, at, term); }
+__device__ __noinline__ void AddOutside(const Sums<float>& sums, Pass pass, int64_t at, float term) {
+  sums.Add(pass, at, term);
+}
 
 // Adds any point.
 template <Pass kPass, int R, int C>
-WARP_DEVICE void AddAtomically(const Sampler<float>& s, const Box<R, C>& box, const Footprint<float, R, 2>& footprint,
-                               const float (&value)[C], Slot<kPass>* slots, const Sums<float>& sums, int64_t start) {
+WARP_DEVICE void AddAtomically(const Sampler<float>& s, const Box<R, C>& box,
+                               const Footprint<float, R, 2>& footprint, const float (&value)[C], bool outside,
+                               Slot<kPass>* slots, const Sums<float>& sums, int64_t start) {
 #pragma unroll
   for (int tap = 0; tap < 1 << R; ++tap) {
-    const int pixel = box.Pixel(footprint, tap);
+    const int pixel = outside ? -1 : box.Pixel(footprint, tap);
     float terms[C] = {};
     AddScaled(footprint.Weight(s, tap), value, terms);
     const auto element = [&](int c) {
-      return start + (footprint.template Pixel<uint32_t>(s, tap) * static_cast<uint32_t>(s.images.pixel) + c * static_cast<uint32_t>(s.images.channel));
+      return start + (footprint.template Pixel<uint32_t>(s, tap) * static_cast<uint32_t>(s.images.pixel) +
+                      c * static_cast<uint32_t>(s.images.channel));
     };
     if (pixel >= 0) {
 #pragma unroll
@@ -100,6 +118,8 @@ WARP_DEVICE void AddAtomically(const Sampler<float>& s, const Box<R, C>& box, co
           AddWide(slot, sums.Fixed(sums.Scaled(element(c), IsFinite(terms[c]) ? terms[c] : 0)));
         }
       }
+    } else if (kPass == Pass::kFloat && C > 1 && footprint.Inside(tap) && s.images.channel == 1) {
+      AtomicAddRun(sums.floats + element(0), terms);
     } else if (footprint.Inside(tap)) {
 #pragma unroll
       for (int c = 0; c < C; ++c) {
@@ -113,19 +133,20 @@ WARP_DEVICE void AddAtomically(const Sampler<float>& s, const Box<R, C>& box, co
   }
 }
 
-// Adds the points whose rank is below kRanks.
+// Adds the points whose rank is below `ranks`.
 template <int R, int C>
-WARP_DEVICE void AddInTurns(const Sampler<float>& s, const Box<R, C>& box, const TilePointsOf<R>& points, const float (&value)[kPoints][C],
-                            const int (&corner)[kPoints], const int (&rank)[kPoints], float* slots) {
+WARP_DEVICE void AddInTurns(const Sampler<float>& s, const Box<R, C>& box, const TilePointsOf<R>& points,
+                            const float (&value)[kPoints][C], const int (&corner)[kPoints],
+                            const int (&rank)[kPoints], int ranks, float* slots) {
   struct alignas(C == 3 ? 4 : 4 * C) Pixel {
     float at[C];
   };
   // Unrolled, this loop would keep every weight and address in registers, and spill.
 #pragma unroll 1
-  for (int step = 0; step < kRanks << R; ++step) {
+  for (int step = 0; step < ranks << R; ++step) {
     const int turn = step >> R, tap = step & ((1 << R) - 1);
     Pixel* pixels = reinterpret_cast<Pixel*>(slots) + box.Delta(tap);
-    Pixel sums[kPoints] = {};
+    Pixel sums[kPoints];
     __syncthreads();
 #pragma unroll
     for (int i = 0; i < kPoints; ++i) {
@@ -139,69 +160,138 @@ WARP_DEVICE void AddInTurns(const Sampler<float>& s, const Box<R, C>& box, const
   }
 }
 
-// Takes the C channels from `channel` on. Shared memory holds `capacity` pixels, then a 16-bit count for each.
-template <int R, int C, Pass kPass>
-__global__ void __launch_bounds__(kThreads, R == 2 ? 4 : 3)
-    TileKernel(WARP_PARAM Sampler<float> s, const Tiling<uint32_t> tiling, const void* __restrict__ values,
-               const float* __restrict__ coords, WARP_PARAM Sums<float> sums, const Slopes slopes, int channel, int capacity) {
-  extern __shared__ uint4 storage[];
-  auto* slots = reinterpret_cast<Slot<kPass>*>(storage);
-  auto* counts = reinterpret_cast<unsigned*>(slots + capacity * C);
-  const TilePointsOf<R> points(s, tiling, blockIdx.x, threadIdx.x, coords);
-  float value[kPoints][C] = {};
-  WithType(s.dtype, [&](auto zero) {
-    using T = decltype(zero);
-    const T* item = static_cast<const T*>(values) + points.item() * s.values.item + channel * s.values.channel;
-#pragma unroll
-    for (int i = 0; i < kPoints; ++i) ReadPixel(points.present(i), item, s.values, points.index(i), value[i]);
-    if (kPass == Pass::kFloat && slopes.gradient)
-      WriteSlopes<R>(s, points, value, static_cast<const T*>(slopes.images), static_cast<const T*>(slopes.fill), static_cast<float*>(slopes.gradient));
-  });
-  const Box<R, C> box(points.footprint, capacity);
-  for (int i = threadIdx.x; i < box.pixels() * C * sizeof(*slots) / 16; i += kThreads) storage[i] = {};
-  for (int i = threadIdx.x; kPass == Pass::kFloat && i * 8 < box.pixels(); i += kThreads) reinterpret_cast<uint4*>(counts)[i] = {};
+// Sums a float pass into the box, which is not yet cleared. A flow that converges has a small box, and
+// would queue for its few pixels, so the threads then spread over copies of it.
+template <int R, int C>
+WARP_DEVICE void AddFloats(const Sampler<float>& s, const Box<R, C>& box, const TilePointsOf<R>& points,
+                           const float (&value)[kPoints][C], float* slots, const Work& work,
+                           const Sums<float>& sums, int64_t start) {
+  auto* counts = reinterpret_cast<unsigned*>(slots + work.capacity * C);
+  const int pixels = box.pixels();
+  int copies = 1;
+  while (pixels <= 2 * kThreads && copies < kThreads && 2 * copies * pixels <= work.capacity) copies *= 2;
+  Clear(slots, copies * pixels * C * sizeof(float));
+  Clear(counts, copies * pixels * 2);
   __syncthreads();
 
-  const int64_t start = points.item() * s.images.item + channel * s.images.channel;
+  const int copy = (threadIdx.x & (copies - 1)) * pixels;
   int corner[kPoints], rank[kPoints];
 #pragma unroll
   for (int i = 0; i < kPoints; ++i) {
-    corner[i] = kPass == Pass::kFloat ? box.Corner(points.footprint[i]) : -1;
+    const int own = box.Corner(points.footprint[i]);
+    corner[i] = own + copy;
     const int shift = (corner[i] & 1) * 16;
-    rank[i] = corner[i] < 0 ? kRanks : atomicAdd(counts + (corner[i] >> 1), 1 << shift) >> shift & 0xffff;
+    rank[i] = own < 0 ? work.ranks : atomicAdd(counts + (corner[i] >> 1), 1 << shift) >> shift & 0xffff;
   }
 #pragma unroll
   for (int i = 0; i < kPoints; ++i) {
-    if (rank[i] >= kRanks && points.found(i)) AddAtomically<kPass>(s, box, points.footprint[i], value[i], slots, sums, start);
+    const bool left = rank[i] >= work.ranks && points.found(i);
+    // A warp's few stragglers cost less going straight out than retrying in shared memory.
+    const bool few = __popc(__ballot_sync(kAllLanes, left)) <= work.few;
+    if (left)
+      AddAtomically<Pass::kFloat>(s, box, points.footprint[i], value[i], few, slots + copy * C, sums, start);
   }
-  if constexpr (kPass == Pass::kFloat) AddInTurns(s, box, points, value, corner, rank, slots);
+  AddInTurns(s, box, points, value, corner, rank, work.ranks, slots);
+  for (int half = copies / 2 * pixels * C; copies > 1; copies /= 2, half /= 2) {
+    __syncthreads();
+    for (int i = threadIdx.x; i < half; i += kThreads) slots[i] += slots[half + i];
+  }
+}
+
+// Shared memory holds the box, then in a float pass a 16-bit count for each of its pixels.
+template <int R, int C, Pass kPass>
+__global__ void __launch_bounds__(kThreads, R == 2 ? 4 : 3)
+    TileKernel(WARP_PARAM Sampler<float> s, const Tiling<uint32_t> tiling, const void* __restrict__ values,
+               const float* __restrict__ coords, WARP_PARAM Sums<float> sums, const Slopes slopes,
+               const Work work) {
+  extern __shared__ uint4 storage[];
+  auto* slots = reinterpret_cast<Slot<kPass>*>(storage);
+  const TilePointsOf<R> points(s, tiling, work.first_tile + blockIdx.x, threadIdx.x, coords);
+  float value[kPoints][C] = {};
+  WithType(s.dtype, [&](auto zero) {
+    using T = decltype(zero);
+    const T* item =
+        static_cast<const T*>(values) + points.item() * s.values.item + work.channel * s.values.channel;
+#pragma unroll
+    for (int i = 0; i < kPoints; ++i) ReadPixel(points.present(i), item, s.values, points.index(i), value[i]);
+    if (R == 2 && kPass == Pass::kFloat && slopes.gradient)
+      WriteSlopes<R>(s, points, value, static_cast<const T*>(slopes.images),
+                     static_cast<const T*>(slopes.fill), static_cast<float*>(slopes.gradient));
+  });
+  const int64_t share = int64_t{blockIdx.x} * work.ahead_each;
+  for (int i = threadIdx.x, end = Clamp<int64_t>(work.ahead_count - share, 0, work.ahead_each); i < end;
+       i += kThreads)
+    __stcs(work.ahead + share + i, {});
+  const Box<R, C> box(points.footprint, work.capacity);
+  const int64_t start = points.item() * s.images.item + work.channel * s.images.channel;
+  if constexpr (kPass == Pass::kFloat) {
+    AddFloats(s, box, points, value, slots, work, sums, start);
+  } else {
+    Clear(slots, box.pixels() * C * sizeof(*slots));
+    __syncthreads();
+#pragma unroll
+    for (int i = 0; i < kPoints; ++i)
+      AddAtomically<kPass>(s, box, points.footprint[i], value[i], false, slots, sums, start);
+  }
   __syncthreads();
   box.template Flush<kPass>(s, slots, sums, start);
 }
 
 template <int C, Pass kPass>
-Status RunTiles(const Device& device, const SampleParams& p, const void* values, const float* coords, const Sums<float>& sums,
-                const Slopes& slopes, int channel, int shared_limit) {
-  const Tiling<uint32_t> tiling(p.batch, p.grid, {kLogThreads, Knob("W", 4), p.rank == 2 ? 0 : Knob("D", 3), kPoints, Knob("A", p.rank == 2) != 0});
+Status RunTiles(const Device& device, const SampleParams& p, const void* values, const float* coords,
+                const Sums<float>& sums, const Slopes& slopes, int channel) {
+  const Tiling<uint32_t> tiling(p.batch, p.grid,
+                                {kLogThreads, Knob("W", p.rank == 2 ? 5 : 4), p.rank == 2 ? 0 : Knob("D", 3),
+                                 kPoints, Knob("A", 0) != 0});
+  if (tiling.count() > INT32_MAX) return {"too many points to splat"};
+  int ordinal, limit;
+  WARP_RETURN_IF_ERROR(Check(cudaGetDevice(&ordinal)));
+  WARP_RETURN_IF_ERROR(
+      Check(cudaDeviceGetAttribute(&limit, cudaDevAttrMaxSharedMemoryPerBlockOptin, ordinal)));
   constexpr int kBytes = C * sizeof(Slot<kPass>) + (kPass == Pass::kFloat ? 2 : 0);
   // Room for a tile that is turned or sheared.
-  const int capacity = Min(p.rank == 2 ? 256 * Knob("Q", 12) : 256 * Knob("Q", 17), (shared_limit - 256) / kBytes / 8 * 8);
-  return Launch(device, p.rank == 2 ? TileKernel<2, C, kPass> : TileKernel<3, C, kPass>, tiling.count(), capacity * kBytes,
-                Sampler<float>(p), tiling, values, coords, sums, slopes, channel, capacity);
+  const int capacity = Min(p.rank == 2 ? 2304 : 4096, (limit - 256) / kBytes / 8 * 8);
+  const auto launch = [&](int64_t begin, int64_t end, int64_t cleared) {
+    const int64_t per_item = tiling.count() / p.batch, blocks = (end - begin) * per_item,
+                  count = (cleared - end) * p.pixels * p.channels / 4;
+    const Work work{static_cast<uint32_t>(begin * per_item),
+                    channel,
+                    capacity,
+                    Knob("N", 2),
+                    Knob("F", 4),
+                    reinterpret_cast<float4*>(count ? sums.floats + end * p.pixels * p.channels : nullptr),
+                    count,
+                    static_cast<int>(CeilDiv(count, blocks))};
+    return Launch(device, p.rank == 2 ? TileKernel<2, C, kPass> : TileKernel<3, C, kPass>, blocks,
+                  capacity * kBytes, Sampler<float>(p), tiling, values, coords, sums, slopes, work);
+  };
+  if (kPass != Pass::kFloat || channel > 0) return launch(0, p.batch, p.batch);
+
+  // Only the first few items wait for a fill of zeros. Each launch then clears the items of the next.
+  const int64_t item = p.pixels * p.channels;
+  const bool overlap =
+      item % 4 == 0 && Aligned(16, sums.floats) && p.batch * item >= 1 << 23 && p.pixels <= 2 * p.points;
+  int64_t begin = 0, end = overlap ? CeilDiv(p.batch, Knob("Z", 8)) : p.batch;
+  WARP_RETURN_IF_ERROR(Zero(device, sums.floats, end * item * sizeof(float)));
+  while (begin < p.batch) {
+    const int64_t next = Min(Knob("G", 4) * end, p.batch);
+    WARP_RETURN_IF_ERROR(launch(begin, end, next));
+    begin = std::exchange(end, next);
+  }
+  return {};
 }
 
 }  // namespace
 
 Status SplatThroughTiles(const Device& device, const SampleParams& p, const void* values, const float* coords,
                          const Sums<float>& sums, Pass pass, const Slopes& slopes) {
-  int ordinal, shared_limit;
-  WARP_RETURN_IF_ERROR(Check(cudaGetDevice(&ordinal)));
-  WARP_RETURN_IF_ERROR(Check(cudaDeviceGetAttribute(&shared_limit, cudaDevAttrMaxSharedMemoryPerBlockOptin, ordinal)));
   for (int channel = 0; channel < p.channels; channel += kTileChannels) {
     WARP_RETURN_IF_ERROR(DispatchInt<1, 2, 3, kTileChannels>(p.channels - channel, [&](auto count) {
       constexpr int C = decltype(count)::value;
-      const auto run = pass == Pass::kFloat ? RunTiles<C, Pass::kFloat> : pass == Pass::kMeasure ? RunTiles<C, Pass::kMeasure> : RunTiles<C, Pass::kFixed>;
-      return run(device, p, values, coords, sums, slopes, channel, shared_limit);
+      const auto run = pass == Pass::kFloat     ? RunTiles<C, Pass::kFloat>
+                       : pass == Pass::kMeasure ? RunTiles<C, Pass::kMeasure>
+                                                : RunTiles<C, Pass::kFixed>;
+      return run(device, p, values, coords, sums, slopes, channel);
     }));
   }
   return {};

@@ -36,10 +36,24 @@ struct Sums {
     for (int k = 0; k < kWords; ++k) words[i * kWords + k] = 0;
   }
 
+  // A power of two above a finite term, with a bias.
+  WARP_DEVICE static int Exponent(A term) {
+    if constexpr (kWords == 1) return (__float_as_int(term) >> 23 & 0xff) - 126 + kBias;
+    return ilogb(term) + 1 + kBias;
+  }
+
+  // x * 2^power. For floats, two factors reach every power that matters, and are much faster than scalbn.
+  WARP_DEVICE static A Scale(A x, int power) {
+    if constexpr (kWords == 2) return scalbn(x, power);
+    const int half = Clamp(power, -252, 252) >> 1;
+    return x * __int_as_float((half + 127) << 23) * __int_as_float((half + (power & 1) + 127) << 23);
+  }
+
   // What a term adds to sum i in the second pass, before rounding.
-  WARP_DEVICE A Scaled(int64_t i, A term) const { return scalbn(term, bits + kBias - __ldg(exponents + i)); }
-  WARP_DEVICE static int Exponent(A term) { return ilogb(term) + 1 + kBias; }
-  WARP_DEVICE static unsigned long long Fixed(A scaled) { return static_cast<unsigned long long>(llrint(scaled)) * 4; }
+  WARP_DEVICE A Scaled(int64_t i, A term) const { return Scale(term, bits + kBias - __ldg(exponents + i)); }
+  WARP_DEVICE static unsigned long long Fixed(A scaled) {
+    return static_cast<unsigned long long>(llrint(scaled)) * 4;
+  }
 
   WARP_DEVICE void Add(Pass pass, int64_t i, A term) const {
     if (pass == Pass::kFloat) {
@@ -52,7 +66,8 @@ struct Sums {
       const A scaled = Scaled(i, term);
       atomicAdd(words + i * kWords, Fixed(scaled));
       if constexpr (kWords == 2)
-        atomicAdd(words + i * kWords + 1, static_cast<unsigned long long>(llrint(scalbn(scaled - rint(scaled), bits))));
+        atomicAdd(words + i * kWords + 1,
+                  static_cast<unsigned long long>(llrint(scalbn(scaled - rint(scaled), bits))));
     }
   }
 
@@ -64,7 +79,7 @@ struct Sums {
     A sum = static_cast<A>(word >> 2);
     if constexpr (kWords == 2)
       sum += scalbn(static_cast<A>(static_cast<long long>(words[i * kWords + 1])), -bits);
-    return scalbn(sum, exponent - kBias - bits);
+    return Scale(sum, exponent - kBias - bits);
   }
 };
 
@@ -75,6 +90,26 @@ WARP_DEVICE void AtomicAddFour(float* to, const float (&terms)[4]) {
 #else
 #pragma unroll
   for (int i = 0; i < 4; ++i) atomicAdd(to + i, terms[i]);
+#endif
+}
+
+// Adds N adjacent floats at any address, in pairs where the GPU can.
+template <int N>
+WARP_DEVICE void AtomicAddRun(float* to, const float (&terms)[N]) {
+#if __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12010
+  const bool odd = reinterpret_cast<uintptr_t>(to) & 4;
+  if (odd) atomicAdd(to, terms[0]);
+#pragma unroll
+  for (int i = 0; i + 1 < N; i += 2) {
+    if (i + odd + 1 < N) {
+      atomicAdd(reinterpret_cast<float2*>(to + i + odd),
+                odd ? make_float2(terms[i + 1], terms[(i + 2) % N]) : make_float2(terms[i], terms[i + 1]));
+    }
+  }
+  if (odd != N % 2) atomicAdd(to + N - 1, terms[N - 1]);
+#else
+#pragma unroll
+  for (int i = 0; i < N; ++i) atomicAdd(to + i, terms[i]);
 #endif
 }
 

@@ -28,7 +28,8 @@ class Tiling {
 
   Tiling(int64_t batch, const int64_t (&grid)[3], const TileShape& shape) : count_(batch) {
     log_[0] = Min(shape.log_depth, CeilLog2(grid[0]));
-    log_[1] = Clamp(shape.log_threads - log_[0] - Min(shape.log_width, CeilLog2(grid[2])), 0, CeilLog2(grid[1]));
+    log_[1] =
+        Clamp(shape.log_threads - log_[0] - Min(shape.log_width, CeilLog2(grid[2])), 0, CeilLog2(grid[1]));
     log_[2] = shape.log_threads - log_[0] - log_[1];
     const auto fits = [&](int axis) { return grid[axis] >= shape.turns << log_[axis]; };
     across_ = fits(2) && (shape.across || !fits(1));
@@ -76,6 +77,7 @@ class Tiling {
 enum class Access {
   kVector,   // Each lane moves N adjacent, aligned channels at once.
   kPixel,    // One lane holds a whole pixel of N adjacent channels.
+  kPlanes,   // One lane holds a whole pixel of N planes.
   kStrided,  // Each lane moves up to N channels one by one, in any layout.
 };
 
@@ -84,13 +86,16 @@ template <Access kAccess, int N, class I>
 struct Lanes {
   using Index = I;
   static constexpr int kCount = N;
-  static constexpr bool kWholePixel = kAccess == Access::kPixel, kVector = kAccess == Access::kVector;
+  static constexpr bool kWholePixel = kAccess == Access::kPixel || kAccess == Access::kPlanes,
+                        kVector = kAccess == Access::kVector;
   int channels, log_lanes;
 
   // Each lane takes about `chunks` chunks of N channels.
   explicit Lanes(const SampleParams& p, int chunks = 1) : channels(static_cast<int>(p.channels)) {
     const int most = CeilLog2(CeilDiv(channels, N));
-    log_lanes = p.channels_first ? 0 : Clamp(most - CeilLog2(chunks), Min(most, 2), kVector ? 4 : 5);
+    log_lanes = p.channels_first ? 0
+                                 : Clamp(most - CeilLog2(chunks), Min(most, 2),
+                                         kVector && channels % (8 * N) == 0 ? 3 : 5);
   }
 
   WARP_INLINE int log() const { return kWholePixel ? 0 : log_lanes; }
@@ -112,20 +117,23 @@ struct Lanes {
   }
 
   WARP_DEVICE bool Has(int c, int i) const {
-    return kAccess != Access::kStrided || i == 0 || c + (i << log_lanes) < channels;
+    return kWholePixel || kVector || i == 0 || c + (i << log()) < channels;
   }
 
   // Element i of the chunk at channel c of a pixel.
   template <class T>
   WARP_DEVICE T* At(T* item, const Strides& strides, I pixel, int c, int i) const {
-    if constexpr (kWholePixel) return item + pixel * N + i;
+    if constexpr (kAccess == Access::kPixel) return item + pixel * N + i;
+    if constexpr (kAccess == Access::kPlanes) return item + (pixel + i * static_cast<I>(strides.channel));
     if constexpr (kVector) return item + (pixel * channels + c);
-    return item + (pixel * static_cast<I>(strides.pixel) + (c + (i << log_lanes)) * static_cast<I>(strides.channel));
+    return item +
+           (pixel * static_cast<I>(strides.pixel) + (c + (i << log_lanes)) * static_cast<I>(strides.channel));
   }
 
   // Leaves `values` alone unless `wanted`.
   template <class T>
-  WARP_DEVICE void Read(bool wanted, const T* item, const Strides& strides, I pixel, int c, Acc<T> (&values)[N]) const {
+  WARP_DEVICE void Read(bool wanted, const T* item, const Strides& strides, I pixel, int c,
+                        Acc<T> (&values)[N]) const {
     if constexpr (kVector) {
       if (wanted) Load(At(item, strides, pixel, c, 0), values);
     } else {
@@ -139,7 +147,7 @@ struct Lanes {
   template <class T>
   WARP_DEVICE void Write(T* item, const Strides& strides, I pixel, int c, const Acc<T> (&values)[N]) const {
     if constexpr (kVector) {
-      Store(At(item, strides, pixel, c, 0), values);
+      Store<Reuse::kNever>(At(item, strides, pixel, c, 0), values);
     } else {
 #pragma unroll
       for (int i = 0; i < N; ++i) {

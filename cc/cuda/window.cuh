@@ -90,14 +90,17 @@ WARP_DEVICE void Stage(const WindowParams& p, const T* features, int channels, i
   if (aligned) {
     // A warp takes a row, so that a copy costs little more than a comparison.
     constexpr int kTogether = 32 / kPieces;
-    const int piece = threadIdx.x % kPieces, column = threadIdx.x % 32 / kPieces, px = x + column * p.x.dilation;
+    const int piece = threadIdx.x % kPieces, column = threadIdx.x % 32 / kPieces,
+              px = x + column * p.x.dilation;
     const int64_t step = kTogether * p.x.dilation * p.features.pixel;
     if (!kZeroChannels && piece * N >= channels) return;
 #pragma unroll 1
     for (int row = threadIdx.x / 32; row < rows; row += kThreads / 32) {
-      const int py = y + row * p.y.dilation, width = Within(py, p.y.size) && piece * N < channels ? p.x.size : 0;
+      const int py = y + row * p.y.dilation,
+                width = Within(py, p.y.size) && piece * N < channels ? p.x.size : 0;
       const T* from = features + ((int64_t{py} * p.x.size + px) * p.features.pixel + piece * N);
-      const auto to = static_cast<uint32_t>(__cvta_generic_to_shared(shared + row * kColumns * kPieces + Swizzle<kPieces>(column, piece)));
+      const auto to = static_cast<uint32_t>(
+          __cvta_generic_to_shared(shared + row * kColumns * kPieces + Swizzle<kPieces>(column, piece)));
 #pragma unroll
       for (int i = 0; i < kColumns; i += kTogether, from += step) {
         asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to + i * kPieces * 16), "l"(from),

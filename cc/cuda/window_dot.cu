@@ -89,9 +89,9 @@ __global__ void __launch_bounds__(kThreads, Chunk::kTiles* Chunk::kRows > 9 ? 1 
     uint4* to = shared + c / kStep % 2 * L::kStage;
     const int64_t at = start + c * p.features.channel;
     Stage<Chunk::kHaloColumns, kPieces, true>(p, b + at, p.group_channels - c, tile.y + p.y.Shift(iy0),
-                                        tile.x + p.x.Shift(ix0), kTileRows + ny - 1, aligned, to);
+                                              tile.x + p.x.Shift(ix0), kTileRows + ny - 1, aligned, to);
     Stage<kTileColumns, kPieces, true>(p, a + at, p.group_channels - c, tile.y, tile.x, kTileRows, aligned,
-                                 to + L::kHalo);
+                                       to + L::kHalo);
   };
   float sums[kWarpRows][Chunk::kRows][Chunk::kTiles][4] = {};
 #pragma unroll 1
@@ -157,7 +157,8 @@ __global__ void __launch_bounds__(kThreads, Chunk::kTiles* Chunk::kRows > 9 ? 1 
         if (py >= p.y.size) break;
         const bool inside = Within(py + p.y.Shift(iy0 + iy), p.y.size);
         const float* from = results + r * 8 * L::kPitch + e;
-        T* out = volume + tile.item * p.volume.item + (int64_t{py} * p.x.size + x) * p.volume.pixel + channel * p.volume.channel;
+        T* out = volume + tile.item * p.volume.item + (int64_t{py} * p.x.size + x) * p.volume.pixel +
+                 channel * p.volume.channel;
         write(inside, from, out, py, channel);
       }
     }

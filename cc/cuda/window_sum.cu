@@ -40,9 +40,6 @@ struct PlainSums {
   }
 };
 
-#ifndef HB
-#define HB 3
-#endif
 // A block computes 128 bytes of channels.
 constexpr int kPieces = 8;
 
@@ -83,7 +80,7 @@ WARP_DEVICE void AddNeighbours(const Pack<uint32_t, 4> (&pixels)[4], const Band&
 #endif
 
 template <class T, class Chunk>
-__global__ void __launch_bounds__(kThreads, sizeof(T) == 2 ? HB : 2)
+__global__ void __launch_bounds__(kThreads, 2)
     SumKernel(WARP_PARAM WindowSumParams p, const WindowTiling tiling, const T* __restrict__ volume,
               const T* __restrict__ features, T* __restrict__ out, bool aligned) {
 #if __CUDA_ARCH__ >= 800
@@ -108,7 +105,7 @@ __global__ void __launch_bounds__(kThreads, sizeof(T) == 2 ? HB : 2)
       const int nx = Min(int{Chunk::kColumns}, p.x.count - ix0);
       __syncthreads();
       Stage<Chunk::kHaloColumns, kPieces, false>(p, features + start, channels, top, tile.x + p.x.Shift(ix0),
-                                          kTileRows + ny - 1, aligned, shared);
+                                                 kTileRows + ny - 1, aligned, shared);
 
       // The band is read while the features arrive.
       uint32_t band[kWarpRows][Chunk::kRows][Chunk::kTiles][sizeof(T)] = {};
@@ -130,7 +127,10 @@ __global__ void __launch_bounds__(kThreads, sizeof(T) == 2 ? HB : 2)
           const bool inside = iy < ny && py < p.y.size && Within(py + p.y.Shift(iy0 + iy), p.y.size);
 #pragma unroll
           for (int k = 0; k < 4 * Chunk::kTiles; ++k) {
-            const uint32_t bits = inside && wanted[k] ? __ldg(reinterpret_cast<const Word<sizeof(T)>*>(weights + 4 * k * p.step_x)) : 0;
+            const uint32_t bits =
+                inside && wanted[k]
+                    ? __ldg(reinterpret_cast<const Word<sizeof(T)>*>(weights + 4 * k * p.step_x))
+                    : 0;
             band[r][iy][k / 4][k % 4 * sizeof(T) / 4] |= bits << k * sizeof(T) % 4 * 8;
           }
         }

@@ -15,6 +15,8 @@ namespace tf = tensorflow;
 
 // A functor gives the launchers their view of TensorFlow's device.
 struct CpuFunctor {
+  static void Prepare(const tf::Tensor& fresh) { cpu::PreferHugePages(fresh.data(), fresh.TotalBytes()); }
+
   cpu::Device operator()(tf::OpKernelContext* context) const {
     const auto* threads = context->device()->tensorflow_cpu_worker_threads();
     return {threads->num_threads,
@@ -24,6 +26,8 @@ struct CpuFunctor {
 
 #if WARP_CUDA
 struct GpuFunctor {
+  static void Prepare(const tf::Tensor&) {}
+
   cuda::Device operator()(tf::OpKernelContext* context) const {
     return {context->op_device_context()->stream()->platform_specific_handle().stream,
             tf::OpDeterminismRequired()};
@@ -64,6 +68,7 @@ class PrimitiveKernel : public tf::OpKernel {
                      CheckFits(context, shapes[i].num_elements() * tf::DataTypeSize(output_type(i))));
       OP_REQUIRES_OK(context, context->allocate_output(i, shapes[i], &output));
       buffers.out[i] = output->data();
+      Functor::Prepare(*output);
       buffers.unused[i] = !context->output_required(i);
     }
     if (!plan.HasWork()) return;
@@ -76,6 +81,7 @@ class PrimitiveKernel : public tf::OpKernel {
     if (bytes > 0) {
       OP_REQUIRES_OK(context, CheckFits(context, bytes));
       OP_REQUIRES_OK(context, context->allocate_temp(tf::DT_UINT8, {bytes}, &memory));
+      Functor::Prepare(memory);
     }
     Scratch scratch(bytes > 0 ? memory.data() : nullptr);
     status = primitive_.Run(device, plan.params, buffers, scratch);

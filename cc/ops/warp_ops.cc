@@ -40,7 +40,8 @@ SAMPLING_OP("WarpOpsSplat", FLOATS)
     .HOST_INPUT("size")
     .Output("images: T");
 
-#define GRADIENT_OP(name) SAMPLING_OP(name, FLOATS).Input("images: T").Input("coords: C").Input("fill_value: T").Input("values: T")
+#define GRADIENT_OP(name) \
+  SAMPLING_OP(name, FLOATS).Input("images: T").Input("coords: C").Input("fill_value: T").Input("values: T")
 
 GRADIENT_OP("WarpOpsCoordGrad").Output("gradient: C");
 GRADIENT_OP("WarpOpsSampleGrad").Output("to_images: T").Output("to_coords: C");

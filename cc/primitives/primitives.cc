@@ -40,10 +40,14 @@ struct SampleGradOp {
   using Params = SampleParams;
   template <class D>
   static Status Run(const D& device, const Params& p, const Buffers& b, Scratch& scratch) {
-    const bool to_images = p.pixels * p.channels > 0 && !b.unused[0], to_coords = p.points > 0 && !b.unused[1];
-    if (to_images && to_coords) return SampleGrad(device, p, b.in[0], b.in[1], b.in[2], b.in[3], b.out[0], b.out[1], scratch);
+    const bool to_images = p.pixels * p.channels > 0 && !b.unused[0],
+               to_coords = p.points > 0 && !b.unused[1];
+    if (to_images && to_coords)
+      return SampleGrad(device, p, b.in[0], b.in[1], b.in[2], b.in[3], b.out[0], b.out[1], scratch);
     if (to_images) return Splat(device, p, b.in[3], b.in[1], b.out[0], scratch);
-    return !to_coords || scratch.measuring() ? Status{} : CoordGrad(device, p, b.in[0], b.in[1], b.in[2], b.in[3], b.out[1]);
+    return !to_coords || scratch.measuring()
+               ? Status{}
+               : CoordGrad(device, p, b.in[0], b.in[1], b.in[2], b.in[3], b.out[1]);
   }
 };
 
@@ -63,11 +67,14 @@ struct ResamplerOp {
         if (!scratch.measuring())
           WARP_RETURN_IF_ERROR(ForEach(device, count, Cast<T, float>{static_cast<const T*>(b.in[1]), wide}));
       }
-      if (!kGradient) return scratch.measuring() ? Status{} : Sample(device, p, b.in[0], coords, nullptr, b.out[0]);
+      if (!kGradient)
+        return scratch.measuring() ? Status{} : Sample(device, p, b.in[0], coords, nullptr, b.out[0]);
       void* slopes = kHalf && wide ? wide + count : b.out[1];
-      WARP_RETURN_IF_ERROR(SampleGradOp::Run(device, p, {{b.in[0], coords, nullptr, b.in[2]}, {b.out[0], slopes}}, scratch));
+      WARP_RETURN_IF_ERROR(
+          SampleGradOp::Run(device, p, {{b.in[0], coords, nullptr, b.in[2]}, {b.out[0], slopes}}, scratch));
       if constexpr (kHalf) {
-        if (!scratch.measuring()) return ForEach(device, count, Cast<float, T>{wide + count, static_cast<T*>(b.out[1])});
+        if (!scratch.measuring())
+          return ForEach(device, count, Cast<float, T>{wide + count, static_cast<T*>(b.out[1])});
       }
       return {};
     });

@@ -108,7 +108,10 @@ class Prepared {
  public:
   // Each tensor starts `skew` elements past an aligned address.
   Prepared(const Case& c, const Device& device, int skew = 0)
-      : primitive_(*FindPrimitive(c.op)), device_(device), plan_(c.MakePlanOrFail()), types_{c.output_type, AccType(c.output_type)} {
+      : primitive_(*FindPrimitive(c.op)),
+        device_(device),
+        plan_(c.MakePlanOrFail()),
+        types_{c.output_type, AccType(c.output_type)} {
     const auto allocate = [&](int64_t count, DType dtype, bool poison) {
       return owned_.emplace_back(Memory::Allocate((count + skew) * SizeOf(dtype), poison)).get() +
              skew * SizeOf(dtype);

@@ -58,9 +58,9 @@ bool Passes(const Case& c, int seed) {
     passes = false;
   };
   Threads threads;
-  report("threads",
-         Difference(expected,
-                    Prepared<HostMemory, cpu::Device>(c, threads.device(2 + seed % 3), 1).Results()));
+  report(
+      "threads",
+      Difference(expected, Prepared<HostMemory, cpu::Device>(c, threads.device(2 + seed % 3), 1).Results()));
 #if WARP_CUDA
   if (!HasGpu()) return passes;
   using OnGpu = Prepared<GpuMemory, cuda::Device>;
@@ -69,8 +69,9 @@ bool Passes(const Case& c, int seed) {
   if (c.op == "WarpOpsSplat") {
     const OnGpu deterministic(c, {nullptr, true});
     const auto first = deterministic.Results();
-    report("GPU, deterministic",
-           first[0].bytes == deterministic.Results()[0].bytes ? Difference(expected, first) : "two runs differ");
+    report("GPU, deterministic", first[0].bytes == deterministic.Results()[0].bytes
+                                     ? Difference(expected, first)
+                                     : "two runs differ");
   }
 #endif
   return passes;

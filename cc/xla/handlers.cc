@@ -50,6 +50,10 @@ ffi::Error Run(const Device& device, ffi::RemainingArgs args, ffi::RemainingRets
 
 ffi::Error OnCpu(ffi::ThreadPool pool, ffi::RemainingArgs args, ffi::RemainingRets rets, std::string_view op,
                  std::string_view params, int64_t workers) {
+  for (size_t i = 0; i < rets.size(); ++i) {
+    const ffi::AnyBuffer result = **rets.get<ffi::AnyBuffer>(i);
+    cpu::PreferHugePages(result.untyped_data(), result.size_bytes());
+  }
   const int64_t helpers = pool.num_threads();
   const cpu::Device device{static_cast<int>(workers),
                            helpers <= 1 ? nullptr : std::function([&](std::function<void()> task) {

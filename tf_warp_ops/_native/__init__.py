@@ -25,7 +25,9 @@ def _is_scattered_over_planes(images: tf.Tensor, coords: tf.Tensor, how: Samplin
 def sample(images: tf.Tensor, coords: tf.Tensor, fill: tf.Tensor, size: Sequence[Dim], how: Sampling) -> tf.Tensor:
     if _is_scattered_over_planes(images, coords, how):
         last = how._replace(data_format=CHANNELS_LAST)
-        return from_channels_last(sample(to_channels_last(images, CHANNELS_FIRST), coords, fill, size, last), CHANNELS_FIRST)
+        return from_channels_last(
+            sample(to_channels_last(images, CHANNELS_FIRST), coords, fill, size, last), CHANNELS_FIRST
+        )
     return ops.warp_ops_sample(images, coords, fill, host_input(size), *how)
 
 
