@@ -89,8 +89,8 @@ def time_pytorch(device: str, cases: list[Workload]) -> list[Times]:
     return results
 
 
-def time_all_pairs(device: str, shape: tuple[int, ...], calls: int) -> float:
-    """RAFT's way: build the all-pairs pyramid once, and sample it `calls` times."""
+def time_all_pairs(device: str, shape: tuple[int, ...]) -> float:
+    """RAFT's way: build the all-pairs pyramid once, and sample it for each lookup."""
     w = Workload("lookup", "lookup", shape)
     a, b = _inputs(device, w, channels_last=False)
     centres = torch.from_numpy(workloads.coordinates(w)).to(a.device).expand(*shape[:3], 2).reshape(-1, 1, 1, 2)
@@ -102,7 +102,7 @@ def time_all_pairs(device: str, shape: tuple[int, ...], calls: int) -> float:
         pyramid = [(a.flatten(2).mT @ b.flatten(2) / math.sqrt(shape[-1])).reshape(-1, 1, *w.spatial)]
         for _ in range(3):
             pyramid.append(functional.avg_pool2d(pyramid[-1], 2))
-        for _ in range(calls):
+        for _ in range(workloads.LOOKUPS):
             grids = [(centres / 2**level + window) / half - 1 for level, half in enumerate(halves)]
             torch.cat(
                 [
@@ -123,7 +123,7 @@ def _opencv_call(w: Workload) -> Callable[[], object] | None:
         return lambda: [cv2.resize(image, w.size[::-1]) for image in images]
     if w.op == "pad":
         border = cv2.BORDER_REPLICATE if w.mode == "edge" else cv2.BORDER_REFLECT_101
-        return lambda: [cv2.copyMakeBorder(image, *[w.width] * 4, border) for image in images]
+        return lambda: [cv2.copyMakeBorder(image, w.width, w.width, w.width, w.width, border) for image in images]
     coords = workloads.coordinates(w)
     maps = np.ascontiguousarray(np.broadcast_to(coords, (len(images), *coords.shape[1:])))
     return lambda: [cv2.remap(image, xy, None, cv2.INTER_LINEAR) for image, xy in zip(images, maps, strict=True)]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import tensorflow as tf
 
@@ -13,7 +14,7 @@ from benchmarks import stock, workloads
 from benchmarks.timing import Times, median_seconds
 from benchmarks.workloads import Workload
 
-Function = Callable[..., tf.Tensor]
+Function = Callable[..., Any]
 wait = tf.test.experimental.sync_devices
 
 
@@ -45,6 +46,11 @@ def _paddings(w: Workload) -> list[list[int]]:
     return [[0, 0], [0, 0], *spatial] if w.channels_first else [[0, 0], *spatial, [0, 0]]
 
 
+def _lookups(a: tf.Tensor, b: tf.Tensor, coords: tf.Tensor) -> list[tf.Tensor]:
+    """RAFT's iterations. The graph pools `b` once for all of them."""
+    return [ops.correlation_lookup(a, b, tf.stop_gradient(coords) + i / 8) for i in range(workloads.LOOKUPS)]
+
+
 def _ours(w: Workload) -> Function:
     layout = "channels_first" if w.channels_first else "channels_last"
     if w.op == "sample":
@@ -53,7 +59,7 @@ def _ours(w: Workload) -> Function:
     if w.op == "correlation":
         return lambda a, b: ops.correlation_cost(a, b, 1, w.max_displacement, 1, w.stride_2, w.max_displacement, layout)
     if w.op == "lookup":
-        return lambda a, b, coords: ops.correlation_lookup(a, b, tf.stop_gradient(coords))
+        return _lookups
     if w.op == "resize":
         return lambda x: ops.resize(x, w.size, antialias=w.antialias, data_format=layout)
     return lambda x: ops.pad(x, _paddings(w), w.mode)
@@ -78,7 +84,7 @@ def _time(w: Workload, function: Function, calls: int) -> Times:
         with tf.GradientTape() as tape:
             tape.watch(sources)
             output = function(*arguments)
-        return [output, *tape.gradient(output, sources, upstream)]
+        return [output, *tape.gradient(output, sources, tf.nest.map_structure(lambda _: upstream, output))]
 
     def seconds(step: Callable[..., object], tensors: list[tf.Tensor]) -> float:
         traced = tf.function(lambda *all_: [step(*each) for each in all_], jit_compile=w.xla, autograph=False)
@@ -107,7 +113,9 @@ def time_ours(device: str, cases: list[Workload]) -> list[Times]:
         if w.deterministic:
             tf.random.set_seed(0)
             tf.config.experimental.enable_op_determinism()
-        times[w] = _time(w, _ours(w), 6 if device == "gpu" and math.prod(w.output_shape) < 2e8 else 1)
+        times[w] = _time(
+            w, _ours(w), 6 if device == "gpu" and w.op != "lookup" and math.prod(w.output_shape) < 2e8 else 1
+        )
     return [times[w] for w in cases]
 
 
@@ -145,5 +153,5 @@ def lookup_bytes(shape: tuple[int, ...]) -> int:
     w = Workload("lookup", "lookup", shape)
     tensors = inputs(w)
     tf.config.experimental.reset_memory_stats("GPU:0")
-    tf.function(_ours(w))(*tensors).numpy()
+    tf.function(ops.correlation_lookup)(*tensors).numpy()
     return int(tf.config.experimental.get_memory_info("GPU:0")["peak"])

@@ -24,7 +24,7 @@ def sample(images: tf.Tensor, coords: tf.Tensor) -> tf.Tensor:
         index = items
         for (i, _), length in zip(corner, size, strict=True):
             index = index * length + i
-        terms.append(tf.gather(flat, index) * math.prod(w for _, w in corner)[..., None])
+        terms.append(tf.gather(flat, index) * tf.expand_dims(math.prod(w for _, w in corner), -1))
     return tf.add_n(terms)
 
 

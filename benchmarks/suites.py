@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from benchmarks.timing import Times, apart
-from benchmarks.workloads import Workload, listed
+from benchmarks.workloads import LOOKUPS, Workload, listed
 
 Table = list[list[str]]
 PEERS = ("tensorflow", "xla", "pytorch", "opencv")
@@ -150,10 +150,10 @@ def lookup(run: Run) -> Table:
     """RAFT's twelve lookups, and the memory of one at 1080p."""
     shape = (4 if run.device == "gpu" else 1, 55, 128, 256)
     ((forward, both),) = run.ours([Workload("lookup", "lookup", shape)])
-    peer = apart("on_peers", "time_all_pairs", run.device, shape, 12)
+    peer = apart("on_peers", "time_all_pairs", run.device, shape)
     table = [
         ["Lookup", "tf_warp_ops", "PyTorch, all pairs"],
-        [f"{list(shape)}, 12 calls ({run.unit})", run.cell(12 * forward, 12 * both), run.cell(peer, math.nan)],
+        [f"{list(shape)}, {LOOKUPS} calls ({run.unit})", run.cell(forward, both), run.cell(peer, math.nan)],
     ]
     if run.device == "gpu":
         pyramid = 4 * 135 * 240 * sum((135 >> level) * (240 >> level) for level in range(4))

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float32]
+LOOKUPS = 12
 
 
 @dataclass(frozen=True)
@@ -78,8 +79,10 @@ class Workload:
 
 
 def listed(device: str) -> list[Workload]:
-    entries = json.loads(Path(__file__).with_name("workloads.json").read_text())[device]
-    return [Workload(**{k: tuple(v) if isinstance(v, list) else v for k, v in entry.items()}) for entry in entries]
+    def make(entry: dict[str, Any]) -> Workload:
+        return Workload(**entry).varied(shape=tuple(entry["shape"]), size=tuple(entry.get("size", ())))
+
+    return list(map(make, json.loads(Path(__file__).with_name("workloads.json").read_text())[device]))
 
 
 def pixel_grid(size: tuple[int, ...]) -> Array:

@@ -36,17 +36,21 @@ class WheelHook(BuildHookInterface):  # type: ignore[type-arg]
         tensorflow = _users_tensorflow() or configure.find_tensorflow([sys.executable])
         # A wheel for others serves `tensorflow` and `tensorflow-cpu`, so it can require neither.
         for_others = bool(os.environ.get("TF_WARP_OPS_REDISTRIBUTABLE"))
-        if not (for_others and configure.is_configured_for(tensorflow)):
-            print(configure.configure(tensorflow, configure.parse_arguments([])), file=sys.stderr)
         if not for_others:
             build_data["dependencies"].append("{}=={}.{}.*".format(tensorflow.distribution, *tensorflow.release))
 
         self._staging = tempfile.TemporaryDirectory()
         folder = ROOT / "tf_warp_ops/lib" if version == "editable" else Path(self._staging.name, "lib")
+        earlier = configure.SETTINGS.read_text() if configure.SETTINGS.exists() else None
         try:
-            bazel.install(folder)
-        finally:
-            bazel.stop()
+            if not (for_others and configure.is_configured_for(tensorflow)):
+                print(configure.configure(tensorflow, configure.parse_arguments([])), file=sys.stderr)
+            try:
+                bazel.install(folder)
+            finally:
+                bazel.stop()
+        finally:  # The checkout stays configured as it was.
+            configure.SETTINGS.write_text(earlier) if earlier else configure.SETTINGS.unlink(missing_ok=True)
         if version != "editable":
             build_data["force_include"][str(folder)] = "tf_warp_ops/lib"
         build_data.update(pure_python=False, tag=f"py3-none-{sys.platform}_{platform.machine()}")

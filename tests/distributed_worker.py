@@ -19,6 +19,7 @@ def make_strategy(name):
 
 def gradient(weights, images):
     with tf.GradientTape() as tape:
+        tape.watch(weights)
         features = ops.pad(ops.resize(images * weights, (9, 9)), [[0, 0], [1, 1], [1, 1], [0, 0]], "edge")
         loss = tf.reduce_sum(ops.correlation(features, ops.warp(features, features), 1) ** 2) / 1000
     return tape.gradient(loss, weights)

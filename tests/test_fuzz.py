@@ -233,4 +233,6 @@ def test_raw_op(valid_calls, op, data):
         assert len(error.message) > 20
         return
     with tf.device("CPU"):  # Memory that was never written would differ.
-        assert_all_close(outputs, run(), 1e-4)
+        again = run()
+    # Whether infinite features sum to an infinity or to NaN depends on the order.
+    assert_all_close(*([tf.where(tf.math.is_inf(x), np.nan, x) for x in xs] for xs in (outputs, again)), 1e-4)

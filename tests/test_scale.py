@@ -36,9 +36,12 @@ def test_65536_small_images(rng):
     assert_close(ops.sample(images, coords), reference.sample(images, coords))
 
 
-def test_eight_threads_at_once():
-    calls = [make_call(name) for name in CALLS]
-    calls.append((ops.warp, [tf.random.normal([1, 200, 200, 2], seed=i) for i in range(2)]))
+def test_eight_threads_at_once(rng):
+    calls = [(tf.function(function, autograph=False), inputs) for function, inputs in map(make_call, CALLS)]
+    # Eager calls too, but none with stock arithmetic, whose eager gradients race on a GPU.
+    calls += [make_call(name) for name in ("warp", "correlation", "correlation_cost", "resize", "pad")]
+    calls.append((ops.warp, [noise(rng, (1, 200, 200, 2)) for _ in range(2)]))
+    calls = [(function, inputs, noise(rng, function(*inputs).shape)) for function, inputs in calls]
     expected = [value_and_gradients(*call) for call in calls]
     with ThreadPoolExecutor(8) as pool:
         for i, actual in enumerate(pool.map(lambda call: value_and_gradients(*call), calls * 8)):

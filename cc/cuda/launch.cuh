@@ -23,11 +23,6 @@ inline constexpr unsigned kAllLanes = 0xffffffffu;
 // Enough blocks to fill any GPU, for kernels that loop over their work.
 inline constexpr int64_t kResidentBlocks = 2048;
 
-inline int Knob(const char* name, int otherwise) {
-  const char* v = getenv((std::string("K") + name).c_str());
-  return v ? atoi(v) : otherwise;
-}
-
 inline Status Check(cudaError_t error) {
   if (error == cudaSuccess) return {};
   return {std::string("CUDA failed: ") + cudaGetErrorString(error)};

@@ -6,33 +6,36 @@ namespace {
 
 // Listing points costs as much as adding this many channels atomically.
 constexpr int kChannelsForBins = 16;
-constexpr int kMaxBinCapacity = 72;
+constexpr int kMaxBinCapacity = 80;
 
 using ScatterLanes = Lanes<Access::kStrided, 1, int64_t>;
 
-template <class T, int R, int K, class A = Acc<T>>
+template <class A, int R, int K>
 __global__ void __launch_bounds__(kThreads)
-    ScatterKernel(const Sampler<A> s, const Tiling<int64_t> tiling, const ScatterLanes lanes,
-                  const T* __restrict__ values, const A* __restrict__ coords, const Bins<A> bins,
-                  const Sums<A> sums, Pass pass) {
-  if (!bins.NeedsAtomics()) return;
-  for (uint32_t tile = blockIdx.x; tile < tiling.count(); tile += gridDim.x) {
-    const Points<A, R, K, int64_t> point(s, tiling, tile, lanes.group(), coords);
-    if (!point.found(0)) continue;
-    const Footprint<A, R, K>& footprint = point.footprint[0];
-    const T* value = values + point.item() * s.values.item + point.index(0) * s.values.pixel;
-#pragma unroll(K == 2 && R == 2 ? 4 : 1)
-    for (int tap = 0; tap < Power(K, R); ++tap) {
-      if (!footprint.Inside(tap)) continue;
-      const int64_t pixel = footprint.Pixel(s, tap);
-      if (!bins.NeedsAtomics(point.item() * s.pixels + pixel)) continue;
-      const A weight = footprint.Weight(s, tap);
-      lanes.ForEachChunk([&](int c) {
-        sums.Add(pass, point.item() * s.images.item + pixel * s.images.pixel + c * s.images.channel,
-                 weight * Load(value + c * s.values.channel));
-      });
-    }
-  }
+    ScatterKernel(WARP_PARAM Sampler<A> s, const Tiling<int64_t> tiling, const ScatterLanes lanes,
+                  const void* __restrict__ values, const A* __restrict__ coords, const Sums<A> sums,
+                  Pass pass) {
+  const Points<A, R, K, int64_t> point(s, tiling, blockIdx.x, lanes.group(), coords);
+  if (!point.found(0)) return;
+  const Footprint<A, R, K>& footprint = point.footprint[0];
+  lanes.ForEachChunk([&](int c) {
+    A value;
+    WithType<A>(s.dtype, [&](auto zero) {
+      value = Load(lanes.At(static_cast<const decltype(zero)*>(values) + point.item() * s.values.item,
+                            s.values, point.index(0), c, 0));
+    });
+    const int64_t start = point.item() * s.images.item + c * s.images.channel;
+    const auto for_each_tap = [&](auto unroll, const auto& add) {
+#pragma unroll(decltype(unroll)::value)
+      for (int tap = 0; tap < Power(K, R); ++tap) {
+        if (footprint.Inside(tap))
+          add(start + footprint.Pixel(s, tap) * s.images.pixel, footprint.Weight(s, tap) * value);
+      }
+    };
+    if (pass == Pass::kFloat)
+      return for_each_tap(Int<16>{}, [&](int64_t at, A term) { atomicAdd(sums.floats + at, term); });
+    for_each_tap(Int<1>{}, [&](int64_t at, A term) { sums.Add(pass, at, term); });
+  });
 }
 
 // Rounds the sums that atomics made into the image.
@@ -86,13 +89,12 @@ Status Scatter(const Device& device, const SampleParams& p, const T* values, con
   if constexpr (sizeof(T) < 8) {
     if (UsesTiles(p)) return SplatThroughTiles(device, p, values, coords, sums, pass, slopes);
   }
+  if (bins.any_crowded) return SplatCrowded(device, p, values, coords, bins, sums, pass);
   const ScatterLanes lanes(p);
   const auto tiling = TilePoints(p, lanes);
-  if (tiling.count() > INT32_MAX) return {"too many points to splat"};
   return DispatchFootprint(p, [&](auto rank, auto taps) {
-    return Launch(device, ScatterKernel<T, decltype(rank)::value, decltype(taps)::value>,
-                  bins.any_crowded ? Min(tiling.count(), kResidentBlocks) : tiling.count(), 0, Sampler<A>(p),
-                  tiling, lanes, values, coords, bins, sums, pass);
+    return Launch(device, ScatterKernel<A, decltype(rank)::value, decltype(taps)::value>, tiling.count(), 0,
+                  Sampler<A>(p), tiling, lanes, values, coords, sums, pass);
   });
 }
 
@@ -100,7 +102,9 @@ template <class A>
 Bins<A> TakeBins(const SampleParams& p, Scratch& scratch) {
   const int64_t terms = p.points * p.taps(), pixels = p.batch * p.pixels;
   // Room for twice the mean number of terms, and for chance on top of that.
-  const int64_t capacity = 4 * CeilDiv(terms, 2 * p.pixels) + (terms < p.pixels ? 0 : 8);
+  const int64_t capacity = 4 * CeilDiv(terms, 2 * p.pixels) + (terms < p.pixels        ? 4
+                                                               : terms <= 4 * p.pixels ? 8
+                                                                                       : 16);
   if (p.channels < kChannelsForBins || capacity > kMaxBinCapacity || terms > INT32_MAX || !HasSmallItems(p))
     return {};
   int* counts = scratch.Take<int>(pixels + 1);
@@ -129,7 +133,7 @@ Status Run(const Device& device, const SampleParams& p, const T* values, const A
   } else if (sums.exact()) {
     WARP_RETURN_IF_ERROR(Zero(device, sums.exponents, count * sizeof(int)));
     WARP_RETURN_IF_ERROR(Zero(device, sums.words, count * Sums<A>::kWords * sizeof(*sums.words)));
-  } else if (!UsesTiles(p)) {
+  } else {
     WARP_RETURN_IF_ERROR(Zero(device, sums.floats, count * sizeof(A)));
   }
   if (sums.exact())

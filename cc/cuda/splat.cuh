@@ -31,10 +31,25 @@ struct Bins {
   }
 };
 
+// Calls f(T{}) for a type whose sums are A. Choosing inside a kernel keeps the build short.
+template <class A, class F>
+WARP_DEVICE void WithType(DType dtype, const F& f) {
+  if constexpr (std::is_same_v<A, float>) {
+    if (dtype == DType::kFloat16) return f(Half{});
+    if (dtype == DType::kBFloat16) return f(BFloat16{});
+  }
+  f(A{});
+}
+
 // Many channels: fills the bins, writes each pixel that fits its bin, and clears the sums of the others.
 template <class T>
 Status SplatThroughBins(const Device&, const SampleParams&, const T* values, const Acc<T>* coords,
                         const Bins<Acc<T>>&, const Sums<Acc<T>>&, T* images);
+
+// One pass over the sums of the crowded pixels.
+template <class A>
+Status SplatCrowded(const Device&, const SampleParams&, const void* values, const A* coords, const Bins<A>&,
+                    const Sums<A>&, Pass);
 
 // The other arguments of a CoordGrad on the same points and values; none if `gradient` is null.
 struct Slopes {
@@ -46,7 +61,7 @@ struct Slopes {
 inline constexpr int kTileChannels = 4;
 
 // Few channels: one pass over the sums, through shared memory. Linear, 2-D or 3-D, with small items.
-// A float pass clears the sums first, and in 2-D with whole pixels can find the slopes on the way.
+// A float pass in 2-D with whole pixels can find the slopes on the way.
 Status SplatThroughTiles(const Device&, const SampleParams&, const void* values, const float* coords,
                          const Sums<float>&, Pass, const Slopes&);
 

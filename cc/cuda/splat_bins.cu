@@ -7,8 +7,9 @@ namespace warp_ops::cuda {
 namespace {
 
 template <class A, int R, int K>
-__global__ void __launch_bounds__(kThreads) FillBinsKernel(const Sampler<A> s, const Tiling<uint32_t> tiling,
-                                                           const A* __restrict__ coords, const Bins<A> bins) {
+__global__ void __launch_bounds__(kThreads)
+    FillBinsKernel(WARP_PARAM Sampler<A> s, const Tiling<uint32_t> tiling, const A* __restrict__ coords,
+                   const Bins<A> bins) {
   const Points<A, R, K, uint32_t> point(s, tiling, blockIdx.x, threadIdx.x, coords);
   if (!point.found(0)) return;
   const Footprint<A, R, K>& footprint = point.footprint[0];
@@ -94,7 +95,56 @@ __global__ void __launch_bounds__(kThreads, 4)
   }
 }
 
+// Each lane checks a point, and the warp then adds the channels of every tap on a crowded pixel.
+template <class A, int R, int K>
+__global__ void __launch_bounds__(kThreads)
+    CrowdedKernel(WARP_PARAM Sampler<A> s, const Tiling<uint32_t> tiling, const void* __restrict__ values,
+                  const A* __restrict__ coords, const Bins<A> bins, const Sums<A> sums, Pass pass) {
+  if (!*bins.any_crowded) return;
+  for (uint32_t tile = blockIdx.x; tile < tiling.count(); tile += gridDim.x) {
+    const Points<A, R, K, uint32_t> point(s, tiling, tile, threadIdx.x, coords);
+    const Footprint<A, R, K>& footprint = point.footprint[0];
+#pragma unroll 1
+    for (int tap = 0; tap < Power(K, R); ++tap) {
+      const uint32_t pixel = footprint.template Pixel<uint32_t>(s, tap);
+      const A own_weight = footprint.Weight(s, tap);
+      const bool crowded = footprint.Inside(tap) && bins.NeedsAtomics(point.item() * s.pixels + pixel);
+      for (unsigned lanes = __ballot_sync(kAllLanes, crowded); lanes; lanes &= lanes - 1) {
+        const int lane = __ffs(lanes) - 1;
+        const int64_t from =
+            point.item() * s.values.item + __shfl_sync(kAllLanes, point.index(0), lane) * s.values.pixel;
+        const int64_t to =
+            point.item() * s.images.item + __shfl_sync(kAllLanes, pixel, lane) * s.images.pixel;
+        const A weight = __shfl_sync(kAllLanes, own_weight, lane);
+        for (int c = threadIdx.x % 32; c < s.channels; c += 32) {
+          A value;
+          WithType<A>(s.dtype, [&](auto zero) {
+            value = Load(static_cast<const decltype(zero)*>(values) + from + c * s.values.channel);
+          });
+          sums.Add(pass, to + c * s.images.channel, weight * value);
+        }
+      }
+    }
+  }
+}
+
 }  // namespace
+
+template <class A>
+Status SplatCrowded(const Device& device, const SampleParams& p, const void* values, const A* coords,
+                    const Bins<A>& bins, const Sums<A>& sums, Pass pass) {
+  const auto points = TilePoints(p, Lanes<Access::kPixel, 1, uint32_t>(p));
+  return DispatchFootprint(p, [&](auto rank, auto taps) {
+    return Launch(device, CrowdedKernel<A, decltype(rank)::value, decltype(taps)::value>,
+                  Min(points.count(), kResidentBlocks), 0, Sampler<A>(p), points, values, coords, bins, sums,
+                  pass);
+  });
+}
+
+template Status SplatCrowded(const Device&, const SampleParams&, const void*, const float*,
+                             const Bins<float>&, const Sums<float>&, Pass);
+template Status SplatCrowded(const Device&, const SampleParams&, const void*, const double*,
+                             const Bins<double>&, const Sums<double>&, Pass);
 
 template <class T>
 Status SplatThroughBins(const Device& device, const SampleParams& p, const T* values, const Acc<T>* coords,

@@ -11,28 +11,10 @@
 namespace warp_ops::cuda {
 namespace {
 
-constexpr int kPoints = 4;
+constexpr int kPoints = 4, kRanks = 6;
 
 template <int R>
 using TilePointsOf = Points<float, R, 2, uint32_t, kPoints>;
-
-// What one launch does.
-struct Work {
-  uint32_t first_tile;
-  int channel, capacity;  // The first of its channels, and the pixels that shared memory holds.
-  int ranks, few;
-  // Sums of a later launch, which each block clears its share of: memory is idle for half of this kernel.
-  float4* ahead;
-  int64_t ahead_count;
-  int ahead_each;
-};
-
-// Calls f(T{}) for the images' type. A run-time choice keeps the build short.
-template <class F>
-WARP_DEVICE void WithType(DType dtype, const F& f) {
-  if (dtype == DType::kFloat32) return f(float{});
-  dtype == DType::kFloat16 ? f(Half{}) : f(BFloat16{});
-}
 
 // Reads C channels of a pixel, if `wanted`.
 template <int C, class T>
@@ -94,11 +76,11 @@ __device__ __noinline__ void AddOutside(const Sums<float>& sums, Pass pass, int6
 // Adds any point.
 template <Pass kPass, int R, int C>
 WARP_DEVICE void AddAtomically(const Sampler<float>& s, const Box<R, C>& box,
-                               const Footprint<float, R, 2>& footprint, const float (&value)[C], bool outside,
+                               const Footprint<float, R, 2>& footprint, const float (&value)[C],
                                Slot<kPass>* slots, const Sums<float>& sums, int64_t start) {
 #pragma unroll
   for (int tap = 0; tap < 1 << R; ++tap) {
-    const int pixel = outside ? -1 : box.Pixel(footprint, tap);
+    const int pixel = box.Pixel(footprint, tap);
     float terms[C] = {};
     AddScaled(footprint.Weight(s, tap), value, terms);
     const auto element = [&](int c) {
@@ -133,29 +115,34 @@ WARP_DEVICE void AddAtomically(const Sampler<float>& s, const Box<R, C>& box,
   }
 }
 
-// Adds the points whose rank is below `ranks`.
+// Adds the points rank by rank. A claim is a rank above 16 bits of corner, in one register, or else -1.
 template <int R, int C>
 WARP_DEVICE void AddInTurns(const Sampler<float>& s, const Box<R, C>& box, const TilePointsOf<R>& points,
-                            const float (&value)[kPoints][C], const int (&corner)[kPoints],
-                            const int (&rank)[kPoints], int ranks, float* slots) {
+                            const float (&value)[kPoints][C], const int (&claim)[kPoints], float* slots) {
   struct alignas(C == 3 ? 4 : 4 * C) Pixel {
     float at[C];
   };
-  // Unrolled, this loop would keep every weight and address in registers, and spill.
+  for (int turn = 0;; ++turn) {
+    bool active[kPoints], any = false;
+#pragma unroll
+    for (int i = 0; i < kPoints; ++i) any |= active[i] = claim[i] >> 16 == turn;
+    if (!__syncthreads_or(any)) return;
+    // Unrolled, this loop would keep every weight and address in registers, and spill.
 #pragma unroll 1
-  for (int step = 0; step < ranks << R; ++step) {
-    const int turn = step >> R, tap = step & ((1 << R) - 1);
-    Pixel* pixels = reinterpret_cast<Pixel*>(slots) + box.Delta(tap);
-    Pixel sums[kPoints];
-    __syncthreads();
+    for (int tap = 0; tap < 1 << R; ++tap) {
+      if (tap > 0) __syncthreads();
+      if (!any) continue;
+      Pixel* pixels = reinterpret_cast<Pixel*>(slots) + box.Delta(tap);
+      Pixel sums[kPoints];
 #pragma unroll
-    for (int i = 0; i < kPoints; ++i) {
-      if (rank[i] == turn) sums[i] = pixels[corner[i]];
-    }
+      for (int i = 0; i < kPoints; ++i) {
+        if (active[i]) sums[i] = pixels[claim[i] & 0xffff];
+      }
 #pragma unroll
-    for (int i = 0; i < kPoints; ++i) {
-      AddScaled(points.footprint[i].Weight(s, tap), value[i], sums[i].at);
-      if (rank[i] == turn) pixels[corner[i]] = sums[i];
+      for (int i = 0; i < kPoints; ++i) {
+        AddScaled(points.footprint[i].Weight(s, tap), value[i], sums[i].at);
+        if (active[i]) pixels[claim[i] & 0xffff] = sums[i];
+      }
     }
   }
 }
@@ -164,34 +151,30 @@ WARP_DEVICE void AddInTurns(const Sampler<float>& s, const Box<R, C>& box, const
 // would queue for its few pixels, so the threads then spread over copies of it.
 template <int R, int C>
 WARP_DEVICE void AddFloats(const Sampler<float>& s, const Box<R, C>& box, const TilePointsOf<R>& points,
-                           const float (&value)[kPoints][C], float* slots, const Work& work,
+                           const float (&value)[kPoints][C], float* slots, int capacity,
                            const Sums<float>& sums, int64_t start) {
-  auto* counts = reinterpret_cast<unsigned*>(slots + work.capacity * C);
+  auto* counts = reinterpret_cast<unsigned*>(slots + capacity * C);
   const int pixels = box.pixels();
   int copies = 1;
-  while (pixels <= 2 * kThreads && copies < kThreads && 2 * copies * pixels <= work.capacity) copies *= 2;
+  while (pixels <= 2 * kThreads && copies < kThreads && 2 * copies * pixels <= capacity) copies *= 2;
   Clear(slots, copies * pixels * C * sizeof(float));
   Clear(counts, copies * pixels * 2);
   __syncthreads();
 
   const int copy = (threadIdx.x & (copies - 1)) * pixels;
-  int corner[kPoints], rank[kPoints];
+  int claim[kPoints];
 #pragma unroll
   for (int i = 0; i < kPoints; ++i) {
-    const int own = box.Corner(points.footprint[i]);
-    corner[i] = own + copy;
-    const int shift = (corner[i] & 1) * 16;
-    rank[i] = own < 0 ? work.ranks : atomicAdd(counts + (corner[i] >> 1), 1 << shift) >> shift & 0xffff;
+    const int own = box.Corner(points.footprint[i]), corner = own + copy, shift = (corner & 1) * 16;
+    const int rank = own < 0 ? kRanks : atomicAdd(counts + (corner >> 1), 1 << shift) >> shift & 0xffff;
+    claim[i] = rank < kRanks ? rank << 16 | corner : -1;
   }
 #pragma unroll
   for (int i = 0; i < kPoints; ++i) {
-    const bool left = rank[i] >= work.ranks && points.found(i);
-    // A warp's few stragglers cost less going straight out than retrying in shared memory.
-    const bool few = __popc(__ballot_sync(kAllLanes, left)) <= work.few;
-    if (left)
-      AddAtomically<Pass::kFloat>(s, box, points.footprint[i], value[i], few, slots + copy * C, sums, start);
+    if (claim[i] < 0 && points.found(i))
+      AddAtomically<Pass::kFloat>(s, box, points.footprint[i], value[i], slots + copy * C, sums, start);
   }
-  AddInTurns(s, box, points, value, corner, rank, work.ranks, slots);
+  AddInTurns(s, box, points, value, claim, slots);
   for (int half = copies / 2 * pixels * C; copies > 1; copies /= 2, half /= 2) {
     __syncthreads();
     for (int i = threadIdx.x; i < half; i += kThreads) slots[i] += slots[half + i];
@@ -203,35 +186,31 @@ template <int R, int C, Pass kPass>
 __global__ void __launch_bounds__(kThreads, R == 2 ? 4 : 3)
     TileKernel(WARP_PARAM Sampler<float> s, const Tiling<uint32_t> tiling, const void* __restrict__ values,
                const float* __restrict__ coords, WARP_PARAM Sums<float> sums, const Slopes slopes,
-               const Work work) {
+               int channel, int capacity) {
   extern __shared__ uint4 storage[];
   auto* slots = reinterpret_cast<Slot<kPass>*>(storage);
-  const TilePointsOf<R> points(s, tiling, work.first_tile + blockIdx.x, threadIdx.x, coords);
+  const TilePointsOf<R> points(s, tiling, blockIdx.x, threadIdx.x, coords);
   float value[kPoints][C] = {};
-  WithType(s.dtype, [&](auto zero) {
+  WithType<float>(s.dtype, [&](auto zero) {
     using T = decltype(zero);
     const T* item =
-        static_cast<const T*>(values) + points.item() * s.values.item + work.channel * s.values.channel;
+        static_cast<const T*>(values) + points.item() * s.values.item + channel * s.values.channel;
 #pragma unroll
     for (int i = 0; i < kPoints; ++i) ReadPixel(points.present(i), item, s.values, points.index(i), value[i]);
     if (R == 2 && kPass == Pass::kFloat && slopes.gradient)
       WriteSlopes<R>(s, points, value, static_cast<const T*>(slopes.images),
                      static_cast<const T*>(slopes.fill), static_cast<float*>(slopes.gradient));
   });
-  const int64_t share = int64_t{blockIdx.x} * work.ahead_each;
-  for (int i = threadIdx.x, end = Clamp<int64_t>(work.ahead_count - share, 0, work.ahead_each); i < end;
-       i += kThreads)
-    __stcs(work.ahead + share + i, {});
-  const Box<R, C> box(points.footprint, work.capacity);
-  const int64_t start = points.item() * s.images.item + work.channel * s.images.channel;
+  const Box<R, C> box(points.footprint, capacity);
+  const int64_t start = points.item() * s.images.item + channel * s.images.channel;
   if constexpr (kPass == Pass::kFloat) {
-    AddFloats(s, box, points, value, slots, work, sums, start);
+    AddFloats(s, box, points, value, slots, capacity, sums, start);
   } else {
     Clear(slots, box.pixels() * C * sizeof(*slots));
     __syncthreads();
 #pragma unroll
     for (int i = 0; i < kPoints; ++i)
-      AddAtomically<kPass>(s, box, points.footprint[i], value[i], false, slots, sums, start);
+      AddAtomically<kPass>(s, box, points.footprint[i], value[i], slots, sums, start);
   }
   __syncthreads();
   box.template Flush<kPass>(s, slots, sums, start);
@@ -241,9 +220,7 @@ template <int C, Pass kPass>
 Status RunTiles(const Device& device, const SampleParams& p, const void* values, const float* coords,
                 const Sums<float>& sums, const Slopes& slopes, int channel) {
   const Tiling<uint32_t> tiling(p.batch, p.grid,
-                                {kLogThreads, Knob("W", p.rank == 2 ? 5 : 4), p.rank == 2 ? 0 : Knob("D", 3),
-                                 kPoints, Knob("A", 0) != 0});
-  if (tiling.count() > INT32_MAX) return {"too many points to splat"};
+                                {kLogThreads, p.rank == 2 ? 5 : 4, p.rank == 2 ? 0 : 3, kPoints, false});
   int ordinal, limit;
   WARP_RETURN_IF_ERROR(Check(cudaGetDevice(&ordinal)));
   WARP_RETURN_IF_ERROR(
@@ -251,34 +228,9 @@ Status RunTiles(const Device& device, const SampleParams& p, const void* values,
   constexpr int kBytes = C * sizeof(Slot<kPass>) + (kPass == Pass::kFloat ? 2 : 0);
   // Room for a tile that is turned or sheared.
   const int capacity = Min(p.rank == 2 ? 2304 : 4096, (limit - 256) / kBytes / 8 * 8);
-  const auto launch = [&](int64_t begin, int64_t end, int64_t cleared) {
-    const int64_t per_item = tiling.count() / p.batch, blocks = (end - begin) * per_item,
-                  count = (cleared - end) * p.pixels * p.channels / 4;
-    const Work work{static_cast<uint32_t>(begin * per_item),
-                    channel,
-                    capacity,
-                    Knob("N", 2),
-                    Knob("F", 4),
-                    reinterpret_cast<float4*>(count ? sums.floats + end * p.pixels * p.channels : nullptr),
-                    count,
-                    static_cast<int>(CeilDiv(count, blocks))};
-    return Launch(device, p.rank == 2 ? TileKernel<2, C, kPass> : TileKernel<3, C, kPass>, blocks,
-                  capacity * kBytes, Sampler<float>(p), tiling, values, coords, sums, slopes, work);
-  };
-  if (kPass != Pass::kFloat || channel > 0) return launch(0, p.batch, p.batch);
-
-  // Only the first few items wait for a fill of zeros. Each launch then clears the items of the next.
-  const int64_t item = p.pixels * p.channels;
-  const bool overlap =
-      item % 4 == 0 && Aligned(16, sums.floats) && p.batch * item >= 1 << 23 && p.pixels <= 2 * p.points;
-  int64_t begin = 0, end = overlap ? CeilDiv(p.batch, Knob("Z", 8)) : p.batch;
-  WARP_RETURN_IF_ERROR(Zero(device, sums.floats, end * item * sizeof(float)));
-  while (begin < p.batch) {
-    const int64_t next = Min(Knob("G", 4) * end, p.batch);
-    WARP_RETURN_IF_ERROR(launch(begin, end, next));
-    begin = std::exchange(end, next);
-  }
-  return {};
+  return Launch(device, p.rank == 2 ? TileKernel<2, C, kPass> : TileKernel<3, C, kPass>, tiling.count(),
+                capacity * kBytes, Sampler<float>(p), tiling, values, coords, sums, slopes, channel,
+                capacity);
 }
 
 }  // namespace

@@ -96,11 +96,18 @@ def _matrix_gradient(slopes: tf.Tensor, matrix: tf.Tensor, indexing: str) -> tf.
         denominator = tf.where(tf.equal(placed[..., rank:], 0), tf.ones((), matrix.dtype), placed[..., rank:])
         along = -tf.reduce_sum(slopes * placed[..., :rank], -1, keepdims=True) / denominator
         slopes = tf.concat([slopes, along], -1) / denominator
-    columns = []
-    for axis in range(1, rank + 1):
-        profile = tf.reduce_sum(slopes, [other for other in range(1, rank + 1) if other != axis])
-        columns.append(tf.reduce_sum(profile * tf.cast(tf.range(size[axis - 1]), matrix.dtype)[:, tf.newaxis], 1))
-    return tf.stack([*reorder(columns, indexing), tf.reduce_sum(profile, 1)], -1)[:, : dims(matrix)[1]]
+    # TensorFlow sums a middle axis slowly. The adjoint of a corner-aligned resize reads the slopes at
+    # the speed of memory, and keeps their sum and their first moments.
+    if not all(isinstance(n, int) and n > 0 for n in size):  # Resizing needs a pixel.
+        size = [n + 1 for n in size]
+        slopes = tf.pad(slopes, [[0, 0], *[[0, 1]] * rank, [0, 0]])
+    coarse = [n // 16 + 2 for n in size]
+    slopes = ops.warp_ops_resize_adjoint(slopes, host_input(coarse), align="corners")
+    spacings = [tf.cast(n - 1, matrix.dtype) / tf.cast(m - 1, matrix.dtype) for n, m in zip(size, coarse, strict=True)]
+    places = [index * spacing for index, spacing in zip(positions(coarse, matrix.dtype), spacings, strict=True)]
+    homogeneous = apply_rows(tf.eye(rank + 1, batch_shape=[1], dtype=matrix.dtype), reorder(places, indexing))
+    moments = tf.reduce_sum(slopes[..., tf.newaxis] * homogeneous[..., tf.newaxis, :], list(range(1, rank + 1)))
+    return moments[:, : dims(matrix)[1]]
 
 
 class _Sampled:

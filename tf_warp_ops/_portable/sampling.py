@@ -133,7 +133,7 @@ class _Footprints:
             yield Tap(
                 index * cast(inside, self._index_type),
                 inside[..., tf.newaxis],
-                math.prod(side.weight for side in corner)[..., tf.newaxis],
+                tf.expand_dims(math.prod(side.weight for side in corner), -1),
             )
 
 
