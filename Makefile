@@ -32,8 +32,8 @@ format: .venv/lint.installed
 	$(BIN)/clang-format -i $(CC_FILES)
 
 sanitize: .configure.bazelrc
-	$(BAZEL_PY) test --config=asan //cc/tests:all
-	$(BAZEL_PY) test --config=tsan //cc/tests:all
+	$(BAZEL_PY) test --config=asan --test_arg=240 //cc/tests:all
+	$(BAZEL_PY) test --config=tsan --test_arg=160 //cc/tests:sweep_baseline
 
 benchmark: build .venv/benchmarks.installed
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -87,9 +87,14 @@ def _time(w: Workload, function: Function, calls: int) -> Times:
         return [output, *tape.gradient(output, sources, tf.nest.map_structure(lambda _: upstream, output))]
 
     def seconds(step: Callable[..., object], tensors: list[tf.Tensor]) -> float:
-        traced = tf.function(lambda *all_: [step(*each) for each in all_], jit_compile=w.xla, autograph=False)
+        count = len(tensors)
+        traced = tf.function(
+            lambda *flat: [step(*flat[i : i + count]) for i in range(0, len(flat), count)],
+            jit_compile=w.xla,
+            autograph=False,
+        )
         # Distinct handles become distinct arguments, which TensorFlow cannot merge.
-        arguments = [[tf.identity(x) for x in tensors] for _ in range(calls)]
+        arguments = [tf.identity(x) for x in tensors * calls]
         concrete = traced.get_concrete_function(*arguments)
         return median_seconds(lambda: concrete(*arguments), wait) / calls
 
@@ -113,9 +118,8 @@ def time_ours(device: str, cases: list[Workload]) -> list[Times]:
         if w.deterministic:
             tf.random.set_seed(0)
             tf.config.experimental.enable_op_determinism()
-        times[w] = _time(
-            w, _ours(w), 6 if device == "gpu" and w.op != "lookup" and math.prod(w.output_shape) < 2e8 else 1
-        )
+        calls = min(max(2**30 // max(math.prod(w.shape), math.prod(w.output_shape)), 1), 20)
+        times[w] = _time(w, _ours(w), calls if device == "gpu" and w.op != "lookup" else 1)
     return [times[w] for w in cases]
 
 

@@ -46,11 +46,13 @@ def test_image_gradients(rng, size, channels, spread, dtype, xla):
 
 
 @pytest.mark.parametrize("dtype", [tf.float32, tf.bfloat16], ids=lambda dtype: dtype.name)
-@pytest.mark.parametrize("channels", [1, 16])
-def test_a_million_points_on_one_pixel(rng, channels, dtype):
+@pytest.mark.parametrize(
+    ("channels", "place", "shares"), [(1, 1.25, [0, 0.75, 0.25]), (16, 1.25, [0, 0.75, 0.25]), (3, 7.0, [0, 0, 1])]
+)
+def test_a_million_points_on_one_pixel(rng, channels, place, shares, dtype):
     values = tf.cast(rng.random((1, 10**6, channels), np.float32), dtype)
-    (actual,) = _repeatable(lambda: ops.splat(values, tf.fill([1, 10**6, 2], 1.25), (3, 3)), 3)
-    assert_close(actual, np.multiply.outer(np.outer([0, 0.75, 0.25], [0, 0.75, 0.25]), wide(values).sum(1)[0])[None])
+    (actual,) = _repeatable(lambda: ops.splat(values, tf.fill([1, 10**6, 2], place), (3, 3), boundary="edge"), 3)
+    assert_close(actual, np.multiply.outer(np.outer(shares, shares), wide(values).sum(1)[0])[None])
 
 
 def test_small_sums_keep_their_accuracy_beside_large_ones(rng):

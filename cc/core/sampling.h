@@ -111,21 +111,31 @@ struct Footprint {
     return tap >> (R - 1 - axis) * (K / 2) & (K - 1);
   }
 
+  // Selected rather than subscripted, so that a loop over taps leaves a GPU's indices in registers.
+  WARP_INLINE int Index(int tap, int axis) const {
+    int chosen = index[axis][0];
+    WARP_UNROLL
+    for (int k = 1; k < K; ++k) {
+      const int other = index[axis][k];
+      chosen = Digit(tap, axis) == k ? other : chosen;
+    }
+    return chosen;
+  }
+
   WARP_INLINE bool Inside(int tap) const {
     int signs = 0;
     WARP_UNROLL
-    for (int axis = 0; axis < R; ++axis) signs |= index[axis][Digit(tap, axis)];
+    for (int axis = 0; axis < R; ++axis) signs |= Index(tap, axis);
     return signs >= 0;
   }
 
   // The flat index of a tap that is inside.
   template <class I = int64_t>
   WARP_INLINE I Pixel(const Sampler<A>& s, int tap) const {
-    std::make_unsigned_t<I> pixel = static_cast<uint32_t>(index[0][Digit(tap, 0)]);
+    std::make_unsigned_t<I> pixel = static_cast<uint32_t>(Index(tap, 0));
     WARP_UNROLL
     for (int axis = 1; axis < R; ++axis) {
-      pixel =
-          pixel * static_cast<uint32_t>(s.size[axis]) + static_cast<uint32_t>(index[axis][Digit(tap, axis)]);
+      pixel = pixel * static_cast<uint32_t>(s.size[axis]) + static_cast<uint32_t>(Index(tap, axis));
     }
     return static_cast<I>(pixel);
   }

@@ -74,31 +74,58 @@ void AddPixels(const PointBlock<Acc<T>>& block, Span band, const T* __restrict v
   }
 }
 
-// A block that lands on one cell is summed apart first. A flow that converges
+// Blocks that land wholly on one cell are summed apart, in float64. A flow that converges
 // then keeps its accuracy, and does not wait on one address.
-template <class T>
-void AddToOneCell(const PointBlock<Acc<T>>& block, Span band, const T* values, Acc<T>* sums) {
-  const auto& s = block.s;
-  for (int tap = 0; tap < block.taps; ++tap) {
-    const int64_t pixel = block.pixel[0] + block.delta[tap];
-    if (!band.Holds(pixel)) continue;
-    for (int64_t c = 0; c < s.channels; ++c) {
-      double sum = 0;
-      for (int i = 0; i < block.count; ++i)
-        sum += block.table[tap][i] * Load<1>(values + i * s.values.pixel + c * s.values.channel);
-      sums[pixel * s.images.pixel + c * s.images.channel] += static_cast<Acc<T>>(sum);
+template <class T, class A = Acc<T>>
+class OneCell {
+ public:
+  OneCell(const Sampler<A>& s, Span band, A* sums) : s_(s), band_(band), sums_(sums) {}
+
+  // Returns false, having added nothing, if the block's points do not share their taps.
+  bool Add(PointBlock<A>& block, const T* values) {
+    TapList<A> first, other;
+    const bool alike = std::count(block.pixel, block.pixel + block.count, block.pixel[0]) == kBlock;
+    if (!alike || !block.List(0, first)) return false;
+    for (int i = 0; i < block.irregulars; ++i) {
+      if (!block.List(i, other) || !std::equal(first.pixel, first.pixel + block.taps, other.pixel))
+        return false;
+      for (int tap = 0; tap < block.taps; ++tap) block.table[tap][i] = other.weight[tap];
     }
+    if (!totals_.empty() && !std::equal(first.pixel, first.pixel + block.taps, pixels_)) Flush();
+    std::copy_n(first.pixel, block.taps, pixels_);
+    totals_.resize(block.taps * s_.channels);
+    for (int tap = 0; tap < block.taps; ++tap) {
+      for (int64_t c = 0; c < s_.channels && band_.Holds(pixels_[tap]); ++c) {
+        double sum = 0;
+        for (int i = 0; i < kBlock; ++i)
+          sum += block.table[tap][i] * Load<1>(values + i * s_.values.pixel + c * s_.values.channel);
+        totals_[tap * s_.channels + c] += sum;
+      }
+    }
+    return true;
   }
-}
+
+  void Flush() {
+    for (size_t i = 0; i < totals_.size(); ++i) {
+      const int64_t pixel = pixels_[i / s_.channels];
+      if (band_.Holds(pixel))
+        sums_[pixel * s_.images.pixel + i % s_.channels * s_.images.channel] += static_cast<A>(totals_[i]);
+    }
+    totals_.clear();
+  }
+
+ private:
+  const Sampler<A>& s_;
+  Span band_;
+  A* sums_;
+  int64_t pixels_[kMaxTaps];
+  std::vector<double> totals_;
+};
 
 template <class T>
 void AddBlock(PointBlock<Acc<T>>& block, Span band, const T* values, Acc<T>* sums) {
   const auto& s = block.s;
   const int64_t planes = s.channels_first ? s.channels : 1;
-  block.Weigh();
-  if (block.irregulars == 0 && std::count(block.pixel, block.pixel + block.count, block.pixel[0]) == kBlock) {
-    return AddToOneCell(block, band, values, sums);
-  }
   DispatchSizes(s.taps(), s.images.pixel, [&](auto taps, auto channels) {
     for (int64_t c = 0; c < planes; ++c)
       AddPixels<taps, channels>(block, band, values + c * s.points, sums + c * s.pixels);
@@ -136,27 +163,32 @@ void RunSplat(const Device& device, const SampleParams& p, const T* values, cons
       reach[i] = Reach(block);
     }
   });
-  ParallelFor(
-      device, s.batch * bands.per_item, cycles / bands.per_item, [&](int64_t begin, int64_t end, int) {
-        for (int64_t task = begin; task < end; ++task) {
-          const int64_t item = task / bands.per_item;
-          const Span band{bands.Begin(task % bands.per_item), bands.Begin(task % bands.per_item + 1)};
-          const int64_t start = item * s.images.item + band.begin * s.images.pixel,
-                        length = (band.end - band.begin) * s.images.pixel;
-          for (int64_t c = 0; c < planes; ++c) memset(all_sums + start + c * s.pixels, 0, length * sizeof(A));
-          const auto reaches = [&](int64_t i) {
-            return !reach || (reach[i].end > band.begin && reach[i].begin < band.end);
-          };
-          ForEachBlock(s, coords, item * blocks, (item + 1) * blocks, reaches, [&](PointBlock<A>& block) {
-            AddBlock(block, band, values + item * s.values.item + block.first * s.values.pixel,
-                     all_sums + item * s.images.item);
-          });
-          if constexpr (!std::is_same_v<T, A>) {
-            for (int64_t c = 0; c < planes; ++c)
-              Copy(length, all_sums + start + c * s.pixels, images + start + c * s.pixels);
-          }
-        }
-      });
+  const auto sum_band = [&](int64_t item, Span band) {
+    const int64_t start = item * s.images.item + band.begin * s.images.pixel,
+                  length = (band.end - band.begin) * s.images.pixel;
+    for (int64_t c = 0; c < planes; ++c) memset(all_sums + start + c * s.pixels, 0, length * sizeof(A));
+    A* sums = all_sums + item * s.images.item;
+    OneCell<T> one_cell(s, band, sums);
+    const auto reaches = [&](int64_t i) {
+      return !reach || (reach[i].end > band.begin && reach[i].begin < band.end);
+    };
+    ForEachBlock(s, coords, item * blocks, (item + 1) * blocks, reaches, [&](PointBlock<A>& block) {
+      const T* own = values + item * s.values.item + block.first * s.values.pixel;
+      block.Weigh();
+      if (!one_cell.Add(block, own)) AddBlock(block, band, own, sums);
+    });
+    one_cell.Flush();
+    if constexpr (!std::is_same_v<T, A>) {
+      for (int64_t c = 0; c < planes; ++c)
+        Copy(length, all_sums + start + c * s.pixels, images + start + c * s.pixels);
+    }
+  };
+  ParallelFor(device, s.batch * bands.per_item, cycles / bands.per_item,
+              [&](int64_t begin, int64_t end, int) {
+                for (int64_t task = begin; task < end; ++task)
+                  sum_band(task / bands.per_item,
+                           {bands.Begin(task % bands.per_item), bands.Begin(task % bands.per_item + 1)});
+              });
 }
 
 }  // namespace

@@ -5,7 +5,7 @@ namespace warp_ops::cuda {
 namespace {
 
 // Listing points costs as much as adding this many channels atomically.
-constexpr int kChannelsForBins = 16;
+constexpr int kChannelsForBins = 11;
 constexpr int kMaxBinCapacity = 80;
 
 using ScatterLanes = Lanes<Access::kStrided, 1, int64_t>;

@@ -121,6 +121,17 @@ struct Box {
       if constexpr (kPass == Pass::kMeasure) atomicMax(sums.exponents + start + at, slot);
       if constexpr (kPass == Pass::kFixed) atomicAdd(sums.words + start + at, slot);
     };
+    if constexpr (kPass == Pass::kFloat && C > 1) {
+      if (pixel_step != C && channel_step == 1) {
+        return ForEachPiece(s, width(), [&](int i, uint32_t pixel, int x) {
+          float terms[C];
+          bool any = false;
+#pragma unroll
+          for (int c = 0; c < C; ++c) any |= (terms[c] = slots[i * C + c]) != 0;
+          if (any) AtomicAddRun(sums.floats + start + (pixel + x) * pixel_step, terms);
+        });
+      }
+    }
     if (pixel_step != C) {
       return ForEachPiece(s, width(), [&](int i, uint32_t pixel, int x) {
 #pragma unroll

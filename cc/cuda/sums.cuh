@@ -93,10 +93,13 @@ WARP_DEVICE void AtomicAddFour(float* to, const float (&terms)[4]) {
 #endif
 }
 
-// Adds N adjacent floats at any address, in pairs where the GPU can.
+// Adds N adjacent floats at any address, in as few requests as the GPU allows.
 template <int N>
 WARP_DEVICE void AtomicAddRun(float* to, const float (&terms)[N]) {
 #if __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12010
+  if constexpr (N == 4) {
+    if (reinterpret_cast<uintptr_t>(to) % 16 == 0) return AtomicAddFour(to, terms);
+  }
   const bool odd = reinterpret_cast<uintptr_t>(to) & 4;
   if (odd) atomicAdd(to, terms[0]);
 #pragma unroll

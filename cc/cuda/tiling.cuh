@@ -76,6 +76,7 @@ class Tiling {
 
 enum class Access {
   kVector,   // Each lane moves N adjacent, aligned channels at once.
+  kRun,      // Each lane moves up to N adjacent channels one by one.
   kPixel,    // One lane holds a whole pixel of N adjacent channels.
   kPlanes,   // One lane holds a whole pixel of N planes.
   kStrided,  // Each lane moves up to N channels one by one, in any layout.
@@ -88,6 +89,7 @@ struct Lanes {
   static constexpr int kCount = N;
   static constexpr bool kWholePixel = kAccess == Access::kPixel || kAccess == Access::kPlanes,
                         kVector = kAccess == Access::kVector;
+  static constexpr bool kAdjacent = kVector || kAccess == Access::kRun;
   int channels, log_lanes;
 
   // Each lane takes about `chunks` chunks of N channels.
@@ -103,7 +105,7 @@ struct Lanes {
   WARP_DEVICE uint32_t group() const { return threadIdx.x >> log(); }
 
   // The first channel of this lane's first chunk, and the step to its next.
-  WARP_DEVICE int first() const { return kVector ? lane() * N : lane(); }
+  WARP_DEVICE int first() const { return kAdjacent ? lane() * N : lane(); }
   WARP_DEVICE int step() const { return N << log(); }
 
   template <class F>
@@ -117,7 +119,7 @@ struct Lanes {
   }
 
   WARP_DEVICE bool Has(int c, int i) const {
-    return kWholePixel || kVector || i == 0 || c + (i << log()) < channels;
+    return kWholePixel || kVector || i == 0 || c + (kAdjacent ? i : i << log()) < channels;
   }
 
   // Element i of the chunk at channel c of a pixel.
@@ -125,7 +127,7 @@ struct Lanes {
   WARP_DEVICE T* At(T* item, const Strides& strides, I pixel, int c, int i) const {
     if constexpr (kAccess == Access::kPixel) return item + pixel * N + i;
     if constexpr (kAccess == Access::kPlanes) return item + (pixel + i * static_cast<I>(strides.channel));
-    if constexpr (kVector) return item + (pixel * channels + c);
+    if constexpr (kAdjacent) return item + (pixel * channels + c) + i;
     return item +
            (pixel * static_cast<I>(strides.pixel) + (c + (i << log_lanes)) * static_cast<I>(strides.channel));
   }
@@ -168,6 +170,8 @@ Status DispatchWideLanes(const SampleParams& p, const T* images, const T* values
       if (fits(8)) return f(Lanes<Access::kVector, 8, uint32_t>(p, chunks));
     }
     if (fits(4)) return f(Lanes<Access::kVector, 4, uint32_t>(p, chunks));
+    // Five, so that a count just above a power of two does not leave half of the lanes idle.
+    if (!p.channels_first) return f(Lanes<Access::kRun, 5, uint32_t>(p));
   }
   return f(Lanes<Access::kStrided, 4, uint32_t>(p));
 }

@@ -4,7 +4,11 @@
 #include "tensorflow/core/util/determinism.h"
 #include "xla/ffi/api/ffi.h"
 
-extern "C" const XLA_FFI_Api* XLA_FFI_GetApi();
+// Its C name, XLA_FFI_GetApi, is exported only from TensorFlow 2.22 on.
+namespace xla::ffi {
+const XLA_FFI_Api* GetXlaFfiApi();
+}
+
 struct CUstream_st;
 
 namespace warp_ops {
@@ -84,8 +88,8 @@ XLA_FFI_DEFINE_HANDLER(kCpuHandler, OnCpu, WithCall(ffi::Ffi::Bind().Ctx<ffi::Th
 XLA_FFI_DEFINE_HANDLER(
     kGpuHandler, OnGpu,
     WithCall(ffi::Ffi::Bind().Ctx<ffi::PlatformStream<CUstream_st*>>().Ctx<ffi::ScratchAllocator>()));
-XLA_FFI_REGISTER_HANDLER(XLA_FFI_GetApi(), kCustomCallTarget, "Host", kCpuHandler);
-XLA_FFI_REGISTER_HANDLER(XLA_FFI_GetApi(), kCustomCallTarget, "CUDA", kGpuHandler);
+XLA_FFI_REGISTER_HANDLER(ffi::GetXlaFfiApi(), kCustomCallTarget, "Host", kCpuHandler);
+XLA_FFI_REGISTER_HANDLER(ffi::GetXlaFfiApi(), kCustomCallTarget, "CUDA", kGpuHandler);
 
 }  // namespace
 }  // namespace warp_ops
