@@ -21,7 +21,7 @@ def _cuda_objects(ctx):
             inputs = depset([source], transitive = [headers]),
             outputs = [objects[-1]],
             mnemonic = "Nvcc",
-            progress_message = "Compiling %{input}",
+            progress_message = "Compiling " + source.short_path,
             use_default_shell_env = True,
         )
     return [DefaultInfo(files = depset(objects))]
