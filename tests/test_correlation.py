@@ -121,6 +121,12 @@ def test_lookup_at_whole_and_non_finite_coordinates(rng):
         assert_all_close(actual, value_and_gradients(function, [a, b, coords]))
 
 
+def test_a_nan_feature_reaches_only_the_pixels_that_it_reads():
+    function = lambda b: ops.correlation_lookup(np.full((1, 1, 1, 1), np.nan, np.float32), b, [[[[1.0, 1.0]]]], 0, 1)  # noqa: E731
+    gradient = value_and_gradients(function, [tf.ones([1, 3, 3, 1])])[1]
+    np.testing.assert_array_equal(gradient[0, ..., 0], [[0, 0, 0], [0, np.nan, 0], [0, 0, 0]])
+
+
 def test_lookup_takes_a_ready_pyramid_and_channels_first(rng):
     a, b, coords = noise(rng, (2, 6, 8, 4)), noise(rng, (2, 6, 8, 4)), 3 + noise(rng, (1, 6, 8, 2))
     pyramid = [first(b), first(tf.nn.avg_pool2d(b, 2, 2, "VALID"))]

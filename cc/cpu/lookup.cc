@@ -83,8 +83,10 @@ void RunScatter(const Device& device, const LookupParams& p, const Origin* origi
             for (int y = rows.begin; y < rows.end; ++y) {
               const Acc<T>* weights = wide + window.Wide(y);
               Acc<T>* row = sums + window.Target(y);
-              for (int64_t k = 0; k < window.columns.size(); ++k)
-                AddScaled(p.channels, weights[k], a + i * p.channels, row + k * p.channels);
+              for (int64_t k = 0; k < window.columns.size(); ++k) {
+                // As on the GPU, a non-finite feature does not reach a pixel where it has no weight.
+                if (weights[k] != 0) AddScaled(p.channels, weights[k], a + i * p.channels, row + k * p.channels);
+              }
             }
           }
           if constexpr (!std::is_floating_point_v<T>) Copy(length, sums + start, b + start);
