@@ -85,7 +85,8 @@ void RunScatter(const Device& device, const LookupParams& p, const Origin* origi
               Acc<T>* row = sums + window.Target(y);
               for (int64_t k = 0; k < window.columns.size(); ++k) {
                 // As on the GPU, a non-finite feature does not reach a pixel where it has no weight.
-                if (weights[k] != 0) AddScaled(p.channels, weights[k], a + i * p.channels, row + k * p.channels);
+                if (weights[k] != 0)
+                  AddScaled(p.channels, weights[k], a + i * p.channels, row + k * p.channels);
               }
             }
           }

@@ -6,22 +6,23 @@
 namespace warp_ops::cpu {
 namespace {
 
-// Covers `rows` rows of `width` pixels with calls of piece(index, row, begin,
+// Covers `rows` rows of `width` pixels with calls of piece(writer, index, row, begin,
 // end), where `index` holds the row's position along each outer axis.
 template <class Piece>
 void ForEachPiece(const Device& device, const PadParams& p, bool padded, const Piece& piece) {
   const auto extent = [&](int i) { return padded ? p.axis[i].padded : p.axis[i].size; };
   const int64_t width = extent(p.rank - 1);
-  ParallelFor(device, p.Rows(padded) * width, p.inner * SizeOf(p.dtype) / 4.0,
-              [&](int64_t begin, int64_t end, int) {
-                int64_t index[kMaxPadRank];
-                for (int64_t i = p.rank - 2, rest = begin / width; i >= 0; rest /= extent(i--))
-                  index[i] = rest % extent(i);
-                for (int64_t row = begin / width; row * width < end; ++row) {
-                  piece(index, row, Max<int64_t>(begin - row * width, 0), Min(end - row * width, width));
-                  for (int i = p.rank - 2; i >= 0 && ++index[i] == extent(i); --i) index[i] = 0;
-                }
-              });
+  ParallelFor(
+      device, p.Rows(padded) * width, p.inner * SizeOf(p.dtype) / 4.0, [&](int64_t begin, int64_t end, int) {
+        const RowWriter writer(p.Rows(padded) * width * p.inner * SizeOf(p.dtype));
+        int64_t index[kMaxPadRank];
+        for (int64_t i = p.rank - 2, rest = begin / width; i >= 0; rest /= extent(i--))
+          index[i] = rest % extent(i);
+        for (int64_t row = begin / width; row * width < end; ++row) {
+          piece(writer, index, row, Max<int64_t>(begin - row * width, 0), Min(end - row * width, width));
+          for (int i = p.rank - 2; i >= 0 && ++index[i] == extent(i); --i) index[i] = 0;
+        }
+      });
 }
 
 // Repeats the `size` bytes of `value` over [out, out + bytes).
@@ -50,25 +51,46 @@ void SumCopies(const PadParams& p, const int64_t* index, int64_t length, const T
   }
 }
 
+// Adds the copies of a border pixel along the one padded row that shows it.
+template <class T>
+void SumAlongRow(const Copies& columns, int64_t inner, const T* row, T* out) {
+  constexpr int64_t kChunk = 64;
+  for (int64_t at = 0; at < inner; at += kChunk) {
+    const int64_t count = Min(kChunk, inner - at);
+    Acc<T> sums[kChunk] = {};
+    for (int64_t k = 0; k < columns.size(); ++k) {
+      const T* pixel = row + columns[k] * inner + at;
+      for (int64_t i = 0; i < count; ++i) sums[i] += Widen(pixel[i]);
+    }
+    for (int64_t i = 0; i < count; ++i) out[at + i] = Narrow<T>(sums[i]);
+  }
+}
+
 template <class T>
 void RunAdjoint(const Device& device, const PadParams& p, const T* padded, T* out) {
   const PadAxis& last = p.last();
-  ForEachPiece(device, p, false, [&](int64_t* index, int64_t row, int64_t begin, int64_t end) {
-    bool single = true;
-    for (int i = 0; i + 1 < p.rank; ++i) single &= p.axis[i].Single(index[i]);
-    for (int64_t x = begin, pixels; x < end; x += pixels) {
-      index[p.rank - 1] = x;
-      pixels = last.Single(x) ? Min(end, last.single_end) - x : 1;
-      T* to = out + (row * last.size + x) * p.inner;
-      if (single && last.Single(x)) {
-        ForEachCopy(p, index, [&](int64_t position) {
-          std::copy_n(padded + position * p.inner, pixels * p.inner, to);
-        });
-      } else {
-        SumCopies(p, index, pixels * p.inner, padded, to);
-      }
-    }
-  });
+  ForEachPiece(device, p, false,
+               [&](const RowWriter& writer, int64_t* index, int64_t row, int64_t begin, int64_t end) {
+                 bool single = true;
+                 int64_t in_place = 0;
+                 for (int i = 0; i + 1 < p.rank && single; ++i) {
+                   single = p.axis[i].Single(index[i]);
+                   if (single) in_place = in_place * p.axis[i].padded + index[i] + p.axis[i].before;
+                 }
+                 const T* from = padded + (single ? in_place * last.padded * p.inner : 0);
+                 for (int64_t x = begin, pixels; x < end; x += pixels) {
+                   index[p.rank - 1] = x;
+                   pixels = last.Single(x) ? Min(end, last.single_end) - x : 1;
+                   T* to = out + (row * last.size + x) * p.inner;
+                   if (!single) {
+                     SumCopies(p, index, pixels * p.inner, padded, to);
+                   } else if (last.Single(x)) {
+                     writer.Copy(to, from + (x + last.before) * p.inner, pixels * p.inner * sizeof(T));
+                   } else {
+                     SumAlongRow(last.Targets(x, p.boundary), p.inner, from, to);
+                   }
+                 }
+               });
 }
 
 }  // namespace
@@ -76,26 +98,30 @@ void RunAdjoint(const Device& device, const PadParams& p, const T* padded, T* ou
 Status Pad(const Device& device, const PadParams& p, const void* in, const void* constant, void* out) {
   const PadAxis& last = p.last();
   const int64_t element = SizeOf(p.dtype), pixel = p.inner * element;
-  ForEachPiece(device, p, true, [&](const int64_t* index, int64_t row, int64_t begin, int64_t end) {
-    char* to = static_cast<char*>(out) + row * last.padded * pixel;
-    int64_t source_row = 0;
-    for (int i = 0; i + 1 < p.rank; ++i) {
-      const int64_t source = p.axis[i].Source(index[i], p.boundary);
-      if (source < 0) return Fill(to + begin * pixel, (end - begin) * pixel, constant, element);
-      source_row = source_row * p.axis[i].size + source;
-    }
-    const char* from = static_cast<const char*>(in) + source_row * last.size * pixel;
-    const auto border = [&](int64_t first, int64_t stop) {
-      if (p.boundary == Boundary::kConstant)
-        return Fill(to + first * pixel, (stop - first) * pixel, constant, element);
-      for (int64_t x = first; x < stop; ++x)
-        memcpy(to + x * pixel, from + last.Source(x, p.boundary) * pixel, pixel);
-    };
-    const int64_t left = Clamp(last.before, begin, end), right = Clamp(last.before + last.size, left, end);
-    border(begin, left);
-    if (left < right) memcpy(to + left * pixel, from + (left - last.before) * pixel, (right - left) * pixel);
-    border(right, end);
-  });
+  ForEachPiece(device, p, true,
+               [&](const RowWriter& writer, const int64_t* index, int64_t row, int64_t begin, int64_t end) {
+                 char* to = static_cast<char*>(out) + row * last.padded * pixel;
+                 int64_t source_row = 0;
+                 for (int i = 0; i + 1 < p.rank; ++i) {
+                   const int64_t source = p.axis[i].Source(index[i], p.boundary);
+                   if (source < 0) return Fill(to + begin * pixel, (end - begin) * pixel, constant, element);
+                   source_row = source_row * p.axis[i].size + source;
+                 }
+                 const char* from = static_cast<const char*>(in) + source_row * last.size * pixel;
+                 const auto border = [&](int64_t first, int64_t stop) {
+                   if (p.boundary == Boundary::kConstant)
+                     return Fill(to + first * pixel, (stop - first) * pixel, constant, element);
+                   for (int64_t x = first; x < stop; ++x)
+                     memcpy(to + x * pixel, from + last.Source(x, p.boundary) * pixel, pixel);
+                 };
+                 const int64_t left = Clamp(last.before, begin, end),
+                               right = Clamp(last.before + last.size, left, end);
+                 border(begin, left);
+                 if (left < right)
+                   writer.Copy(to + left * pixel, from + (left - last.before) * pixel,
+                               (right - left) * pixel);
+                 border(right, end);
+               });
   return {};
 }
 

@@ -71,6 +71,7 @@ template <class In, class Out, class A = Acc<Out>>
 void ColumnsThenRows(const ResizeTables<A>& t, int64_t begin, int64_t end, const In* in, Out* out, A* cache,
                      int slots) {
   const int64_t in_size = t.p.from[2] * t.p.channels, out_size = t.p.to[2] * t.p.channels;
+  const RowWriter writer(t.p.batch * t.p.to[0] * t.p.to[1] * out_size * sizeof(Out));
   int64_t held[kCachedRows], last_use[kCachedRows];
   std::fill_n(held, slots, -1);
   std::fill_n(last_use, slots, -1);
@@ -89,9 +90,16 @@ void ColumnsThenRows(const ResizeTables<A>& t, int64_t begin, int64_t end, const
       weights[count] = weight;
       rows[count++] = cache + slot * out_size;
     });
-    WeightedSum(out_size, out + row * out_size, 1, [&](const auto& add) WARP_LAMBDA {
-      for (int k = 0; k < count; ++k) add(weights[k], rows[k]);
-    });
+    constexpr int64_t kPiece = 2048;
+    for (int64_t at = 0; at < out_size; at += kPiece) {
+      alignas(64) Out staged[kPiece];
+      Out* to = out + row * out_size + at;
+      const int64_t length = Min(kPiece, out_size - at);
+      WeightedSum(length, writer.streams() ? staged : to, 1, [&](const auto& add) WARP_LAMBDA {
+        for (int k = 0; k < count; ++k) add(weights[k], rows[k] + at);
+      });
+      if (writer.streams()) writer.Copy(to, staged, length * sizeof(Out));
+    }
   }
 }
 
