@@ -39,6 +39,16 @@ def test_every_type(rng, backend, dtype):
         )
 
 
+@pytest.mark.parametrize("shape", [(3, 700, 701, 3), (2, 47, 49, 51, 17)], ids=["long rows", "short rows"])
+def test_outputs_larger_than_the_caches(rng, shape):
+    paddings = [(0, 0), *[(2, 1)] * (len(shape) - 2), (0, 0)]
+    x = rng.random(shape, np.float32)
+    np.testing.assert_array_equal(ops.pad(x, paddings, "reflect"), np.pad(x, paddings, "reflect"))
+    actual = value_and_gradients(lambda x: ops.pad(x, paddings, "reflect"), [x])[1]
+    with tf.device("CPU"), ops.portable():
+        assert_close(actual, value_and_gradients(lambda x: ops.pad(x, paddings, "reflect"), [x])[1])
+
+
 def test_complex_gradient():
     gradient = value_and_gradients(
         lambda x: ops.pad(x, [[2, 0]], "edge"), [np.complex64([1, 2])], np.complex64([1j, 2, 3j, 4])

@@ -82,7 +82,7 @@ void RowWriter::Copy(void* to, const void* from, int64_t bytes) const {
   const char* in = static_cast<const char*>(from);
   int64_t done = 0;
 #ifdef __SSE2__
-  if (streams_ && bytes >= 4096) {  // Between short rows, the ordinary stores cost more than this saves.
+  if (streams_ && bytes >= 4096) {  // The ordinary stores at the ends of a short run would cost more.
     done = -reinterpret_cast<uintptr_t>(out) % 64;
     memcpy(out, in, done);
     for (; done + 64 <= bytes; done += 64) {

@@ -6,23 +6,38 @@
 namespace warp_ops::cpu {
 namespace {
 
-// Covers `rows` rows of `width` pixels with calls of piece(writer, index, row, begin,
-// end), where `index` holds the row's position along each outer axis.
+// Covers the rows of the output with calls of piece(copy, index, begin, end, to). `index` holds the row's
+// position along each outer axis, pixel `begin` of it goes at `to`, and copy(to, from, bytes) writes a long
+// run.
 template <class Piece>
-void ForEachPiece(const Device& device, const PadParams& p, bool padded, const Piece& piece) {
+void ForEachPiece(const Device& device, const PadParams& p, bool padded, void* out, const Piece& piece) {
+  constexpr int64_t kShortRow = 4096, kStaged = 4 * kShortRow;
   const auto extent = [&](int i) { return padded ? p.axis[i].padded : p.axis[i].size; };
-  const int64_t width = extent(p.rank - 1);
-  ParallelFor(
-      device, p.Rows(padded) * width, p.inner * SizeOf(p.dtype) / 4.0, [&](int64_t begin, int64_t end, int) {
-        const RowWriter writer(p.Rows(padded) * width * p.inner * SizeOf(p.dtype));
-        int64_t index[kMaxPadRank];
-        for (int64_t i = p.rank - 2, rest = begin / width; i >= 0; rest /= extent(i--))
-          index[i] = rest % extent(i);
-        for (int64_t row = begin / width; row * width < end; ++row) {
-          piece(writer, index, row, Max<int64_t>(begin - row * width, 0), Min(end - row * width, width));
-          for (int i = p.rank - 2; i >= 0 && ++index[i] == extent(i); --i) index[i] = 0;
-        }
-      });
+  const int64_t width = extent(p.rank - 1), pixel = p.inner * SizeOf(p.dtype),
+                pixels = p.Rows(padded) * width;
+  ParallelFor(device, pixels, pixel / 4.0, [&](int64_t begin, int64_t end, int) {
+    const RowWriter writer(pixels * pixel);
+    // Short rows are assembled with their borders, and written several at a time.
+    const bool staging = writer.streams() && width * pixel <= kShortRow;
+    const auto copy = [&](void* to, const void* from, int64_t bytes) {
+      staging ? void(memcpy(to, from, bytes)) : writer.Copy(to, from, bytes);
+    };
+    alignas(64) char staged[kStaged];
+    char* to = static_cast<char*>(out) + begin * pixel;
+    int64_t index[kMaxPadRank], held = 0;
+    for (int64_t i = p.rank - 2, rest = begin / width; i >= 0; rest /= extent(i--))
+      index[i] = rest % extent(i);
+    for (int64_t start = begin / width * width; start < end; start += width) {
+      const int64_t first = Max<int64_t>(begin - start, 0), stop = Min(end - start, width);
+      piece(copy, index, first, stop, staging ? staged + held : to);
+      held += (stop - first) * pixel;
+      if (!staging || held > kStaged - kShortRow || start + width >= end) {
+        if (staging) writer.Copy(to, staged, held);
+        to += std::exchange(held, 0);
+      }
+      for (int i = p.rank - 2; i >= 0 && ++index[i] == extent(i); --i) index[i] = 0;
+    }
+  });
 }
 
 // Repeats the `size` bytes of `value` over [out, out + bytes).
@@ -69,8 +84,8 @@ void SumAlongRow(const Copies& columns, int64_t inner, const T* row, T* out) {
 template <class T>
 void RunAdjoint(const Device& device, const PadParams& p, const T* padded, T* out) {
   const PadAxis& last = p.last();
-  ForEachPiece(device, p, false,
-               [&](const RowWriter& writer, int64_t* index, int64_t row, int64_t begin, int64_t end) {
+  ForEachPiece(device, p, false, out,
+               [&](const auto& copy, int64_t* index, int64_t begin, int64_t end, char* piece) {
                  bool single = true;
                  int64_t in_place = 0;
                  for (int i = 0; i + 1 < p.rank && single; ++i) {
@@ -81,11 +96,11 @@ void RunAdjoint(const Device& device, const PadParams& p, const T* padded, T* ou
                  for (int64_t x = begin, pixels; x < end; x += pixels) {
                    index[p.rank - 1] = x;
                    pixels = last.Single(x) ? Min(end, last.single_end) - x : 1;
-                   T* to = out + (row * last.size + x) * p.inner;
+                   T* to = reinterpret_cast<T*>(piece) + (x - begin) * p.inner;
                    if (!single) {
                      SumCopies(p, index, pixels * p.inner, padded, to);
                    } else if (last.Single(x)) {
-                     writer.Copy(to, from + (x + last.before) * p.inner, pixels * p.inner * sizeof(T));
+                     copy(to, from + (x + last.before) * p.inner, pixels * p.inner * sizeof(T));
                    } else {
                      SumAlongRow(last.Targets(x, p.boundary), p.inner, from, to);
                    }
@@ -98,28 +113,27 @@ void RunAdjoint(const Device& device, const PadParams& p, const T* padded, T* ou
 Status Pad(const Device& device, const PadParams& p, const void* in, const void* constant, void* out) {
   const PadAxis& last = p.last();
   const int64_t element = SizeOf(p.dtype), pixel = p.inner * element;
-  ForEachPiece(device, p, true,
-               [&](const RowWriter& writer, const int64_t* index, int64_t row, int64_t begin, int64_t end) {
-                 char* to = static_cast<char*>(out) + row * last.padded * pixel;
+  ForEachPiece(device, p, true, out,
+               [&](const auto& copy, const int64_t* index, int64_t begin, int64_t end, char* piece) {
+                 const auto to = [&](int64_t x) { return piece + (x - begin) * pixel; };
                  int64_t source_row = 0;
                  for (int i = 0; i + 1 < p.rank; ++i) {
                    const int64_t source = p.axis[i].Source(index[i], p.boundary);
-                   if (source < 0) return Fill(to + begin * pixel, (end - begin) * pixel, constant, element);
+                   if (source < 0) return Fill(piece, (end - begin) * pixel, constant, element);
                    source_row = source_row * p.axis[i].size + source;
                  }
                  const char* from = static_cast<const char*>(in) + source_row * last.size * pixel;
                  const auto border = [&](int64_t first, int64_t stop) {
                    if (p.boundary == Boundary::kConstant)
-                     return Fill(to + first * pixel, (stop - first) * pixel, constant, element);
+                     return Fill(to(first), (stop - first) * pixel, constant, element);
                    for (int64_t x = first; x < stop; ++x)
-                     memcpy(to + x * pixel, from + last.Source(x, p.boundary) * pixel, pixel);
+                     memcpy(to(x), from + last.Source(x, p.boundary) * pixel, pixel);
                  };
                  const int64_t left = Clamp(last.before, begin, end),
                                right = Clamp(last.before + last.size, left, end);
                  border(begin, left);
                  if (left < right)
-                   writer.Copy(to + left * pixel, from + (left - last.before) * pixel,
-                               (right - left) * pixel);
+                   copy(to(left), from + (left - last.before) * pixel, (right - left) * pixel);
                  border(right, end);
                });
   return {};
