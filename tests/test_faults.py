@@ -96,7 +96,7 @@ def test_a_projective_zoom_has_its_adjoint_as_gradient(rng, backend):
 
 def test_the_validity_mask_is_exact(rng):
     coords = np.float32(rng.uniform(0, 30, (1, 40, 40, 2)))
-    coords[0, 0, :3] = (30, 30), (np.nextafter(np.float32(30), 31), 0), (np.nan, 0)
+    coords[0, 0, :3] = (30, 30), (np.nextafter(np.float32(30), np.float32(31)), 0), (np.nan, 0)
     assert np.argwhere(~ops.inside_mask(coords, (31, 31))).tolist() == [[0, 0, 1], [0, 0, 2]]
 
 
