@@ -15,19 +15,24 @@ Times = tuple[float, float]
 
 
 def median_seconds(call: Callable[[], object], wait: Callable[[], object], budget: float = 0.15) -> float:
-    """The median wall-clock time of a call, over batches of queued calls that each end with `wait`."""
+    """The median wall-clock time that one more call adds to a queue of calls.
+
+    Starting a GPU's queue and waiting for it cost up to a millisecond, so a queue of one is subtracted.
+    """
 
     def batch(count: int) -> float:
         start = time.perf_counter()
         for _ in range(count):
             call()
         wait()
-        return (time.perf_counter() - start) / count
+        return time.perf_counter() - start
 
     batch(1)  # Tracing, compiling and the first allocations.
     once = batch(1)
-    count = max(1, min(50, int(budget / 5 / once)))
-    return statistics.median(batch(count) for _ in range(5 if once < budget else 3 if once < 1 else 1))
+    if once > budget / 5:
+        return statistics.median(batch(1) for _ in range(5 if once < budget else 3 if once < 1 else 1))
+    count = max(3, min(50, int(budget / 5 / once)))
+    return statistics.median((batch(count + 1) - batch(1)) / count for _ in range(5))
 
 
 def _call(module: str, function: str, arguments: tuple[Any, ...]) -> Any:
