@@ -61,6 +61,13 @@ class ResizeFilter {
                       : static_cast<int>(Min<double>(out_, std::ceil((reach + 2 * radius_) / step_) + slack));
   }
 
+  // Whether an output mixes at most two inputs, at a position that float32 holds.
+  bool IsPlain() const { return !nearest_ && single_ && radius_ == 1; }
+
+  // For a plain filter: the position of output i is `(i + half) * step - half`, rounded at each step.
+  float half() const { return align_ == Align::kHalfPixel ? 0.5f : 0; }
+  float step() const { return static_cast<float>(step_); }
+
   // The inputs of output i. Both ends never decrease with i.
   WARP_INLINE Run Inputs(int i) const {
     const double centre = Centre(i);

@@ -69,8 +69,8 @@ Status RunWalk(const Device& device, const ResizeTables<float>& t, const In* in,
   const int64_t columns = p.to[2] * p.channels / N;
   const int log_width = Min(CeilLog2(columns), 6), rows = 6;
   const OutputTiling tiling(p, CeilDiv(columns, 1 << log_width), rows * (kThreads >> log_width));
-  return Launch(device, WalkKernel<In, Out, N, kWholeVectors>, tiling.Count(p), 0, t, tiling,
-                Divider(p.channels), log_width, in, out);
+  return Launch(device, WalkKernel<In, Out, N, kWholeVectors>, tiling.Count(p), 0, p, PlainAxis(t, 1),
+                PlainAxis(t, 2), tiling, Divider(p.channels), log_width, in, out);
 }
 
 // The width of ShrinkKernel's tiles: the most pixels whose inputs fit the span, evened out over a row.
@@ -93,10 +93,12 @@ Status RunSums(const Device& device, const ResizeTables<Acc<Out>>& t, const In* 
                wide_out = out_size % 4 == 0 && Aligned(4 * sizeof(Out), out),
                vectors = p.channels % 4 == 0 && wide_in && wide_out;
     const bool flat = Max(in_size, out_size) <= kMaxAxis && Max(p.from[1], p.to[1]) >= 4;
-    if (flat && !p.adjoint && p.from[0] == 1 && p.to[0] == 1 && Max(t.axis[1].pitch, t.axis[2].pitch) <= 2) {
+    if (flat && !p.adjoint && p.from[0] == 1 && p.to[0] == 1 && t.filter[1].IsPlain() &&
+        t.filter[2].IsPlain()) {
       if (vectors) return RunWalk<4, true>(device, t, in, out);
       return wide_out ? RunWalk<4, false>(device, t, in, out) : RunWalk<1, true>(device, t, in, out);
     }
+    WARP_RETURN_IF_ERROR(ForEach(device, t.rows(), t));
     if (const int rows = t.filter[1].MaxReach(p.adjoint, kGrowRows);
         flat && p.to[1] >= p.from[1] && rows <= kGrowMaxInputRows) {
       const OutputTiling tiling(p, CeilDiv(out_size, kThreads), kGrowRows);
@@ -114,12 +116,15 @@ Status RunSums(const Device& device, const ResizeTables<Acc<Out>>& t, const In* 
                     in, out);
     }
     if (vectors) return RunDirect<4, false>(device, t, in, out);
+  } else {
+    WARP_RETURN_IF_ERROR(ForEach(device, t.rows(), t));
   }
   return RunDirect<1, false>(device, t, in, out);
 }
 
 // Nearest resizing copies pixels in the widest words that divide them.
 Status RunNearest(const Device& device, ResizeTables<float> t, const void* in, void* out) {
+  WARP_RETURN_IF_ERROR(ForEach(device, t.rows(), t));
   const int64_t bytes = t.p.channels * SizeOf(t.p.in_type);
   int size = 16;
   while (bytes % size != 0 || !Aligned(size, in, out)) size /= 2;
@@ -130,26 +135,19 @@ Status RunNearest(const Device& device, ResizeTables<float> t, const void* in, v
   });
 }
 
-template <class A, class Apply>
-Status WithTables(const Device& device, const ResizeParams& p, Scratch& scratch, const Apply& apply) {
-  const ResizeTables<A> tables(p, scratch);
-  if (scratch.measuring()) return {};
-  WARP_RETURN_IF_ERROR(ForEach(device, tables.rows(), tables));
-  return apply(tables);
-}
-
 }  // namespace
 
 Status Resize(const Device& device, const ResizeParams& p, const void* in, void* out, Scratch& scratch) {
-  if (p.nearest && !p.adjoint)
-    return WithTables<float>(device, p, scratch,
-                             [&](const auto& t) { return RunNearest(device, t, in, out); });
-  return DispatchResize(p, [&](auto from, auto to) {
+  if (p.nearest && !p.adjoint) {
+    const ResizeTables<float> tables(p, scratch);
+    return scratch.measuring() ? Status{} : RunNearest(device, tables, in, out);
+  }
+  return DispatchResize(p, [&](auto from, auto to) -> Status {
     using In = decltype(from);
     using Out = decltype(to);
-    return WithTables<Acc<Out>>(device, p, scratch, [&](const auto& t) {
-      return RunSums(device, t, static_cast<const In*>(in), static_cast<Out*>(out));
-    });
+    const ResizeTables<Acc<Out>> tables(p, scratch);
+    if (scratch.measuring()) return {};
+    return RunSums(device, tables, static_cast<const In*>(in), static_cast<Out*>(out));
   });
 }
 

@@ -10,26 +10,32 @@ namespace warp_ops::cuda {
 // The one or two inputs of an output of plain linear resizing.
 struct TwoTaps {
   int first;
-  bool both;
-  float weight[2];
+  float fraction;
 
-  WARP_DEVICE static TwoTaps Of(const AxisTable<float>& table, int output) {
-    const Run run = RunOf(table, output);
-    const float* weights = table.Weights(output);
-    return {run.first, run.count > 1, {Load(weights), Load(weights + table.pitch - 1)}};
+  WARP_DEVICE bool both() const { return fraction > 0; }
+  WARP_DEVICE float Mix(float a, float b) const { return both() ? (1 - fraction) * a + fraction * b : a; }
+};
+
+// What a table would hold for a plain filter. Computing it is quicker than launching a kernel to fill one.
+struct PlainAxis {
+  float half, step, last;
+
+  PlainAxis(const ResizeTables<float>& t, int axis)
+      : half(t.filter[axis].half()), step(t.filter[axis].step()), last(t.p.from[axis] - 1) {}
+
+  WARP_DEVICE TwoTaps Taps(int output) const {
+    const float centre = Clamp(__fmul_rn(output + half, step) - half, 0.0f, last);
+    return {static_cast<int>(centre), centre - floorf(centre)};
   }
-
-  WARP_DEVICE float Mix(float a, float b) const { return both ? weight[0] * a + weight[1] * b : a; }
 };
 
 // Plain linear resizing in 2-D. A thread walks down N flat columns with two mixed
 // rows in registers, so it reads an input row once and shares nothing.
 template <class In, class Out, int N, bool kWholeVectors>
 __global__ void __launch_bounds__(kThreads, 5)
-    WalkKernel(const ResizeTables<float> t, const OutputTiling tiling, const Divider channels, int log_width,
-               const In* __restrict__ in, Out* __restrict__ out) {
+    WalkKernel(const ResizeParams p, const PlainAxis down, const PlainAxis across, const OutputTiling tiling,
+               const Divider channels, int log_width, const In* __restrict__ in, Out* __restrict__ out) {
   constexpr int kGroups = kWholeVectors ? 1 : N, kWidth = N / kGroups;
-  const ResizeParams& p = t.p;
   const OutputTile tile = tiling.Find();
   const uint32_t depth = p.channels, in_size = p.from[2] * depth, out_size = p.to[2] * depth;
   const uint32_t column = ((tile.column_tile << log_width) + (threadIdx.x & ((1 << log_width) - 1))) * N;
@@ -40,7 +46,7 @@ __global__ void __launch_bounds__(kThreads, 5)
   for (int g = 0; g < kGroups; ++g) {
     uint32_t x = column + g;
     const uint32_t c = channels.Split(x);
-    columns[g] = TwoTaps::Of(t.axis[2], x);
+    columns[g] = across.Taps(x);
     columns[g].first = columns[g].first * depth + c;
   }
   in += tile.item * p.from[1] * in_size;
@@ -50,7 +56,7 @@ __global__ void __launch_bounds__(kThreads, 5)
     for (int g = 0; g < kGroups; ++g) {
       float left[kWidth], right[kWidth];
       Load(row + columns[g].first, left);
-      Load(row + (columns[g].first + (columns[g].both ? depth : 0)), right);
+      Load(row + (columns[g].first + (columns[g].both() ? depth : 0)), right);
 #pragma unroll
       for (int i = 0; i < kWidth; ++i) mixed[g + i] = columns[g].Mix(left[i], right[i]);
     }
@@ -60,7 +66,7 @@ __global__ void __launch_bounds__(kThreads, 5)
   int held = -2;
 #pragma unroll 1
   for (int y = top; y < Min(top + rows, p.to[1]); ++y, out += out_size) {
-    const TwoTaps taps = TwoTaps::Of(t.axis[1], y);
+    const TwoTaps taps = down.Taps(y);
     if (taps.first == held + 1) {
 #pragma unroll
       for (int i = 0; i < N; ++i) upper[i] = lower[i];
