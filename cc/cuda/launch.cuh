@@ -49,12 +49,20 @@ inline Status Zero(const Device& device, void* memory, int64_t bytes) {
                     : Check(cudaMemsetAsync(memory, 0, bytes, static_cast<cudaStream_t>(device.stream)));
 }
 
+inline Status Query(cudaDeviceAttr attribute, int* value) {
+  int ordinal;
+  WARP_RETURN_IF_ERROR(Check(cudaGetDevice(&ordinal)));
+  return Check(cudaDeviceGetAttribute(value, attribute, ordinal));
+}
+
 template <class... Pointers>
 bool Aligned(int bytes, const Pointers*... pointers) {
   return (... | reinterpret_cast<uintptr_t>(pointers)) % bytes == 0;
 }
 
 WARP_DEVICE int64_t ThreadIndex() { return int64_t{blockIdx.x} * kThreads + threadIdx.x; }
+
+WARP_DEVICE void Prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
 // Divides by a fixed positive number, with a multiplication if the dividend is below 2^31.
 class Divider {

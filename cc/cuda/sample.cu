@@ -14,11 +14,52 @@ WARP_DEVICE A ConstantPart(const Sampler<A>& s, const Footprint<A, R, K>& footpr
   return s.PaddingTerm(padding, constant);
 }
 
+// Blocks read the coordinates roughly in order. Each fetches into the cache the share of a block that
+// starts soon after, which then waits for memory once rather than twice.
+class Lookahead {
+ public:
+  Lookahead(const SampleParams& p, const void* coords, int64_t blocks, int cache_bytes)
+      : from_(static_cast<const char*>(coords)) {
+    const int distance = cache_bytes >> 17;  // Much further ahead, lines are evicted before their use.
+    const bool in_order =
+        !p.shared_coords && (p.source == Source::kPoints || (p.source == Source::kFlow && !p.channels_first));
+    if (!in_order || blocks <= distance) return;
+    blocks_ = static_cast<uint32_t>(blocks - distance);
+    share_ = static_cast<uint32_t>(p.batch * p.points * p.rank * SizeOf(AccType(p.dtype)) / blocks);
+    from_ += int64_t{distance} * share_;
+  }
+
+  WARP_DEVICE void Fetch() const {
+    if (blockIdx.x < blocks_ && threadIdx.x * 64 < share_)
+      Prefetch(from_ + int64_t{blockIdx.x} * share_ + threadIdx.x * 64);
+  }
+
+ private:
+  const char* from_;
+  uint32_t blocks_ = 0, share_ = 0;
+};
+
+// Stored one by one, a pixel's channels would each be a partial write of every sector of the cache. Here
+// four lanes with adjacent pixels, from an aligned address, store three channels as three packs of four.
+template <int N, class T>
+WARP_DEVICE void StorePacked(bool present, T* to, const float (&own)[N]) {
+  if constexpr (N == 3) {
+    const int skip = threadIdx.x % 4;
+    float four[4];
+    FourFromThrees(own, skip, four);
+    if (present && skip < 3) Store(to + skip, four);
+  } else {
+    if (present) Store(to, own);
+  }
+}
+
 template <class T, int R, int K, class Lanes, int kPoints, class A = Acc<T>, class I = typename Lanes::Index>
 __global__ void __launch_bounds__(kThreads, BlocksFor(Power(K, R)))
     SampleKernel(const Sampler<A> s, const Tiling<I> tiling, const Lanes lanes, const T* __restrict__ images,
-                 const A* __restrict__ coords, const T* __restrict__ fill, T* __restrict__ values) {
+                 const A* __restrict__ coords, const T* __restrict__ fill, T* __restrict__ values,
+                 const Lookahead ahead) {
   constexpr int N = Lanes::kCount, kTaps = Power(K, R);
+  ahead.Fetch();
   const A constant = fill ? Load(fill) : 0;
   const Points<A, R, K, I, kPoints> points(s, tiling, blockIdx.x, lanes.group(), coords);
   images += points.item() * s.images.item;
@@ -42,6 +83,14 @@ __global__ void __launch_bounds__(kThreads, BlocksFor(Power(K, R)))
         A pixel[N] = {};
         lanes.Read(footprint.Inside(tap), images, s.images, footprint.template Pixel<I>(s, tap), c, pixel);
         AddScaled(footprint.Weight(s, tap), pixel, sums[i]);
+      }
+    }
+    if constexpr (Lanes::kInterleaved) {
+      if (s.grid[2] % 4 == 0 && reinterpret_cast<uintptr_t>(values) % (4 * sizeof(T)) == 0) {
+#pragma unroll
+        for (int i = 0; i < kPoints; ++i)
+          StorePacked(points.present(i), values + points.index(i) * N, sums[i]);
+        return;
       }
     }
 #pragma unroll
@@ -96,12 +145,14 @@ Status RunNearest(const Device& device, const SampleParams& p, const void* image
 template <class T>
 Status RunSample(const Device& device, const SampleParams& p, const T* images, const Acc<T>* coords,
                  const T* fill, T* values) {
+  int cache_bytes;
+  WARP_RETURN_IF_ERROR(Query(cudaDevAttrL2CacheSize, &cache_bytes));
   return DispatchLanes(p, images, values, [&](auto rank, auto taps, auto lanes, auto points) {
     const auto tiling = TilePoints(p, lanes, points);
     const auto kernel = SampleKernel<T, decltype(rank)::value, decltype(taps)::value, decltype(lanes),
                                      decltype(points)::value>;
     return Launch(device, kernel, tiling.count(), 0, Sampler<Acc<T>>(p), tiling, lanes, images, coords, fill,
-                  values);
+                  values, Lookahead(p, coords, tiling.count(), cache_bytes));
   });
 }
 

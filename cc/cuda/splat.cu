@@ -87,7 +87,10 @@ template <class T, class A = Acc<T>>
 Status Scatter(const Device& device, const SampleParams& p, const T* values, const A* coords,
                const Bins<A>& bins, const Sums<A>& sums, Pass pass, const Slopes& slopes) {
   if constexpr (sizeof(T) < 8) {
-    if (UsesTiles(p)) return SplatThroughTiles(device, p, values, coords, sums, pass, slopes);
+    if (UsesTiles(p)) {
+      return sums.exact() ? SplatExactly(device, p, values, coords, sums, pass)
+                          : SplatThroughCells(device, p, values, coords, sums.floats, slopes);
+    }
   }
   if (bins.any_crowded) return SplatCrowded(device, p, values, coords, bins, sums, pass);
   const ScatterLanes lanes(p);

@@ -1,4 +1,4 @@
-// The three ways to splat, which splat.cu chooses among.
+// The ways to splat, which splat.cu chooses among.
 #ifndef CC_CUDA_SPLAT_CUH_
 #define CC_CUDA_SPLAT_CUH_
 
@@ -60,10 +60,13 @@ struct Slopes {
 // The channels that a tile holds at once.
 inline constexpr int kTileChannels = 4;
 
-// Few channels: one pass over the sums, through shared memory. Linear, 2-D or 3-D, with small items.
-// A float pass in 2-D with whole pixels can find the slopes on the way.
-Status SplatThroughTiles(const Device&, const SampleParams&, const void* values, const float* coords,
-                         const Sums<float>&, Pass, const Slopes&);
+// Few channels: linear, 2-D or 3-D, with small items. In 2-D, whole pixels can find the slopes on the way.
+Status SplatThroughCells(const Device&, const SampleParams&, const void* values, const float* coords,
+                         float* sums, const Slopes&);
+
+// One deterministic pass over the sums of the same cases.
+Status SplatExactly(const Device&, const SampleParams&, const void* values, const float* coords,
+                    const Sums<float>&, Pass);
 
 }  // namespace warp_ops::cuda
 

@@ -1,16 +1,58 @@
-// The box of an image that a block of splat_tiles.cu sums in shared memory.
+// What the two splats for few channels share: a block's tile of points, and the box of pixels that it
+// reaches.
 #ifndef CC_CUDA_SPLAT_BOX_CUH_
 #define CC_CUDA_SPLAT_BOX_CUH_
 
-#include "cc/cuda/points.cuh"
-#include "cc/cuda/sums.cuh"
+#include "cc/cuda/splat.cuh"
 
 namespace warp_ops::cuda {
 
-// One sum in shared memory.
-template <Pass kPass>
-using Slot = std::conditional_t<kPass == Pass::kFloat, float,
-                                std::conditional_t<kPass == Pass::kMeasure, int, unsigned long long>>;
+inline constexpr int kPoints = 4;  // Of a thread.
+
+template <int R>
+using TilePointsOf = Points<float, R, 2, uint32_t, kPoints>;
+
+inline Tiling<uint32_t> TileForBoxes(const SampleParams& p) {
+  return {p.batch, p.grid, {kLogThreads, p.rank == 2 ? 5 : 4, p.rank == 2 ? 0 : 3, kPoints, false}};
+}
+
+// Calls f(Int<rank>, Int<count>, first) for each group of up to kTileChannels channels.
+template <class F>
+Status ForEachChannelGroup(const SampleParams& p, const F& f) {
+  for (int channel = 0; channel < p.channels; channel += kTileChannels) {
+    WARP_RETURN_IF_ERROR(DispatchInt<1, 2, 3, kTileChannels>(p.channels - channel, [&](auto count) {
+      return p.rank == 2 ? f(Int<2>{}, count, channel) : f(Int<3>{}, count, channel);
+    }));
+  }
+  return {};
+}
+
+// Reads C channels of a pixel, if `wanted`.
+template <int C, class T>
+WARP_DEVICE void ReadPixel(bool wanted, const T* item, const Strides& strides, uint32_t pixel,
+                           float (&out)[C]) {
+  const T* at = item + pixel * static_cast<uint32_t>(strides.pixel);
+#pragma unroll
+  for (int c = 0; c < C; ++c) {
+    if (wanted) out[c] = Load(at + c * strides.channel);
+  }
+}
+
+template <int R, int C, class T>
+WARP_DEVICE void ReadValues(const Sampler<float>& s, const TilePointsOf<R>& points, const T* values,
+                            int channel, float (&value)[kPoints][C]) {
+  values += points.item() * s.values.item + channel * s.values.channel;
+#pragma unroll
+  for (int i = 0; i < kPoints; ++i) ReadPixel(points.present(i), values, s.values, points.index(i), value[i]);
+}
+
+WARP_DEVICE void FillShared(void* shared, int bytes, unsigned word) {
+  for (int i = threadIdx.x; i * 16 < bytes; i += kThreads)
+    static_cast<uint4*>(shared)[i] = {word, word, word, word};
+}
+
+// Exact for numbers as small as a box's.
+WARP_DEVICE int SmallQuotient(int a, int b) { return static_cast<int>(__fdividef(a + 0.5f, b)); }
 
 WARP_DEVICE int WarpMin(int x) {
 #if __CUDA_ARCH__ >= 800
@@ -21,13 +63,14 @@ WARP_DEVICE int WarpMin(int x) {
 #endif
 }
 
-// Its pixels have C adjacent channels, and its rows start and end on a multiple of four slots.
-template <int R, int C>
+template <int R>
 struct Box {
-  int low[R], extent[R], rows;
+  int low[R], extent[R];
 
-  // The bounds of the block's taps, cut down along the first axis if they exceed `capacity` pixels a little.
-  template <int kPoints>
+  WARP_DEVICE int pixels() const { return extent[0] * extent[1] * (R == 3 ? extent[R - 1] : 1); }
+
+  // The bounds of the block's taps, cut down along the first axis if they exceed `capacity` pixels a little,
+  // and to nothing if by much. It synchronises the block.
   WARP_DEVICE Box(const Footprint<float, R, 2> (&footprints)[kPoints], int capacity) {
     __shared__ int bounds[2 * R][kThreads / 32];
 #pragma unroll
@@ -51,104 +94,17 @@ struct Box {
     float volume = 1;
 #pragma unroll
     for (int axis = 0; axis < R; ++axis) {
-      const int mask = axis < R - 1 || C == 4 ? 0 : C == 2 ? 1 : 3, warp = threadIdx.x % (kThreads / 32);
-      low[axis] = WarpMin(bounds[axis][warp]) & ~mask;
-      extent[axis] = (Max(1 - WarpMin(bounds[R + axis][warp]) - low[axis], 0) + mask) & ~mask;
+      const int warp = threadIdx.x % (kThreads / 32);
+      low[axis] = WarpMin(bounds[axis][warp]);
+      extent[axis] = Max(1 - WarpMin(bounds[R + axis][warp]) - low[axis], 0);
       volume *= extent[axis];
     }
     if (volume > capacity) {
-      const int kept = volume > 4 * capacity ? 0 : capacity / (width() * (R == 3 ? extent[1] : 1));
+      const int kept =
+          volume > 4 * capacity ? 0 : SmallQuotient(capacity, extent[1] * (R == 3 ? extent[R - 1] : 1));
       low[0] += (extent[0] - kept) / 2;
       extent[0] = kept;
     }
-    rows = extent[0] * (R == 3 ? extent[1] : 1);
-  }
-
-  WARP_DEVICE int width() const { return extent[R - 1]; }
-  WARP_DEVICE int pixels() const { return rows * width(); }
-
-  // The pixel of the box that a tap falls on, or -1.
-  WARP_DEVICE int Pixel(const Footprint<float, R, 2>& footprint, int tap) const {
-    unsigned pixel = 0;
-    bool held = true;
-#pragma unroll
-    for (int axis = 0; axis < R; ++axis) {
-      const unsigned local = footprint.index[axis][footprint.Digit(tap, axis)] - low[axis];
-      held &= local < static_cast<unsigned>(extent[axis]);
-      pixel = pixel * extent[axis] + local;
-    }
-    return held ? static_cast<int>(pixel) : -1;
-  }
-
-  // The pixel of tap 0, if the taps are a solid block of pixels in the box; else -1.
-  WARP_DEVICE int Corner(const Footprint<float, R, 2>& footprint) const {
-    bool solid = true;
-#pragma unroll
-    for (int axis = 0; axis < R; ++axis) {
-      const int next = footprint.index[axis][1];
-      solid &= next == footprint.index[axis][0] + 1 && next < low[axis] + extent[axis];
-    }
-    return solid ? Pixel(footprint, 0) : -1;
-  }
-
-  // From the corner of such a block to a tap.
-  WARP_DEVICE int Delta(unsigned tap) const {
-    return ((R == 3 ? tap / 4 * extent[1] : 0) + tap / 2 % 2) * width() + tap % 2;
-  }
-
-  // Calls f(i, pixel, k) for piece k of each row: the i-th of the box, in a row that starts at that pixel of
-  // the image.
-  template <class F>
-  WARP_DEVICE void ForEachPiece(const Sampler<float>& s, int per_row, const F& f) const {
-    const float inverse = __fdividef(1, per_row), per_slice = R == 3 ? __fdividef(1, extent[1]) : 0;
-    for (int i = threadIdx.x; i < rows * per_row; i += kThreads) {
-      // Exact quotients, for numbers this small.
-      const int row = static_cast<int>((i + 0.5f) * inverse), z = static_cast<int>((row + 0.5f) * per_slice);
-      const uint32_t image_row =
-          R == 3 ? (low[0] + z) * s.size[1] + low[1] + row - z * extent[1] : low[0] + row;
-      f(i, image_row * s.size[R - 1] + low[R - 1], i - row * per_row);
-    }
-  }
-
-  // Adds the box to the sums from `start` on. Slots beyond the image are zero, and skipped.
-  template <Pass kPass>
-  WARP_DEVICE void Flush(const Sampler<float>& s, const Slot<kPass>* slots, const Sums<float>& sums,
-                         int64_t start) const {
-    const uint32_t pixel_step = s.images.pixel, channel_step = s.images.channel;
-    const auto add = [&](uint32_t at, Slot<kPass> slot) {
-      if (slot == 0) return;
-      if constexpr (kPass == Pass::kFloat) atomicAdd(sums.floats + start + at, slot);
-      if constexpr (kPass == Pass::kMeasure) atomicMax(sums.exponents + start + at, slot);
-      if constexpr (kPass == Pass::kFixed) atomicAdd(sums.words + start + at, slot);
-    };
-    if constexpr (kPass == Pass::kFloat && C > 1) {
-      if (pixel_step != C && channel_step == 1) {
-        return ForEachPiece(s, width(), [&](int i, uint32_t pixel, int x) {
-          float terms[C];
-          bool any = false;
-#pragma unroll
-          for (int c = 0; c < C; ++c) any |= (terms[c] = slots[i * C + c]) != 0;
-          if (any) AtomicAddRun(sums.floats + start + (pixel + x) * pixel_step, terms);
-        });
-      }
-    }
-    if (pixel_step != C) {
-      return ForEachPiece(s, width(), [&](int i, uint32_t pixel, int x) {
-#pragma unroll
-        for (int c = 0; c < C; ++c) add((pixel + x) * pixel_step + c * channel_step, slots[i * C + c]);
-      });
-    }
-    if constexpr (kPass == Pass::kFloat) {
-      if (s.size[R - 1] * pixel_step % 4 == 0 && reinterpret_cast<uintptr_t>(sums.floats + start) % 16 == 0) {
-        return ForEachPiece(s, width() * C / 4, [&](int i, uint32_t pixel, int k) {
-          const Pack<float, 4> four = reinterpret_cast<const Pack<float, 4>*>(slots)[i];
-          const uint4 bits = BitCast<uint4>(four);
-          if (bits.x | bits.y | bits.z | bits.w)
-            AtomicAddFour(sums.floats + start + (pixel * C + 4 * k), four.at);
-        });
-      }
-    }
-    ForEachPiece(s, width() * C, [&](int i, uint32_t pixel, int k) { add(pixel * C + k, slots[i]); });
   }
 };
 

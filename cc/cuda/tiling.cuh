@@ -89,6 +89,7 @@ struct Lanes {
   static constexpr int kCount = N;
   static constexpr bool kWholePixel = kAccess == Access::kPixel || kAccess == Access::kPlanes,
                         kVector = kAccess == Access::kVector;
+  static constexpr bool kInterleaved = kAccess == Access::kPixel && N > 1;
   static constexpr bool kAdjacent = kVector || kAccess == Access::kRun;
   int channels, log_lanes;
 
@@ -158,6 +159,15 @@ struct Lanes {
     }
   }
 };
+
+// Four numbers from `skip` (below 3) on, of this lane's three and the next lane's. Every lane must call it.
+WARP_DEVICE void FourFromThrees(const float (&own)[3], int skip, float (&four)[4]) {
+  float six[6];
+#pragma unroll
+  for (int i = 0; i < 3; ++i) six[3 + i] = __shfl_sync(kAllLanes, six[i] = own[i], threadIdx.x + 1);
+#pragma unroll
+  for (int i = 0; i < 4; ++i) four[i] = skip == 0 ? six[i] : skip == 1 ? six[i + 1] : six[i + 2];
+}
 
 // Calls f(lanes) with the widest access that the layout and the pointers allow.
 template <class T, class F>
