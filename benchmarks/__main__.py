@@ -27,13 +27,16 @@ def main() -> None:
         "--only", nargs="+", default=[], metavar="TEXT", help="only the cases whose names hold one of these"
     )
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="which peers (default: all)")
+    parser.add_argument("--rounds", type=int, default=5, help="on the CPU, how often to time each case (default: 5)")
     parser.add_argument("--chart", type=Path, metavar="PNG", help="also draw the workloads table")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.suites if name not in SUITES]:
         parser.error(f"unknown suite {unknown[0]!r}; choose from {', '.join(SUITES)}")
+    if arguments.rounds < 1:
+        parser.error("--rounds must be at least 1")
 
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    run = Run(arguments.device, arguments.only, arguments.peers)
+    run = Run(arguments.device, arguments.only, arguments.peers, arguments.rounds)
     for name in arguments.suites:
         header, *rows = SUITES[name](run)
         print(

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from benchmarks.timing import Times, apart
+from benchmarks.timing import Column, Times, apart, best, in_turns
 from benchmarks.workloads import LOOKUPS, Workload, listed
 
 Table = list[list[str]]
@@ -21,6 +21,7 @@ class Run:
     device: str
     only: list[str]
     peers: list[str]
+    rounds: int
     times: dict[str, dict[str, Times]] = field(default_factory=dict)
 
     @property
@@ -34,34 +35,34 @@ class Run:
         scale, digits = (1e6, 0) if self.device == "gpu" else (1e3, 1)
         return " / ".join("-" if math.isnan(s) else f"{s * scale:.{digits}f}" for s in seconds)
 
+    def measure(self, cases: list[Workload], *peers: Column) -> list[list[Times]]:
+        """Our times, then each peer's."""
+        columns = [("on_tensorflow", "time_ours", cases), *peers]
+        if self.device == "cpu":
+            return in_turns(columns, self.rounds)
+        return [apart(module, function, self.device, given) for module, function, given in columns]
+
     def ours(self, cases: list[Workload]) -> list[Times]:
-        return list(apart("on_tensorflow", "time_ours", self.device, cases))
+        return self.measure(cases)[0]
 
 
 def _ratios(slow: Times, fast: Times) -> str:
     return " / ".join("-" if math.isnan(s / f) else f"{s / f:.2f}" for s, f in zip(slow, fast, strict=True))
 
 
-def best(times: Iterable[Times]) -> Times:
-    forward, both = zip(*times, (math.nan, math.nan), strict=True)
-    return min(forward, key=lambda s: (math.isnan(s), s)), min(both, key=lambda s: (math.isnan(s), s))
-
-
 def workloads(run: Run) -> Table:
     """Every listed workload, beside the floor and the peers."""
     cases, device = run.chosen(listed(run.device)), run.device
-    peers: dict[str, tuple[str, str, str, list[Workload]]] = {
-        "tensorflow": ("Stock TensorFlow", "on_tensorflow", "time_stock", cases),
-        "xla": ("Stock, XLA", "on_tensorflow", "time_stock", [w.varied(xla=True) for w in cases]),
-        "pytorch": ("PyTorch", "on_peers", "time_pytorch", cases),
-        "opencv": ("OpenCV", "on_peers", "time_opencv", cases),
+    peers: dict[str, tuple[str, Column]] = {
+        "tensorflow": ("Stock TensorFlow", ("on_tensorflow", "time_stock", cases)),
+        "xla": ("Stock, XLA", ("on_tensorflow", "time_stock", [w.varied(xla=True) for w in cases])),
+        "pytorch": ("PyTorch", ("on_peers", "time_pytorch", cases)),
+        "opencv": ("OpenCV", ("on_peers", "time_opencv", cases)),
     }
+    chosen = dict(peers[key] for key in run.peers if key != "opencv" or device == "cpu")
     rates = apart("on_peers", "rates", device)
-    columns = {"Floor": [w.floor(*rates) for w in cases], "tf_warp_ops": run.ours(cases)}
-    for key in run.peers:
-        title, module, function, given = peers[key]
-        if key != "opencv" or device == "cpu":
-            columns[title] = apart(module, function, device, given)
+    columns = {"Floor": [w.floor(*rates) for w in cases]}
+    columns.update(zip(["tf_warp_ops", *chosen], run.measure(cases, *chosen.values()), strict=True))
     table = [[f"Workload ({run.unit})", *columns, "Speed-up on the best"]]
     for i, w in enumerate(cases):
         run.times[w.name] = {title: column[i] for title, column in columns.items()}
@@ -131,7 +132,7 @@ def _sweep_cases(device: str) -> Iterable[Workload]:
 def sweep(run: Run) -> Table:
     """Shapes and flows outside the list, beside PyTorch."""
     cases = run.chosen(_sweep_cases(run.device))
-    rows = zip(cases, run.ours(cases), apart("on_peers", "time_pytorch", run.device, cases), strict=True)
+    rows = zip(cases, *run.measure(cases, ("on_peers", "time_pytorch", cases)), strict=True)
     header = [f"Case ({run.unit})", "tf_warp_ops", "PyTorch", "Speed-up"]
     return [header, *([w.name, run.cell(*ours), run.cell(*peer), _ratios(peer, ours)] for w, ours, peer in rows)]
 

@@ -3,15 +3,23 @@
 from __future__ import annotations
 
 import importlib
+import itertools
+import math
 import multiprocessing
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from typing import Any
+
+from benchmarks.workloads import Workload
 
 Times = tuple[float, float]
 """Seconds forward, and forward plus backward; NaN where there is no such thing."""
+
+Column = tuple[str, str, list[Workload]]
+"""A module of this package, its function from a device and cases to their times, and the cases."""
 
 
 def median_seconds(call: Callable[[], object], wait: Callable[[], object], budget: float = 0.15) -> float:
@@ -39,7 +47,36 @@ def _call(module: str, function: str, arguments: tuple[Any, ...]) -> Any:
     return getattr(importlib.import_module(f"benchmarks.{module}"), function)(*arguments)
 
 
+def _process() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+
 def apart(module: str, function: str, *arguments: Any) -> Any:
     """Calls a function in a fresh process, so that frameworks share no threads, allocator or CUDA libraries."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    with _process() as pool:
         return pool.submit(_call, module, function, arguments).result()
+
+
+def best(times: Iterable[Times]) -> Times:
+    forward, both = zip(*times, (math.nan, math.nan), strict=True)
+    return min(forward, key=lambda s: (math.isnan(s), s)), min(both, key=lambda s: (math.isnan(s), s))
+
+
+def in_turns(columns: Sequence[Column], rounds: int) -> list[list[Times]]:
+    """Each column's least times on the CPU, whose speed drifts: the columns take turns at each case.
+
+    After the first round, a column skips a case on which both its times are over thrice those of two others.
+    """
+    times: list[list[Times]] = [[(math.nan, math.nan)] * len(cases) for _, _, cases in columns]
+
+    def contends(k: int, i: int) -> bool:
+        return sum(all(3 * a < b for a, b in zip(other[i], times[k][i], strict=True)) for other in times) < 2
+
+    with ExitStack() as stack:
+        pools = [stack.enter_context(_process()) for _ in columns]
+        for _, i, k in itertools.product(range(rounds), range(len(times[0])), range(len(columns))):
+            module, function, cases = columns[k]
+            if contends(k, i):
+                latest = pools[k].submit(_call, module, function, ("cpu", [cases[i]])).result()
+                times[k][i] = best([times[k][i], *latest])
+    return times
