@@ -10,6 +10,7 @@ cc_library(
     hdrs = [
         "device.h",
         "launchers.h",
+        "writer.h",
     ],
     deps = ["//cc/core"],
 )
@@ -18,11 +19,15 @@ cc_library(
 [cc_library(
     name = isa,
     srcs = [
+        "coord_grad.cc",
+        "coord_grad.h",
         "correlation.cc",
         "lookup.cc",
+        "pixel_pairs.h",
         "point_block.h",
         "resize.cc",
         "sample.cc",
+        "shuffles.h",
         "simd.h",
         "splat.cc",
         "target.h",

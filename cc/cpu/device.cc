@@ -2,10 +2,6 @@
 
 #include <sys/mman.h>
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
-
 #include <atomic>
 #include <cfenv>
 #include <condition_variable>
@@ -67,32 +63,6 @@ void PreferHugePages([[maybe_unused]] void* memory, [[maybe_unused]] int64_t byt
     madvise(reinterpret_cast<void*>(begin), end - begin,
             MADV_HUGEPAGE);  // Only a hint, so failure is no error.
 #endif
-}
-
-RowWriter::RowWriter(int64_t output_bytes) : streams_(output_bytes >= 12 << 20) {}
-
-RowWriter::~RowWriter() {
-#ifdef __SSE2__
-  if (streams_) _mm_sfence();
-#endif
-}
-
-void RowWriter::Copy(void* to, const void* from, int64_t bytes) const {
-  char* out = static_cast<char*>(to);
-  const char* in = static_cast<const char*>(from);
-  int64_t done = 0;
-#ifdef __SSE2__
-  if (streams_ && bytes >= 4096) {  // The ordinary stores at the ends of a short run would cost more.
-    done = -reinterpret_cast<uintptr_t>(out) % 64;
-    memcpy(out, in, done);
-    for (; done + 64 <= bytes; done += 64) {
-      __m128i line[4];
-      memcpy(line, in + done, 64);
-      for (int i = 0; i < 4; ++i) _mm_stream_si128(reinterpret_cast<__m128i*>(out + done) + i, line[i]);
-    }
-  }
-#endif
-  memcpy(out + done, in + done, bytes - done);
 }
 
 int UsefulWorkers(const Device& device, double cycles) {

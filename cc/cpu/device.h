@@ -26,19 +26,6 @@ std::string ActiveIsa();
 // otherwise takes longer to fault in, 4 KB at a time, than most kernels take to run.
 void PreferHugePages(void* memory, int64_t bytes);
 
-// Copies rows into an output. One too large for the caches is written around them,
-// which saves reading each line before overwriting it.
-class RowWriter {
- public:
-  explicit RowWriter(int64_t output_bytes);
-  ~RowWriter();
-  bool streams() const { return streams_; }
-  void Copy(void* to, const void* from, int64_t bytes) const;
-
- private:
-  bool streams_;
-};
-
 // How many threads a job of roughly `cycles` is worth.
 int UsefulWorkers(const Device& device, double cycles);
 

@@ -1,20 +1,18 @@
 // Locates points a block at a time, with vectors running across the points.
 //
 // A point whose taps all lie inside the image is "regular": it needs only its
-// first pixel and its weights. The few others go through Footprint one by one,
-// so boundaries cost nothing in the interior.
+// first pixel and its weights. One well beyond a constant boundary is "outside".
+// The few others are "irregular", and go through Footprint one by one.
 #ifndef CC_CPU_POINT_BLOCK_H_
 #define CC_CPU_POINT_BLOCK_H_
 
-#include "cc/cpu/simd.h"
+#include "cc/cpu/shuffles.h"
 
 WARP_BEGIN_ISA
 namespace warp_ops::cpu::WARP_ISA {
 
 inline constexpr int kBlock = 128;
 inline constexpr int kMaxTaps = 64;
-// How many points ahead pixels of many channels are prefetched; those of few go a block ahead.
-inline constexpr int kAhead = 4;
 
 // The taps of one point, with pixel -1 for constant padding.
 template <class A>
@@ -27,6 +25,7 @@ template <class A>
 class PointBlock {
  public:
   PointBlock(const Sampler<A>& sampler, const A* coords) : s(sampler), taps(s.taps()), coords_(coords) {
+    memset(table, 0, taps * sizeof(table[0]));
     const int k = TapsPerAxis(s.interpolation);
     for (int tap = 0; tap < taps; ++tap) {
       delta[tap] = 0;
@@ -51,31 +50,13 @@ class PointBlock {
     (this->*locate_)();
   }
 
-  // Returns a function that starts loading, for point i, pixels that a later point will read. The
-  // processor's prefetcher cannot follow a flow, and drops requests that come in a burst.
-  template <int kTaps, int kChannels, class T>
-  WARP_INLINE auto Prefetcher(const T* image) const {
-    const int64_t bytes = (kChannels ? kChannels : s.images.pixel) * sizeof(T),
-                  last = delta[taps - 1] * bytes;
-    const bool wide = kChannels == 0 && bytes > 32;
-    const int* later = wide ? pixel + kAhead : next->pixel;
-    const auto start =
-        reinterpret_cast<uintptr_t>(image) + (wide ? 0 : next->item - item) * s.images.item * sizeof(T);
-    const int64_t other = kTaps == 8 ? delta[3] * bytes : 0;
-    return [=](int i) WARP_LAMBDA {
-      const uintptr_t at = start + later[i] * bytes;
-      if (!wide) {
-        Prefetch(at + last);
-        Prefetch(at + other);
-        if (kTaps == 8) Prefetch(at);
-        if (kTaps == 8) Prefetch(at + last - other);
-        return;
-      }
-      for (int64_t line = 0; line < Min<int64_t>(bytes, 256); line += 64) {
-        for (int tap = 0; tap < (kTaps ? kTaps : taps); ++tap) Prefetch(at + delta[tap] * bytes + line);
-      }
-    };
-  }
+  // Where the block's values start.
+  int64_t ValuesOffset() const { return item * s.values.item + first * s.values.pixel; }
+
+  // Which of the vector of points from i on are regular, and whether any is.
+  WARP_INLINE auto Regular(int i) const { return Convert<A, N>(LoadRaw<N>(pixel + i)) >= 0; }
+  WARP_INLINE bool HasRegular(int i) const { return has_regular_ >> i / N & 1; }
+  bool HasRegular() const { return has_regular_; }
 
   // Fills `table` with the weight of each tap of each regular point.
   void Weigh() { (this->*weigh_)(); }
@@ -93,7 +74,8 @@ class PointBlock {
   int64_t item, first;
   int count, irregulars;
   int irregular[kBlock];
-  alignas(64) int pixel[kBlock + kAhead] = {};  // Negative unless the point is regular.
+  alignas(64) int pixel[kBlock] = {};       // Negative unless the point is regular.
+  alignas(64) int64_t offset[kBlock] = {};  // Of that pixel in the image, or 0.
   alignas(64) A table[kMaxTaps][kBlock];
 
  private:
@@ -145,17 +127,23 @@ class PointBlock {
       return;
     }
     in += first * s.coords.pixel;
-    for (size_t line = 0; line < kBlock * R * sizeof(A); line += 64)
-      Prefetch(reinterpret_cast<uintptr_t>(in + count * s.coords.pixel) + line);
-    for (int axis = 0; axis < R; ++axis) {
-      const A scale = s.axis_scale[axis], offset = s.axis_offset[axis];
-      const A* __restrict from = in + s.component[axis] * s.coords.channel;
-      A* __restrict to = x_[axis];
-      const int n = count;
-      if (s.coords.pixel == 1) {
-        for (int i = 0; i < n; ++i) to[i] = from[i] * scale + offset;
-      } else {
-        for (int i = 0; i < n; ++i) to[i] = from[i * R] * scale + offset;
+    const bool planar = s.coords.pixel == 1;
+    for (int i = 0, points = count; i < points; i += N) {
+      Reals x[R];
+      WARP_FULL_UNROLL
+      for (int k = 0; k < R; ++k) {
+        const A* at = planar ? in + k * s.coords.channel + i : in + i * R + k * N;
+        Prefetch(reinterpret_cast<uintptr_t>(at) + 2048);
+        if (planar) LoadFirst<N>(at, reinterpret_cast<Reals(&)[1]>(x[k]), points - i);
+      }
+      if (!planar) {
+        LoadFirst<N>(in + i * R, x, (points - i) * R);
+        Deinterleave<N>(x);
+      }
+      WARP_FULL_UNROLL
+      for (int k = 0; k < R; ++k) {
+        const int axis = s.component[k];  // The order of components is its own inverse.
+        StoreRaw<N>(x_[axis] + i, x[k] * s.axis_scale[axis] + s.axis_offset[axis]);
       }
     }
   }
@@ -165,40 +153,61 @@ class PointBlock {
     ReadCoordinates<R>();
     // Copies, which the stores below cannot alias.
     const int points = count, beyond = s.boundary == Boundary::kConstant ? -1 : 0;
+    const int64_t step = s.images.pixel;
     int size[R];
     std::copy_n(s.size, R, size);
     // Flat indices are ints here, so a larger image has no regular points. Kernels may read a
-    // little past a regular point's last pixel, so the image's last pixel is never one of those.
+    // little past a regular point's last pixel, so the image's last two are never among those.
     const int limit =
-        s.pixels <= INT32_MAX ? static_cast<int>(Max<int64_t>(s.pixels - delta[taps - 1] - 1, 0)) : INT32_MIN;
+        s.pixels <= INT32_MAX ? static_cast<int>(Max<int64_t>(s.pixels - delta[taps - 1] - 2, 0)) : INT32_MIN;
     int found = 0;
+    uint64_t has_regular = 0;
     for (int i = 0; i < points; i += N) {
       Vec<uint32_t, N> flat{};
-      Ints regular = Ints{} - 1, outside{};
+      Ints cell[R], signs{};  // Negative where a point is not regular.
       for (int axis = 0; axis < R; ++axis) {
         Reals x = LoadRaw<N>(x_[axis] + i);
         const auto near = (x >= -kNear) & (x <= kNear);
         x = near ? x : Reals{};
         const Reals whole = Floor<N, A>(x), t = x - whole;
         StoreRaw<N>(t_[axis] + i, t);
-        Ints cell = Convert<int, N>(whole) + LoadRaw<N>(base_[axis] + i) - (K == 4);
+        cell[axis] = Convert<int, N>(whole) + LoadRaw<N>(base_[axis] + i) - (K == 4);
         if constexpr (K == 1) {
-          cell -= Convert<int, N>(t > A(0.5));
-          regular &= Convert<int, N>(t != A(0.5));
+          cell[axis] -= Convert<int, N>(t > A(0.5));
+          signs |= Convert<int, N>(t == A(0.5));
         }
-        regular &= Convert<int, N>(near) & (cell >= 0) & (cell <= size[axis] - K);
-        outside |= (cell <= -K - (K == 1)) | (cell > size[axis]);
-        flat = flat * static_cast<uint32_t>(size[axis]) + (Vec<uint32_t, N>)cell;
+        const auto unsigned_cell = (Vec<uint32_t, N>)cell[axis];
+        signs |= ~Convert<int, N>(near) | cell[axis] |
+                 (Ints)(static_cast<uint32_t>(size[axis] - K) - unsigned_cell);
+        flat = flat * static_cast<uint32_t>(size[axis]) + unsigned_cell;
       }
-      regular &= (Ints)flat < limit;
-      Store(pixel + i, ((Ints)flat | ~regular) + (outside & beyond));
-      if (AllSet<N>(regular)) continue;
-      for (int j = i; j < Min(i + N, points); ++j) {
-        irregular[found] = j;
-        found += pixel[j] < 0;
+      Ints own = (Ints)flat | signs >> 31 | ((Ints)flat >= limit);
+      StoreOffsets(i, own & ~(own >> 31), step);
+      if (const unsigned others = SignBits<N>(own); others == 0) {
+        has_regular |= uint64_t{1} << i / N;
+      } else {
+        has_regular |= uint64_t{others + 1 != 1u << N} << i / N;
+        Ints outside{};
+        for (int axis = 0; axis < R; ++axis)
+          outside |= (cell[axis] <= -K - (K == 1)) | (cell[axis] > size[axis]);
+        outside &= beyond;
+        own += outside;
+        for (unsigned left = others & ~SignBits<N>(outside); left != 0; left &= left - 1) {
+          irregular[found] = i + __builtin_ctz(left);
+          found += irregular[found] < points;
+        }
       }
+      Store(pixel + i, own);
     }
     irregulars = found;
+    has_regular_ = has_regular;
+  }
+
+  WARP_INLINE void StoreOffsets(int i, Ints pixels, int64_t step) {
+    int each[N];
+    Store(each, pixels);
+    for (int j = 0; j < N; ++j)
+      offset[i + j] = uint64_t{static_cast<uint32_t>(each[j])} * static_cast<uint32_t>(step);
   }
 
   template <int K>
@@ -248,7 +257,8 @@ class PointBlock {
         Reals w[R][K];
         for (int axis = 0; axis < R; ++axis)
           AxisWeights<K>(axis == along ? s.slope[axis] : s.weight[axis], axis, i, w[axis]);
-        StoreRaw<N>(slopes[along] + i, Contract<R, K, 0>(w, i, 0));
+        const auto outside = Convert<A, N>(LoadRaw<N>(pixel + i)) == kOutside;
+        StoreRaw<N>(slopes[along] + i, outside ? Reals{} : Contract<R, K, 0>(w, i, 0));
       }
     }
   }
@@ -270,6 +280,7 @@ class PointBlock {
   void (PointBlock::*weigh_)();
   bool (PointBlock::*list_)(int, TapList<A>&) const;
   void (PointBlock::*slopes_)(A (&)[3][kBlock]) const;
+  uint64_t has_regular_;  // A bit for each vector of points.
   alignas(64) A x_[3][kBlock] = {};
   alignas(64) mutable A t_[3][kBlock];
   alignas(64) int base_[3][kBlock + N] = {};
@@ -292,20 +303,42 @@ void ForEachBlock(const Sampler<A>& s, const void* coords, int64_t begin, int64_
   }
 }
 
-// Calls f(Int<taps>, Int<channels>), with 0 for a count left to run time. The
-// fixed ones are the linear footprints of grey images, flows and colour images.
-template <class F>
-void DispatchSizes(int tap_count, int64_t channel_count, const F& f) {
-  DispatchInt<4, 8, 0>(tap_count, [&](auto taps) {
-    if constexpr (taps == 0) {
-      f(taps, Int<0>{});
-    } else {
-      DispatchInt<1, 2, 3, 0>(channel_count, [&](auto channels) { f(taps, channels); });
-    }
-  });
-}
+// The taps of regular points with many adjacent channels. kTaps is 0 for a count left to run time.
+template <int kTaps, class A>
+class WideTaps {
+ public:
+  WARP_INLINE explicit WideTaps(const PointBlock<A>& block)
+      : block_(block),
+        count_(block.taps),
+        lead_(static_cast<int>(Clamp<int64_t>(512 / block.s.channels, 1, 16))) {
+    for (int tap = 0; tap < count(); ++tap) delta[tap] = block.delta[tap] * block.s.channels;
+  }
+
+  WARP_INLINE int count() const { return kTaps ? kTaps : count_; }
+
+  // From the pixels of point i to those of a later one, which are worth prefetching as these are read.
+  WARP_INLINE int64_t Ahead(int i) const {
+    return (i + lead_ < kBlock ? block_.offset[i + lead_] : block_.next->offset[i + lead_ - kBlock]) -
+           block_.offset[i];
+  }
+
+  int64_t delta[kTaps ? kTaps : kMaxTaps];  // In elements.
+
+ private:
+  const PointBlock<A>& block_;
+  int count_, lead_;
+};
 
 inline double BlockCycles(const SampleParams& p) { return kBlock * (8 + p.taps() * (1 + p.channels / 4.0)); }
+
+// Calls body(block) for every block of the batch, on several threads.
+template <class A, class Body>
+void ShareBlocks(const Device& device, const Sampler<A>& s, const void* coords, const Body& body) {
+  ParallelFor(device, s.batch * CeilDiv(s.points, kBlock), BlockCycles(s),
+              [&](int64_t begin, int64_t end, int) {
+                ForEachBlock(s, coords, begin, end, [](int64_t) { return true; }, body);
+              });
+}
 
 }  // namespace warp_ops::cpu::WARP_ISA
 WARP_END_ISA

@@ -13,12 +13,20 @@ constexpr int kCachedRows = 8;
 template <int kChannels, class A, class In, class Out>
 void MixColumnsOf(const ResizeTables<A>& t, const In* __restrict in, Out* __restrict out) {
   const int64_t channels = kChannels ? kChannels : t.p.channels;
+  const int64_t next_row = t.p.from[2] * channels;
   const AxisTable<A> table = t.axis[2];
-  for (int x = 0, width = t.p.to[2]; x < width; ++x) {
+  for (int x = 0, width = t.p.to[2]; x < width; ++x, out += channels) {
     const Run run = table.runs[x];
     const A* weights = table.Weights(x);
     const In* pixel = in + run.first * channels;
-    WeightedSum(channels, out + x * channels, 1, [&](const auto& add) WARP_LAMBDA {
+    if (run.count == 2) {
+      WeightedSum(channels, out, 1, [&](const auto& add) WARP_LAMBDA {
+        add(weights[0], pixel);
+        add(weights[1], pixel + channels, next_row);
+      });
+      continue;
+    }
+    WeightedSum(channels, out, 1, [&](const auto& add) WARP_LAMBDA {
       for (int k = 0; k < run.count; ++k) add(weights[k], pixel + k * channels);
     });
   }
@@ -70,8 +78,10 @@ void RowsThenColumns(const ResizeTables<A>& t, int64_t begin, int64_t end, const
 template <class In, class Out, class A = Acc<Out>>
 void ColumnsThenRows(const ResizeTables<A>& t, int64_t begin, int64_t end, const In* in, Out* out, A* cache,
                      int slots) {
-  const int64_t in_size = t.p.from[2] * t.p.channels, out_size = t.p.to[2] * t.p.channels;
-  const RowWriter writer(t.p.batch * t.p.to[0] * t.p.to[1] * out_size * sizeof(Out));
+  const int64_t in_size = t.p.from[2] * t.p.channels, length = t.p.to[2] * t.p.channels,
+                pitch = CeilDiv(length, 16) * 16;
+  Writer writer(out + begin * length,
+                Writer::Streams(t.p.batch * t.p.to[0] * t.p.to[1] * length * sizeof(Out)));
   int64_t held[kCachedRows], last_use[kCachedRows];
   std::fill_n(held, slots, -1);
   std::fill_n(last_use, slots, -1);
@@ -84,23 +94,31 @@ void ColumnsThenRows(const ResizeTables<A>& t, int64_t begin, int64_t end, const
       if (slot == slots) {
         slot = std::min_element(last_use, last_use + slots) - last_use;
         held[slot] = source;
-        MixColumns(t, in + source * in_size, cache + slot * out_size);
+        MixColumns(t, in + source * in_size, cache + slot * pitch);
       }
       last_use[slot] = row * kCachedRows + count;
       weights[count] = weight;
-      rows[count++] = cache + slot * out_size;
+      rows[count++] = cache + slot * pitch;
     });
-    constexpr int64_t kPiece = 2048;
-    for (int64_t at = 0; at < out_size; at += kPiece) {
-      alignas(64) Out staged[kPiece];
-      Out* to = out + row * out_size + at;
-      const int64_t length = Min(kPiece, out_size - at);
-      WeightedSum(length, writer.streams() ? staged : to, 1, [&](const auto& add) WARP_LAMBDA {
-        for (int k = 0; k < count; ++k) add(weights[k], rows[k] + at);
-      });
-      if (writer.streams()) writer.Copy(to, staged, length * sizeof(Out));
-    }
+    constexpr int64_t kPiece = 1024 / sizeof(Out);
+    DispatchInt<2, 0>(count, [&](auto fixed) {
+      for (int64_t at = 0; at < length; at += kPiece) {
+        const int64_t piece = Min(kPiece, length - at);
+        WeightedSum(piece, writer.Next<Out>(), 1, [&](const auto& add) WARP_LAMBDA {
+          for (int k = 0; k < (fixed ? fixed : count); ++k) add(weights[k], rows[k] + at);
+        });
+        writer.Advance(piece * sizeof(Out));
+      }
+    });
   }
+}
+
+// Here rather than through ForEach, so that it rounds with this instruction set.
+template <class A>
+void Fill(const Device& device, const ResizeTables<A>& t) {
+  ParallelFor(device, t.rows(), 50, [&](int64_t begin, int64_t end, int) {
+    for (int64_t i = begin; i < end; ++i) t(i);
+  });
 }
 
 template <class In, class Out, class A = Acc<Out>>
@@ -108,16 +126,15 @@ Status RunSums(const Device& device, const ResizeParams& p, const In* in, Out* o
   const ResizeTables<A> t(p, scratch);
   const int64_t rows = p.batch * p.to[0] * p.to[1], taps = int64_t{t.axis[0].pitch} * t.axis[1].pitch;
   const bool grows = int64_t{p.to[0]} * p.to[1] > int64_t{p.from[0]} * p.from[1] && taps <= kCachedRows;
-  const int64_t buffer = CeilDiv((grows ? taps * p.to[2] : p.from[2]) * p.channels, 16) * 16;
+  const int64_t buffer = (grows ? taps : 1) * CeilDiv((grows ? p.to[2] : p.from[2]) * p.channels, 16) * 16;
   const Device crew{static_cast<int>(Min<int64_t>(device.workers, rows)), device.schedule};
   A* buffers = scratch.Take<A>(buffer * crew.workers);
   if (scratch.measuring()) return {};
-  WARP_RETURN_IF_ERROR(ForEach(device, t.rows(), t));
+  Fill(device, t);
   const double cycles = (1.0 * p.to[2] + 1.0 * p.from[2] * p.from[1] / p.to[1]) * (2 + p.channels);
   ParallelFor(crew, rows, cycles, [&](int64_t begin, int64_t end, int worker) {
-    if (grows)
-      return ColumnsThenRows(t, begin, end, in, out, buffers + worker * buffer, static_cast<int>(taps));
-    RowsThenColumns(t, begin, end, in, out, buffers + worker * buffer);
+    if (!grows) return RowsThenColumns(t, begin, end, in, out, buffers + worker * buffer);
+    ColumnsThenRows(t, begin, end, in, out, buffers + worker * buffer, static_cast<int>(taps));
   });
   return {};
 }
@@ -126,7 +143,7 @@ Status RunSums(const Device& device, const ResizeParams& p, const In* in, Out* o
 Status RunNearest(const Device& device, const ResizeParams& p, const char* in, char* out, Scratch& scratch) {
   const ResizeTables<float> t(p, scratch);
   if (scratch.measuring()) return {};
-  WARP_RETURN_IF_ERROR(ForEach(device, t.rows(), t));
+  Fill(device, t);
   const int64_t pixel_bytes = p.channels * SizeOf(p.in_type), row_bytes = p.to[2] * pixel_bytes;
   ParallelFor(device, p.batch * p.to[0] * p.to[1], p.to[2] * (2 + pixel_bytes / 8.0),
               [&](int64_t begin, int64_t end, int) {

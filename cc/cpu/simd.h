@@ -104,7 +104,16 @@ WARP_INLINE void Store(T* p, Vec<Acc<T>, N> v) {
 }
 
 // The address need not be valid.
-WARP_INLINE void Prefetch(uintptr_t address) { __builtin_prefetch(reinterpret_cast<const void*>(address)); }
+template <int kCacheLevel = 1>
+WARP_INLINE void Prefetch(uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 4 - kCacheLevel);
+}
+
+// Prefetches `ahead` elements past p, if that is given.
+template <class T, class... Ahead>
+WARP_INLINE void PrefetchPast([[maybe_unused]] const T* p, Ahead... ahead) {
+  (Prefetch(reinterpret_cast<uintptr_t>(p) + ahead * sizeof(T)), ...);
+}
 
 // For numbers that an int holds.
 template <int N, class A>
@@ -115,19 +124,6 @@ WARP_INLINE Vec<A, N> Floor(Vec<A, N> x) {
 #endif
   const Vec<A, N> whole = Convert<A, N>(Convert<int, N>(x));
   return whole > x ? whole - 1 : whole;
-}
-
-// The elements of `p` at a full vector of indices.
-template <class T, int N = kLanes<Acc<T>>>
-WARP_INLINE Vec<Acc<T>, N> Gather(const T* p, const int* index) {
-#if WARP_VECTOR_BYTES == 64
-  if constexpr (std::is_same_v<T, float>) return _mm512_i32gather_ps(_mm512_loadu_si512(index), p, 4);
-#endif
-  // Separate loads match AVX2's gather on Intel's processors and beat it on AMD's.
-  Vec<Acc<T>, N> v{};
-  WARP_FULL_UNROLL
-  for (int i = 0; i < N; ++i) v[i] = Load<1>(p + index[i]);
-  return v;
 }
 
 // Adds the halves of a vector until it has `kTo` lanes.
@@ -149,14 +145,14 @@ WARP_INLINE A SumLanes(Vec<A, N> v) {
   return Halve<1, N, A>(v);
 }
 
-// Whether every lane of a comparison's result is true.
+// A bit for each lane that is negative.
 template <int N>
-WARP_INLINE bool AllSet(Vec<int, N> mask) {
+WARP_INLINE unsigned SignBits(Vec<int, N> v) {
 #ifdef WARP_FEATURES
-  if constexpr (N == 8) return _mm256_movemask_ps((__m256)mask) == 0xff;
-  if constexpr (N == 16) return _mm512_movepi32_mask((__m512i)mask) == 0xffff;
+  if constexpr (N == 8) return _mm256_movemask_ps((__m256)v);
+  if constexpr (N == 16) return _mm512_movepi32_mask((__m512i)v);
 #endif
-  return SumLanes<N, int>(mask) == -N;
+  return SumLanes<N, int>((v >> 31) & (Vec<int, N>{} + 1) << Iota<N>());
 }
 
 // sums[m] = SumLanes(v[m]). Four vectors at a time share their shuffles.
@@ -217,41 +213,58 @@ WARP_INLINE void AddScaled(int64_t n, Acc<T> weight, const T* in, Acc<T>* sums) 
 template <int M, int N, class Out, class Terms>
 WARP_INLINE void WeightedSumBlock(int64_t i, Out* out, Acc<Out> scale, const Terms& terms) {
   Vec<Acc<Out>, N> sum[M] = {};
-  terms([&](Acc<Out> weight, const auto* in) WARP_LAMBDA {
+  terms([&](Acc<Out> weight, const auto* in, auto... ahead) WARP_LAMBDA {
     WARP_FULL_UNROLL
-    for (int m = 0; m < M; ++m) sum[m] += weight * Load<N>(in + i + m * N);
+    for (int m = 0; m < M; ++m) {
+      if (m * N * sizeof(*in) % 64 == 0) PrefetchPast(in + i + m * N, ahead...);
+      sum[m] += weight * Load<N>(in + i + m * N);
+    }
   });
   WARP_FULL_UNROLL
   for (int m = 0; m < M; ++m) Store<N>(out + i + m * N, sum[m] * scale);
 }
 
+// Covers [i, n), under two vectors of N, with the widest vectors that fit in n. The last one may overlap.
+template <int N, class Out, class Terms>
+WARP_INLINE void SumTail(int64_t i, int64_t n, Out* out, Acc<Out> scale, const Terms& terms) {
+  if constexpr (N > 1) {
+    if (n < N) return SumTail<N / 2>(i, n, out, scale, terms);
+  }
+  for (; i < n; i += N) WeightedSumBlock<1, N>(Min(i, n - N), out, scale, terms);
+}
+
 // out[0, n) = scale * the sum of weight * in[0, n) over the calls that
-// terms(add) makes of add(weight, in).
+// terms(add) makes of add(weight, in) or add(weight, in, ahead), which prefetches. No input may overlap
+// `out`.
 template <class Out, class Terms>
 WARP_INLINE void WeightedSum(int64_t n, Out* out, Acc<Out> scale, const Terms& terms) {
   constexpr int N = kLanes<Acc<Out>>;
   int64_t i = 0;
   for (; n - i >= 4 * N; i += 4 * N) WeightedSumBlock<4, N>(i, out, scale, terms);
   if (n - i >= 2 * N) WeightedSumBlock<2, N>(std::exchange(i, i + 2 * N), out, scale, terms);
-  ForVectors<Acc<Out>>(
-      i, n, [&](int64_t at, auto w) WARP_LAMBDA { WeightedSumBlock<1, w>(at, out, scale, terms); });
+  SumTail<N>(i, n, out, scale, terms);
 }
 
 // dots[m] = a . b(m) over the n elements from `at` on, for each m below M, loading `a` once.
-template <int M, class T, class Rows, int N = kLanes<Acc<T>>>
-WARP_INLINE void Dots(int64_t n, const T* a, const Rows& b, Acc<T> (&dots)[M], int64_t at = 0) {
+template <int M, int kWidest = 16, class T, class Rows, class... Ahead>
+WARP_INLINE void Dots(int64_t n, const T* a, const Rows& b, Acc<T> (&dots)[M], int64_t at = 0,
+                      Ahead... ahead) {
+  constexpr int N = Min(kWidest, kLanes<Acc<T>>);
   using A = Acc<T>;
   if constexpr (N > 2) {
-    if (n < N) return Dots<M, T, Rows, N == 4 ? 1 : N / 2>(n, a, b, dots, at);
+    if (n < N) return Dots<M, N == 4 ? 1 : N / 2>(n, a, b, dots, at, ahead...);
   } else if constexpr (N == 2) {
-    if (n < N) return Dots<M, T, Rows, 1>(n, a, b, dots, at);
+    if (n < N) return Dots<M, 1>(n, a, b, dots, at, ahead...);
   }
   Vec<A, N> sum[M] = {};
   int64_t i = at;
   for (n += at; n - i >= N; i += N) {
     const Vec<A, N> x = Load<N>(a + i);
     WARP_FULL_UNROLL
-    for (int m = 0; m < M; ++m) sum[m] += x * Load<N>(b(m) + i);
+    for (int m = 0; m < M; ++m) {
+      PrefetchPast(b(m) + i, ahead...);
+      sum[m] += x * Load<N>(b(m) + i);
+    }
   }
   if constexpr (N > 1) {
     if (i < n) {  // The last vector overlaps the one before; count only its new lanes.

@@ -1,6 +1,7 @@
 // Splat without races: each task owns a band of the image's pixels, visits the
 // blocks of points that reach it, in order, and adds only the taps that it owns.
-#include "cc/cpu/point_block.h"
+#include "cc/cpu/coord_grad.h"
+#include "cc/cpu/pixel_pairs.h"
 
 WARP_BEGIN_ISA
 namespace warp_ops::cpu::WARP_ISA {
@@ -28,7 +29,7 @@ Span Corners(const PointBlock<A>& block) {
 template <class A>
 Span Reach(const PointBlock<A>& block) {
   Span reach{block.s.pixels, 0};
-  if (block.irregulars < block.count) {
+  if (block.HasRegular()) {
     reach = Corners(block);
     reach.end += block.delta[block.taps - 1];
   }
@@ -43,34 +44,94 @@ Span Reach(const PointBlock<A>& block) {
   return reach;
 }
 
-// Regular points, for one run of adjacent channels.
-template <int kTaps, int kChannels, class T>
-void AddPixels(const PointBlock<Acc<T>>& block, Span band, const T* __restrict values,
-               Acc<T>* __restrict sums) {
+// The pixels of one item that a task owns. They are cleared as points come to reach them, and so are
+// still in the cache when they are added to.
+template <class A>
+class Band : public Span {
+ public:
+  Band(const Sampler<A>& s, Span span, A* item_sums)
+      : Span(span), sums(item_sums), s_(s), cleared_(span.begin) {}
+
+  // Makes the pixels below `pixel` ready.
+  void ClearTo(int64_t pixel) {
+    if (pixel <= cleared_ || cleared_ == end) return;
+    const int64_t stop = Min(pixel + kClearedAtOnce / s_.images.pixel, end);
+    for (int64_t c = 0; c < (s_.channels_first ? s_.channels : 1); ++c)
+      memset(sums + c * s_.pixels + cleared_ * s_.images.pixel, 0,
+             (stop - cleared_) * s_.images.pixel * sizeof(A));
+    cleared_ = stop;
+  }
+
+  A* const sums;
+
+ private:
+  static constexpr int64_t kClearedAtOnce = 16384;
+  const Sampler<A>& s_;
+  int64_t cleared_;
+};
+
+// Adds the taps that the band owns of a regular point on its edge.
+template <class T, class A>
+void AddPartly(const PointBlock<A>& block, int i, Span band, const T* value, A* sums) {
+  const int64_t corner = block.pixel[i], channels = block.s.images.pixel;
+  if (corner < 0 || corner >= band.end || corner + block.delta[block.taps - 1] < band.begin) return;
+  for (int tap = 0; tap < block.taps; ++tap) {
+    const int64_t pixel = corner + block.delta[tap];
+    if (band.Holds(pixel)) AddScaled(channels, block.table[tap][i], value, sums + pixel * channels);
+  }
+}
+
+// Regular points with few adjacent channels. Neighbours' stores overlap, and a load waits for a store that
+// overlaps it in part, so the points go in an order that keeps neighbours apart.
+template <int kTaps, int C, class T, class A = Acc<T>>
+void AddPairs(const PointBlock<A>& block, Span band, const T* values, A* __restrict sums) {
+  constexpr int kApart = 4;
   const int taps = kTaps ? kTaps : block.taps, count = block.count;
-  const int64_t channels = kChannels ? kChannels : block.s.images.pixel;
-  int64_t delta[kTaps ? kTaps : kMaxTaps];
-  std::copy_n(block.delta, taps, delta);
-  const Span whole{band.begin, band.end - block.delta[taps - 1]};
-  const auto prefetch = block.template Prefetcher<kTaps, kChannels>(sums);
-  for (int i = 0; i < count; ++i) {
-    prefetch(i);
-    const int64_t corner = block.pixel[i];
-    if (whole.Holds(corner)) {
-      ForVectors<Acc<T>>(0, channels, [&](int64_t c, auto w) WARP_LAMBDA {
-        const auto value = Load<w>(values + i * channels + c);
-        for (int tap = 0; tap < taps; ++tap) {
-          Acc<T>* sum = sums + (corner + delta[tap]) * channels + c;
-          Store<w>(sum, Load<w>(sum) + block.table[tap][i] * value);
-        }
-      });
-    } else if (corner >= 0 && corner < band.end && corner + delta[taps - 1] >= band.begin) {
-      for (int tap = 0; tap < taps; ++tap) {
-        const int64_t pixel = corner + block.delta[tap];
-        if (band.Holds(pixel))
-          AddScaled(channels, block.table[tap][i], values + i * channels, sums + pixel * channels);
+  alignas(64) A padded[kBlock * C + 8];
+  Copy(count * C, values, padded);
+  std::fill_n(padded + count * C, 8, 0);
+  A* rows[(kTaps ? kTaps : kMaxTaps) / 2];
+  for (int tap = 0; tap < taps; tap += 2) rows[tap / 2] = sums + block.delta[tap] * C;
+  // How many first pixels leave room in the band for all the pairs. A nearest point has none.
+  const uint64_t whole = taps > 1 ? Max<int64_t>(band.end - band.begin - block.delta[taps - 1] - 1, 0) : 0;
+  for (int first = 0; first < kApart; ++first) {
+    for (int64_t i = first; i < count; i += kApart) {
+      if (static_cast<uint64_t>(block.pixel[i] - band.begin) >= whole) {
+        AddPartly(block, i, band, padded + i * C, sums);
+        continue;
       }
+      for (int tap = 0; tap < taps && first == 0; tap += 2)
+        PrefetchPast(rows[tap / 2] + C, block.next->offset[i]);
+      if (first == 1) PrefetchPast(values + i * C, 2 * kBlock * C);
+      const PairAdder<C, A> adder(padded + i * C);
+      const int64_t offset = block.offset[i];
+      for (int tap = 0; tap < taps; tap += 2)
+        adder.Add(block.table[tap][i], block.table[tap + 1][i], rows[tap / 2] + offset);
     }
+  }
+}
+
+// Regular points with many: vectors run across the channels.
+template <int kTaps, class T, class A = Acc<T>>
+void AddPixels(const PointBlock<A>& block, Span band, const T* __restrict values, A* __restrict sums) {
+  const WideTaps<kTaps, A> taps(block);
+  const int64_t channels = block.s.channels;
+  const Span whole{band.begin, band.end - block.delta[block.taps - 1]};
+  for (int i = 0, count = block.count; i < count; ++i, values += channels) {
+    if (!whole.Holds(block.pixel[i])) {
+      AddPartly(block, i, band, values, sums);
+      continue;
+    }
+    A* corner = sums + block.offset[i];
+    const int64_t ahead = taps.Ahead(i);
+    ForVectors<A>(0, channels, [&](int64_t c, auto w) WARP_LAMBDA {
+      const auto value = Load<w>(values + c);
+      for (int tap = 0; tap < taps.count(); ++tap) {
+        A* sum = corner + taps.delta[tap] + c;
+        PrefetchPast(sum, ahead);
+        Store<w>(sum, Load<w>(sum) + block.table[tap][i] * value);
+      }
+    });
   }
 }
 
@@ -79,12 +140,13 @@ void AddPixels(const PointBlock<Acc<T>>& block, Span band, const T* __restrict v
 template <class T, class A = Acc<T>>
 class OneCell {
  public:
-  OneCell(const Sampler<A>& s, Span band, A* sums) : s_(s), band_(band), sums_(sums) {}
+  OneCell(const Sampler<A>& s, Band<A>& band) : s_(s), band_(band) {}
 
   // Returns false, having added nothing, if the block's points do not share their taps.
   bool Add(PointBlock<A>& block, const T* values) {
     TapList<A> first, other;
-    const bool alike = std::count(block.pixel, block.pixel + block.count, block.pixel[0]) == kBlock;
+    const bool alike = block.pixel[0] == block.pixel[kBlock - 1] &&
+                       std::count(block.pixel, block.pixel + block.count, block.pixel[0]) == kBlock;
     if (!alike || !block.List(0, first)) return false;
     for (int i = 0; i < block.irregulars; ++i) {
       if (!block.List(i, other) || !std::equal(first.pixel, first.pixel + block.taps, other.pixel))
@@ -108,34 +170,41 @@ class OneCell {
   void Flush() {
     for (size_t i = 0; i < totals_.size(); ++i) {
       const int64_t pixel = pixels_[i / s_.channels];
-      if (band_.Holds(pixel))
-        sums_[pixel * s_.images.pixel + i % s_.channels * s_.images.channel] += static_cast<A>(totals_[i]);
+      if (!band_.Holds(pixel)) continue;
+      band_.ClearTo(pixel + 1);
+      band_.sums[pixel * s_.images.pixel + i % s_.channels * s_.images.channel] += static_cast<A>(totals_[i]);
     }
     totals_.clear();
   }
 
  private:
   const Sampler<A>& s_;
-  Span band_;
-  A* sums_;
+  Band<A>& band_;
   int64_t pixels_[kMaxTaps];
   std::vector<double> totals_;
 };
 
 template <class T>
-void AddBlock(PointBlock<Acc<T>>& block, Span band, const T* values, Acc<T>* sums) {
+void AddBlock(PointBlock<Acc<T>>& block, Band<Acc<T>>& band, const T* values) {
   const auto& s = block.s;
   const int64_t planes = s.channels_first ? s.channels : 1;
-  DispatchSizes(s.taps(), s.images.pixel, [&](auto taps, auto channels) {
-    for (int64_t c = 0; c < planes; ++c)
-      AddPixels<taps, channels>(block, band, values + c * s.points, sums + c * s.pixels);
-  });
+  Acc<T>* sums = band.sums;
+  if (block.HasRegular()) {
+    band.ClearTo(Corners(block).end + block.delta[block.taps - 1] + 1);
+    DispatchInt<4, 8, 0>(block.taps, [&](auto taps) {
+      if (s.images.pixel > kPairChannels) return AddPixels<taps>(block, band, values, sums);
+      ForEachPlane(s, [&](auto channels, int64_t plane) {
+        AddPairs<taps, channels>(block, band, values + plane * s.points, sums + plane * s.pixels);
+      });
+    });
+  }
   TapList<Acc<T>> list;
   for (int k = 0; k < block.irregulars; ++k) {
     const int i = block.irregular[k];
     if (!block.List(i, list)) continue;
     for (int tap = 0; tap < block.taps; ++tap) {
       if (!band.Holds(list.pixel[tap])) continue;
+      band.ClearTo(list.pixel[tap] + 1);
       for (int64_t c = 0; c < planes; ++c) {
         AddScaled(s.images.pixel, list.weight[tap], values + c * s.points + i * s.values.pixel,
                   sums + c * s.pixels + list.pixel[tap] * s.images.pixel);
@@ -144,9 +213,10 @@ void AddBlock(PointBlock<Acc<T>>& block, Span band, const T* values, Acc<T>* sum
   }
 }
 
+// With `slopes`, each block also does its CoordGrad, in the band where its reach begins.
 template <class T>
 void RunSplat(const Device& device, const SampleParams& p, const T* values, const Acc<T>* coords, T* images,
-              Scratch& scratch) {
+              const SlopeTensors* slopes, Scratch& scratch) {
   using A = Acc<T>;
   const Sampler<A> s(p);
   const int64_t blocks = CeilDiv(s.points, kBlock), planes = s.channels_first ? s.channels : 1;
@@ -163,22 +233,24 @@ void RunSplat(const Device& device, const SampleParams& p, const T* values, cons
       reach[i] = Reach(block);
     }
   });
-  const auto sum_band = [&](int64_t item, Span band) {
-    const int64_t start = item * s.images.item + band.begin * s.images.pixel,
-                  length = (band.end - band.begin) * s.images.pixel;
-    for (int64_t c = 0; c < planes; ++c) memset(all_sums + start + c * s.pixels, 0, length * sizeof(A));
-    A* sums = all_sums + item * s.images.item;
-    OneCell<T> one_cell(s, band, sums);
+  const auto sum_band = [&](int64_t item, Span span) {
+    Band<A> band(s, span, all_sums + item * s.images.item);
+    OneCell<T> one_cell(s, band);
+    const auto begins = [&](int64_t i) { return !reach || band.Holds(Min(reach[i].begin, s.pixels - 1)); };
     const auto reaches = [&](int64_t i) {
-      return !reach || (reach[i].end > band.begin && reach[i].begin < band.end);
+      return begins(i) || (reach[i].end > band.begin && reach[i].begin < band.end);
     };
     ForEachBlock(s, coords, item * blocks, (item + 1) * blocks, reaches, [&](PointBlock<A>& block) {
-      const T* own = values + item * s.values.item + block.first * s.values.pixel;
+      if (slopes && begins(item * blocks + block.first / kBlock)) FindSlopes(block, *slopes);
+      const T* own = values + block.ValuesOffset();
       block.Weigh();
-      if (!one_cell.Add(block, own)) AddBlock(block, band, own, sums);
+      if (!one_cell.Add(block, own)) AddBlock(block, band, own);
     });
     one_cell.Flush();
+    band.ClearTo(band.end);
     if constexpr (!std::is_same_v<T, A>) {
+      const int64_t start = item * s.images.item + band.begin * s.images.pixel,
+                    length = (band.end - band.begin) * s.images.pixel;
       for (int64_t c = 0; c < planes; ++c)
         Copy(length, all_sums + start + c * s.pixels, images + start + c * s.pixels);
     }
@@ -195,19 +267,21 @@ void RunSplat(const Device& device, const SampleParams& p, const T* values, cons
 
 Status Splat(const Device& device, const SampleParams& p, const void* values, const void* coords,
              void* images, Scratch& scratch) {
-  DispatchFloat(p.dtype, [&](auto zero) {
-    using T = decltype(zero);
-    RunSplat(device, p, static_cast<const T*>(values), static_cast<const Acc<T>*>(coords),
-             static_cast<T*>(images), scratch);
-  });
-  return {};
+  return WARP_ISA::SampleGrad(device, p, nullptr, coords, nullptr, values, images, nullptr, scratch);
 }
 
 Status SampleGrad(const Device& device, const SampleParams& p, const void* images, const void* coords,
                   const void* fill, const void* values, void* to_images, void* to_coords, Scratch& scratch) {
-  WARP_RETURN_IF_ERROR(WARP_ISA::Splat(device, p, values, coords, to_images, scratch));
-  return scratch.measuring() ? Status{}
-                             : WARP_ISA::CoordGrad(device, p, images, coords, fill, values, to_coords);
+  const SlopeTensors slopes{images, fill, values, to_coords};
+  const bool fused = to_coords && p.taps() > 1;
+  if (to_coords && !fused)
+    WARP_RETURN_IF_ERROR(WARP_ISA::CoordGrad(device, p, images, coords, fill, values, to_coords));
+  DispatchFloat(p.dtype, [&](auto zero) {
+    using T = decltype(zero);
+    RunSplat(device, p, static_cast<const T*>(values), static_cast<const Acc<T>*>(coords),
+             static_cast<T*>(to_images), fused ? &slopes : nullptr, scratch);
+  });
+  return {};
 }
 
 }  // namespace warp_ops::cpu::WARP_ISA

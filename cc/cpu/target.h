@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "cc/cpu/launchers.h"
+#include "cc/cpu/writer.h"
 
 #ifdef __x86_64__
 // GCC 12 warns about the deliberately undefined vectors in its own AVX-512 header.

@@ -1,0 +1,23 @@
+// CoordGrad's work on one block, which SampleGrad also does.
+#ifndef CC_CPU_COORD_GRAD_H_
+#define CC_CPU_COORD_GRAD_H_
+
+#include "cc/cpu/point_block.h"
+
+WARP_BEGIN_ISA
+namespace warp_ops::cpu::WARP_ISA {
+
+// The tensors of a CoordGrad.
+struct SlopeTensors {
+  const void *images, *fill, *values;
+  void* gradient;
+};
+
+// Writes the gradient of a block's points, using its table.
+void FindSlopes(PointBlock<float>& block, const SlopeTensors& tensors);
+void FindSlopes(PointBlock<double>& block, const SlopeTensors& tensors);
+
+}  // namespace warp_ops::cpu::WARP_ISA
+WARP_END_ISA
+
+#endif  // CC_CPU_COORD_GRAD_H_

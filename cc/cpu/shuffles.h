@@ -1,0 +1,136 @@
+// Moves numbers among the lanes of vectors.
+#ifndef CC_CPU_SHUFFLES_H_
+#define CC_CPU_SHUFFLES_H_
+
+#include "cc/cpu/simd.h"
+
+WARP_BEGIN_ISA
+namespace warp_ops::cpu::WARP_ISA {
+
+template <class Pattern, class V, int... I>
+WARP_INLINE V ShuffleLanes(V a, V b, std::integer_sequence<int, I...>) {
+#ifdef __clang__
+  return __builtin_shufflevector(a, b, Pattern::From(I)...);
+#else
+  return __builtin_shuffle(a, b, decltype(a < b){Int<Pattern::From(I)>::value...});
+#endif
+}
+
+// Lane i of the result is lane Pattern::From(i) of the 2 N that `a` and `b` have together.
+template <int N, class Pattern, class V>
+WARP_INLINE V Shuffle(V a, V b) {
+  return ShuffleLanes<Pattern>(a, b, std::make_integer_sequence<int, N>{});
+}
+
+template <int N, class A>
+WARP_INLINE Vec<A, N> Broadcast(A x) {
+  return x - Vec<A, N>{};
+}
+
+// One step of gathering vector kOut of a permutation of C vectors: it brings in the lanes of vector kIn.
+template <int N, class Order, int kOut, int kIn>
+struct GatherStep {
+  static constexpr int From(int i) {
+    const int from = Order::From(kOut * N + i);
+    return from / N == kIn ? N + from % N : kIn == 1 ? from % N : i;
+  }
+};
+
+template <int N, class Order, int kOut = 0, int kIn = 1, int C, class V>
+WARP_INLINE void Permute(const V (&in)[C], V (&out)[C]) {
+  if constexpr (kOut < C) {
+    out[kOut] = Shuffle<N, GatherStep<N, Order, kOut, kIn>>(kIn == 1 ? in[0] : out[kOut], in[kIn]);
+    Permute<N, Order, kOut + (kIn + 1 == C), kIn + 1 == C ? 1 : kIn + 1>(in, out);
+  }
+}
+
+// Reads a matrix of kRows x kColumns by columns.
+template <int kRows, int kColumns>
+struct ByColumns {
+  static constexpr int From(int i) { return i % kRows * kColumns + i / kRows; }
+};
+
+template <int N, class Order, int C, class V>
+WARP_INLINE void PermuteInPlace(V (&v)[C]) {
+  if constexpr (C > 1) {
+    V in[C];
+    WARP_FULL_UNROLL
+    for (int c = 0; c < C; ++c) in[c] = v[c];
+    Permute<N, Order>(in, v);
+  }
+}
+
+// From a vector for each channel to the order of pixels in memory, and back.
+template <int N, int C, class V>
+WARP_INLINE void Interleave(V (&v)[C]) {
+  PermuteInPlace<N, ByColumns<C, N>>(v);
+}
+
+template <int N, int C, class V>
+WARP_INLINE void Deinterleave(V (&v)[C]) {
+  PermuteInPlace<N, ByColumns<N, C>>(v);
+}
+
+// Loads C adjacent vectors, with zeros for the elements from `count` on.
+template <int N, int C, class T>
+WARP_INLINE void LoadFirst(const T* p, Vec<Acc<T>, N> (&v)[C], int count) {
+  T padded[N * C];
+  if (count < N * C) {
+    memset(padded, 0, sizeof(padded));
+    p = static_cast<const T*>(memcpy(padded, p, count * sizeof(T)));
+  }
+  WARP_FULL_UNROLL
+  for (int c = 0; c < C; ++c) v[c] = Load<N>(p + c * N);
+}
+
+// Stores C adjacent vectors, without the elements from `count` on.
+template <int N, int C, class T>
+WARP_INLINE void StoreFirst(T* p, const Vec<Acc<T>, N> (&v)[C], int count) {
+  T padded[N * C];
+  WARP_FULL_UNROLL
+  for (int c = 0; c < C; ++c) Store<N>((count < N * C ? padded : p) + c * N, v[c]);
+  if (count < N * C) memcpy(p, padded, count * sizeof(T));
+}
+
+// The same choice of lanes from each group of four in two vectors, where 4 to 7 are the second's.
+template <int N, int... kLane>
+struct InFours {
+  static constexpr int From(int i) {
+    constexpr int kFrom[] = {kLane...};
+    return i / 4 * 4 + kFrom[i % 4] % 4 + kFrom[i % 4] / 4 * N;
+  }
+};
+
+// Four elements from each of at(first), at(first + 4), ..., side by side.
+template <class At, int N = kLanes<float>>
+WARP_INLINE Vec<float, N> LoadFours(const At& at, int first) {
+#if WARP_VECTOR_BYTES == 64
+  __m512 v = _mm512_castps128_ps512(Load<4>(at(first)));
+  v = _mm512_insertf32x4(v, Load<4>(at(first + 4)), 1);
+  v = _mm512_insertf32x4(v, Load<4>(at(first + 8)), 2);
+  return _mm512_insertf32x4(v, Load<4>(at(first + 12)), 3);
+#elif WARP_VECTOR_BYTES == 32
+  return _mm256_set_m128(Load<4>(at(first + 4)), Load<4>(at(first)));
+#else
+  return Load<4>(at(first));
+#endif
+}
+
+// Lane j of out[k] is at(j)[k], for k below kCount. It reads four elements at each address.
+template <int kCount, class At, int N = kLanes<float>>
+WARP_INLINE void LoadTransposed(const At& at, Vec<float, N>* out) {
+  const Vec<float, N> a = LoadFours(at, 0), b = LoadFours(at, 1), c = LoadFours(at, 2), d = LoadFours(at, 3);
+  const auto finish = [](Vec<float, N> ab, Vec<float, N> cd, Vec<float, N>* two) WARP_LAMBDA {
+    two[0] = Shuffle<N, InFours<N, 0, 1, 4, 5>>(ab, cd);
+    two[1] = Shuffle<N, InFours<N, 2, 3, 6, 7>>(ab, cd);
+  };
+  using Low = InFours<N, 0, 4, 1, 5>;
+  using High = InFours<N, 2, 6, 3, 7>;
+  finish(Shuffle<N, Low>(a, b), Shuffle<N, Low>(c, d), out);
+  if constexpr (kCount > 2) finish(Shuffle<N, High>(a, b), Shuffle<N, High>(c, d), out + 2);
+}
+
+}  // namespace warp_ops::cpu::WARP_ISA
+WARP_END_ISA
+
+#endif  // CC_CPU_SHUFFLES_H_
