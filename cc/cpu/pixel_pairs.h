@@ -129,7 +129,8 @@ class PairAdder {
   // Reads up to 8 elements.
   WARP_INLINE explicit PairAdder(const A* value) {
     if constexpr (kTogether) {
-      twice_ = Shuffle<W, Twice>(LoadRaw<W>(value), Vec<A, W>{});
+      on_left_ = Shuffle<W, Placed<0>>(LoadRaw<W>(value), Vec<A, W>{});
+      on_right_ = Shuffle<W, Placed<C>>(LoadRaw<W>(value), Vec<A, W>{});
     } else {
       value_ = value;
     }
@@ -137,8 +138,7 @@ class PairAdder {
 
   WARP_INLINE void Add(A left, A right, A* sums) const {
     if constexpr (kTogether) {
-      StoreRaw<W>(sums,
-                  LoadRaw<W>(sums) + Shuffle<W, Sides>(Broadcast<W>(left), Broadcast<W>(right)) * twice_);
+      StoreRaw<W>(sums, LoadRaw<W>(sums) + left * on_left_ + right * on_right_);
     } else {
       AddScaled(C, left, value_, sums);
       AddScaled(C, right, value_, sums + C);
@@ -148,13 +148,12 @@ class PairAdder {
  private:
   static constexpr bool kTogether = 2 * C <= kLanes<A>;
   static constexpr int W = !kTogether ? 1 : C == 3 ? 8 : 2 * C;
-  struct Twice {
-    static constexpr int From(int i) { return i < 2 * C ? i % C : W + i; }
+  // The value from lane kFirst on, among zeros.
+  template <int kFirst>
+  struct Placed {
+    static constexpr int From(int i) { return i >= kFirst && i < kFirst + C ? i - kFirst : W + i; }
   };
-  struct Sides {
-    static constexpr int From(int i) { return i < C ? i : W + i; }
-  };
-  Vec<A, W> twice_;
+  Vec<A, W> on_left_, on_right_;
   const A* value_;
 };
 

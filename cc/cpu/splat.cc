@@ -100,6 +100,7 @@ void AddPairs(const PointBlock<A>& block, Span band, const T* values, A* __restr
         AddPartly(block, i, band, padded + i * C, sums);
         continue;
       }
+      // Two of the sweeps prefetch: the next block's sums, and later values.
       for (int tap = 0; tap < taps && first == 0; tap += 2)
         PrefetchPast(rows[tap / 2] + C, block.next->offset[i]);
       if (first == 1) PrefetchPast(values + i * C, 2 * kBlock * C);

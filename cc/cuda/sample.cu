@@ -14,29 +14,45 @@ WARP_DEVICE A ConstantPart(const Sampler<A>& s, const Footprint<A, R, K>& footpr
   return s.PaddingTerm(padding, constant);
 }
 
-// Blocks read the coordinates roughly in order. Each fetches into the cache the share of a block that
-// starts soon after, which then waits for memory once rather than twice.
+// For a tensor that blocks read roughly in order: each fetches into the cache the share of the block that
+// starts `distance` later, which then does not wait for memory.
 class Lookahead {
  public:
-  Lookahead(const SampleParams& p, const void* coords, int64_t blocks, int cache_bytes)
-      : from_(static_cast<const char*>(coords)) {
-    const int distance = cache_bytes >> 17;  // Much further ahead, lines are evicted before their use.
-    const bool in_order =
-        !p.shared_coords && (p.source == Source::kPoints || (p.source == Source::kFlow && !p.channels_first));
-    if (!in_order || blocks <= distance) return;
+  Lookahead(const void* tensor, int64_t bytes, int64_t blocks, int distance)
+      : from_(static_cast<const char*>(tensor)) {
+    if (blocks <= distance || bytes / blocks > kThreads * kStep) return;
     blocks_ = static_cast<uint32_t>(blocks - distance);
-    share_ = static_cast<uint32_t>(p.batch * p.points * p.rank * SizeOf(AccType(p.dtype)) / blocks);
+    share_ = static_cast<uint32_t>(bytes / blocks);
     from_ += int64_t{distance} * share_;
   }
 
   WARP_DEVICE void Fetch() const {
-    if (blockIdx.x < blocks_ && threadIdx.x * 64 < share_)
-      Prefetch(from_ + int64_t{blockIdx.x} * share_ + threadIdx.x * 64);
+    if (blockIdx.x < blocks_ && threadIdx.x * kStep < share_)
+      Prefetch(from_ + int64_t{blockIdx.x} * share_ + threadIdx.x * kStep);
   }
 
  private:
+  static constexpr int kStep = 64;
   const char* from_;
   uint32_t blocks_ = 0, share_ = 0;
+};
+
+struct Lookaheads {
+  Lookahead coords, images;
+
+  // An image of few channels that is warped to its own size is usually read whole.
+  static Lookaheads Of(const SampleParams& p, const void* images, const void* coords, int64_t blocks,
+                       int cache_bytes) {
+    const bool coords_in_order =
+        !p.shared_coords && (p.source == Source::kPoints || (p.source == Source::kFlow && !p.channels_first));
+    const bool images_in_order = p.rank == 2 && p.channels <= 3 && !p.channels_first &&
+                                 p.grid[1] == p.size[0] && p.grid[2] == p.size[1];
+    const int distance =
+        cache_bytes / (200 << 10);  // Much further ahead, lines are evicted before their use.
+    return {
+        {coords, coords_in_order * p.batch * p.points * p.rank * SizeOf(AccType(p.dtype)), blocks, distance},
+        {images, images_in_order * p.batch * p.pixels * p.channels * SizeOf(p.dtype), blocks, distance / 4}};
+  }
 };
 
 // Stored one by one, a pixel's channels would each be a partial write of every sector of the cache. Here
@@ -57,9 +73,10 @@ template <class T, int R, int K, class Lanes, int kPoints, class A = Acc<T>, cla
 __global__ void __launch_bounds__(kThreads, BlocksFor(Power(K, R)))
     SampleKernel(const Sampler<A> s, const Tiling<I> tiling, const Lanes lanes, const T* __restrict__ images,
                  const A* __restrict__ coords, const T* __restrict__ fill, T* __restrict__ values,
-                 const Lookahead ahead) {
+                 const Lookaheads ahead) {
   constexpr int N = Lanes::kCount, kTaps = Power(K, R);
-  ahead.Fetch();
+  ahead.coords.Fetch();
+  ahead.images.Fetch();
   const A constant = fill ? Load(fill) : 0;
   const Points<A, R, K, I, kPoints> points(s, tiling, blockIdx.x, lanes.group(), coords);
   images += points.item() * s.images.item;
@@ -152,7 +169,7 @@ Status RunSample(const Device& device, const SampleParams& p, const T* images, c
     const auto kernel = SampleKernel<T, decltype(rank)::value, decltype(taps)::value, decltype(lanes),
                                      decltype(points)::value>;
     return Launch(device, kernel, tiling.count(), 0, Sampler<Acc<T>>(p), tiling, lanes, images, coords, fill,
-                  values, Lookahead(p, coords, tiling.count(), cache_bytes));
+                  values, Lookaheads::Of(p, images, coords, tiling.count(), cache_bytes));
   });
 }
 

@@ -136,8 +136,8 @@ Status SplatCrowded(const Device& device, const SampleParams& p, const void* val
   const auto points = TilePoints(p, Lanes<Access::kPixel, 1, uint32_t>(p));
   return DispatchFootprint(p, [&](auto rank, auto taps) {
     return Launch(device, CrowdedKernel<A, decltype(rank)::value, decltype(taps)::value>,
-                  Min(points.count(), kResidentBlocks), 0, Sampler<A>(p), points, values, coords, bins, sums,
-                  pass);
+                  Min(points.count(), kResidentBlocks / 4), 0, Sampler<A>(p), points, values, coords, bins,
+                  sums, pass);
   });
 }
 
