@@ -118,8 +118,8 @@ def time_ours(device: str, cases: list[Workload]) -> list[Times]:
         if w.deterministic:
             tf.random.set_seed(0)
             tf.config.experimental.enable_op_determinism()
-        calls = min(max(2**30 // max(math.prod(w.shape), math.prod(w.output_shape)), 1), 20)
-        times[w] = _time(w, _ours(w), calls if device == "gpu" and w.op != "lookup" else 1)
+        calls = (2**30 if device == "gpu" else 2**21) // max(math.prod(w.shape), math.prod(w.output_shape))
+        times[w] = _time(w, _ours(w), 1 if w.op == "lookup" else min(max(calls, 1), 20))
     return [times[w] for w in cases]
 
 
