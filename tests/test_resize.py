@@ -87,3 +87,9 @@ def test_resize_flow(rng, align, scales):
         last(ops.resize_flow(first(flow), (6, 15), align=align, indexing="ij", data_format="channels_first")),
         resized * scales[::-1],
     )
+
+
+@pytest.mark.parametrize("channels", [1, 19])
+def test_outputs_larger_than_the_caches(rng, channels):
+    images = noise(rng, (57 // channels, 31, 29, channels))
+    assert_close(ops.resize(images, (248, 231)), reference.resize(images, (248, 231)))

@@ -201,3 +201,25 @@ def test_half_coordinates_on_a_large_image_warn():
 def test_shared_coordinates_are_adjoint_too(rng):
     coords = 3 * noise(rng, (1, 40, 2))
     assert_adjoint(rng, lambda x: ops.sample(x, coords), noise(rng, (3, 5, 6, 20)))
+
+
+@pytest.mark.parametrize("boundary", BOUNDARIES)
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+@pytest.mark.parametrize("size", [(12, 20), (5, 6, 8)])
+def test_an_infinite_value_reaches_only_its_own_taps(rng, size, channels, boundary):
+    coords = np.float32(rng.uniform(-2, np.add(size[::-1], 1), (2, 400, len(size))))
+    values = wide(noise(rng, (2, 400, channels)))
+    marked = rng.random(values.shape) < 0.03
+    with ops.portable():
+        reached = wide(ops.splat(np.float64(marked), wide(coords), size, boundary=boundary)) > 0
+        expected = wide(ops.splat(values, wide(coords), size, boundary=boundary))
+    actual = wide(ops.splat(np.float32(np.where(marked, np.inf, values)), coords, size, boundary=boundary))
+    np.testing.assert_array_equal(np.isinf(actual), reached)
+    assert_close(np.float32(actual[~reached]), expected[~reached])
+
+
+@pytest.mark.parametrize("dtype", [tf.float32, tf.float16], ids=lambda dtype: dtype.name)
+@pytest.mark.parametrize("shape", [(3, 701, 683, 3), (3, 283, 271, 19), (2, 31, 33, 2111)], ids=str)
+def test_outputs_larger_than_the_caches(rng, shape, dtype):
+    images, flow = noise(rng, shape, dtype), 3 * noise(rng, (*shape[:-1], 2))
+    assert_close(ops.warp(images, flow), reference.sample(images, reference.grid(shape[1:-1]) + wide(flow)))
