@@ -93,3 +93,18 @@ def test_resize_flow(rng, align, scales):
 def test_outputs_larger_than_the_caches(rng, channels):
     images = noise(rng, (57 // channels, 31, 29, channels))
     assert_close(ops.resize(images, (248, 231)), reference.resize(images, (248, 231)))
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 5, 6])
+@pytest.mark.parametrize(
+    ("old", "new"), [((17, 5), (37, 11)), ((37, 11), (17, 5)), ((3, 4), (70, 3)), ((3, 5, 7), (7, 9, 6))]
+)
+def test_rows_do_not_leak_into_each_other(rng, old, new, channels):
+    images = noise(rng, (7, *old, channels))
+    expected = reference.resize(images, new)
+    assert_adjoint(rng, lambda x: ops.resize(x, new), images)
+    spoiled = np.array(images)
+    spoiled[1::2] = np.nan
+    resized = ops.resize(spoiled, new)
+    assert_close(resized[::2], expected[::2])
+    assert np.isnan(resized[1::2]).all()

@@ -26,6 +26,7 @@ cc_library(
         "pixel_pairs.h",
         "point_block.h",
         "resize.cc",
+        "resize_columns.h",
         "sample.cc",
         "shuffles.h",
         "simd.h",

@@ -1,41 +1,13 @@
-// Applies resize tables a row at a time. Mixing rows vectorises whatever the
-// channel count and mixing columns does not, so columns are mixed on whichever
-// side has fewer rows.
-#include "cc/cpu/simd.h"
+// Applies resize tables to whole rows. Mixing rows is cheap whatever the channel count and mixing columns is
+// not, so columns are mixed on whichever side has fewer rows.
+#include "cc/cpu/resize_columns.h"
 
 WARP_BEGIN_ISA
 namespace warp_ops::cpu::WARP_ISA {
 namespace {
 
-// Rows that a growing resize keeps; one that needs more mixes rows first.
+// Groups of rows that a growing resize keeps; one that needs more mixes rows first.
 constexpr int kCachedRows = 8;
-
-template <int kChannels, class A, class In, class Out>
-void MixColumnsOf(const ResizeTables<A>& t, const In* __restrict in, Out* __restrict out) {
-  const int64_t channels = kChannels ? kChannels : t.p.channels;
-  const int64_t next_row = t.p.from[2] * channels;
-  const AxisTable<A> table = t.axis[2];
-  for (int x = 0, width = t.p.to[2]; x < width; ++x, out += channels) {
-    const Run run = table.runs[x];
-    const A* weights = table.Weights(x);
-    const In* pixel = in + run.first * channels;
-    if (run.count == 2) {
-      WeightedSum(channels, out, 1, [&](const auto& add) WARP_LAMBDA {
-        add(weights[0], pixel);
-        add(weights[1], pixel + channels, next_row);
-      });
-      continue;
-    }
-    WeightedSum(channels, out, 1, [&](const auto& add) WARP_LAMBDA {
-      for (int k = 0; k < run.count; ++k) add(weights[k], pixel + k * channels);
-    });
-  }
-}
-
-template <class A, class In, class Out>
-void MixColumns(const ResizeTables<A>& t, const In* in, Out* out) {
-  DispatchInt<1, 2, 3, 0>(t.p.channels, [&](auto channels) { MixColumnsOf<channels>(t, in, out); });
-}
 
 // Calls f(weight, input row) for each row that output row `row` of the batch reads.
 template <class A>
@@ -64,41 +36,51 @@ class RowTaps {
 };
 
 template <class In, class Out, class A = Acc<Out>>
-void RowsThenColumns(const ResizeTables<A>& t, int64_t begin, int64_t end, const In* in, Out* out, A* mixed) {
-  const int64_t in_size = t.p.from[2] * t.p.channels, out_size = t.p.to[2] * t.p.channels;
-  for (int64_t row = begin; row < end; ++row) {
-    const RowTaps<A> taps(t, row);
-    WeightedSum(in_size, mixed, 1, [&](const auto& add) WARP_LAMBDA {
-      taps.ForEach([&](A weight, int64_t source) WARP_LAMBDA { add(weight, in + source * in_size); });
-    });
-    MixColumns(t, mixed, out + row * out_size);
+void RowsThenColumns(const ResizeTables<A>& t, const ColumnMixer<A>& mixer, int64_t begin, int64_t end,
+                     const In* in, Out* out, A* work) {
+  const int64_t in_size = t.p.from[2] * t.p.channels, out_size = t.p.to[2] * t.p.channels,
+                pitch = RowPitch(in_size);
+  A* const mixed = work + mixer.work_size();
+  for (int64_t row = begin; row < end; row += mixer.group()) {
+    const int count = static_cast<int>(Min<int64_t>(mixer.group(), end - row));
+    for (int i = 0; i < count; ++i) {
+      const RowTaps<A> taps(t, row + i);
+      WeightedSum(in_size, mixed + i * pitch, 1, [&](const auto& add) WARP_LAMBDA {
+        taps.ForEach([&](A weight, int64_t source) WARP_LAMBDA { add(weight, in + source * in_size); });
+      });
+    }
+    mixer(count, mixed, pitch, out + row * out_size, out_size, work);
   }
 }
 
 template <class In, class Out, class A = Acc<Out>>
-void ColumnsThenRows(const ResizeTables<A>& t, int64_t begin, int64_t end, const In* in, Out* out, A* cache,
-                     int slots) {
+void ColumnsThenRows(const ResizeTables<A>& t, const ColumnMixer<A>& mixer, int64_t begin, int64_t end,
+                     const In* in, Out* out, A* work, int slots) {
   const int64_t in_size = t.p.from[2] * t.p.channels, length = t.p.to[2] * t.p.channels,
-                pitch = CeilDiv(length, 16) * 16;
+                pitch = RowPitch(length), group = mixer.group(),
+                sources = t.p.batch * t.p.from[0] * t.p.from[1];
+  A* const cache = work + mixer.work_size();
   Writer writer(out + begin * length,
                 Writer::Streams(t.p.batch * t.p.to[0] * t.p.to[1] * length * sizeof(Out)));
-  int64_t held[kCachedRows], last_use[kCachedRows];
-  std::fill_n(held, slots, -1);
+  int64_t held[kCachedRows], last_use[kCachedRows];  // Each slot's first row, and its last use.
+  std::fill_n(held, slots, -group);
   std::fill_n(last_use, slots, -1);
   for (int64_t row = begin; row < end; ++row) {
     A weights[kCachedRows];
     const A* rows[kCachedRows];
     int count = 0;
     RowTaps<A>(t, row).ForEach([&](A weight, int64_t source) {
-      int64_t slot = std::find(held, held + slots, source) - held;
+      int64_t slot = 0;
+      while (slot < slots && (source < held[slot] || source >= held[slot] + group)) ++slot;
       if (slot == slots) {
         slot = std::min_element(last_use, last_use + slots) - last_use;
         held[slot] = source;
-        MixColumns(t, in + source * in_size, cache + slot * pitch);
+        mixer(static_cast<int>(Min(group, sources - source)), in + source * in_size, in_size,
+              cache + slot * group * pitch, pitch, work);
       }
       last_use[slot] = row * kCachedRows + count;
       weights[count] = weight;
-      rows[count++] = cache + slot * pitch;
+      rows[count++] = cache + (slot * group + source - held[slot]) * pitch;
     });
     constexpr int64_t kPiece = 1024 / sizeof(Out);
     DispatchInt<2, 0>(count, [&](auto fixed) {
@@ -126,15 +108,20 @@ Status RunSums(const Device& device, const ResizeParams& p, const In* in, Out* o
   const ResizeTables<A> t(p, scratch);
   const int64_t rows = p.batch * p.to[0] * p.to[1], taps = int64_t{t.axis[0].pitch} * t.axis[1].pitch;
   const bool grows = int64_t{p.to[0]} * p.to[1] > int64_t{p.from[0]} * p.from[1] && taps <= kCachedRows;
-  const int64_t buffer = (grows ? taps : 1) * CeilDiv((grows ? p.to[2] : p.from[2]) * p.channels, 16) * 16;
-  const Device crew{static_cast<int>(Min<int64_t>(device.workers, rows)), device.schedule};
+  const ColumnMixer<A> mixer(t, grows ? p.batch * p.from[0] * p.from[1] : rows);
+  const int64_t group = mixer.group(), groups = CeilDiv(rows, group),
+                buffer = mixer.work_size() + group * (grows ? taps * RowPitch(p.to[2] * p.channels)
+                                                            : RowPitch(p.from[2] * p.channels));
+  const Device crew{static_cast<int>(Min<int64_t>(device.workers, groups)), device.schedule};
   A* buffers = scratch.Take<A>(buffer * crew.workers);
   if (scratch.measuring()) return {};
   Fill(device, t);
-  const double cycles = (1.0 * p.to[2] + 1.0 * p.from[2] * p.from[1] / p.to[1]) * (2 + p.channels);
-  ParallelFor(crew, rows, cycles, [&](int64_t begin, int64_t end, int worker) {
-    if (!grows) return RowsThenColumns(t, begin, end, in, out, buffers + worker * buffer);
-    ColumnsThenRows(t, begin, end, in, out, buffers + worker * buffer, static_cast<int>(taps));
+  const double cycles = (1.0 * p.to[2] + 1.0 * p.from[2] * p.from[1] / p.to[1]) * (2 + group * p.channels);
+  ParallelFor(crew, groups, cycles, [&](int64_t first, int64_t stop, int worker) {
+    const int64_t begin = first * group, end = Min(stop * group, rows);
+    A* const work = buffers + worker * buffer;
+    if (!grows) return RowsThenColumns(t, mixer, begin, end, in, out, work);
+    ColumnsThenRows(t, mixer, begin, end, in, out, work, static_cast<int>(taps));
   });
   return {};
 }

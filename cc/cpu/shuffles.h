@@ -116,11 +116,10 @@ WARP_INLINE Vec<float, N> LoadFours(const At& at, int first) {
 #endif
 }
 
-// Lane j of out[k] is at(j)[k], for k below kCount. It reads four elements at each address.
-template <int kCount, class At, int N = kLanes<float>>
-WARP_INLINE void LoadTransposed(const At& at, Vec<float, N>* out) {
-  const Vec<float, N> a = LoadFours(at, 0), b = LoadFours(at, 1), c = LoadFours(at, 2), d = LoadFours(at, 3);
-  const auto finish = [](Vec<float, N> ab, Vec<float, N> cd, Vec<float, N>* two) WARP_LAMBDA {
+// Transposes each group of four lanes among four vectors, and keeps the first kCount of the results.
+template <int kCount, class V, int N = kLanes<float>>
+WARP_INLINE void TransposeFours(V a, V b, V c, V d, V* out) {
+  const auto finish = [](V ab, V cd, V* two) WARP_LAMBDA {
     two[0] = Shuffle<N, InFours<N, 0, 1, 4, 5>>(ab, cd);
     two[1] = Shuffle<N, InFours<N, 2, 3, 6, 7>>(ab, cd);
   };
@@ -128,6 +127,25 @@ WARP_INLINE void LoadTransposed(const At& at, Vec<float, N>* out) {
   using High = InFours<N, 2, 6, 3, 7>;
   finish(Shuffle<N, Low>(a, b), Shuffle<N, Low>(c, d), out);
   if constexpr (kCount > 2) finish(Shuffle<N, High>(a, b), Shuffle<N, High>(c, d), out + 2);
+}
+
+// Lane j of out[k] is at(j)[k], for k below kCount. It reads four elements at each address.
+template <int kCount, class At, int N = kLanes<float>>
+WARP_INLINE void LoadTransposed(const At& at, Vec<float, N>* out) {
+  TransposeFours<kCount>(LoadFours(at, 0), LoadFours(at, 1), LoadFours(at, 2), LoadFours(at, 3), out);
+}
+
+// Writes lane j of in[k] to at(j)[k], for k below four.
+template <class At, int N = kLanes<float>>
+WARP_INLINE void StoreTransposed(const At& at, const Vec<float, N>* in) {
+  Vec<float, N> rows[4];
+  TransposeFours<4>(in[0], in[1], in[2], in[3], rows);
+  WARP_FULL_UNROLL
+  for (int j = 0; j < N; ++j) {
+    const Vec<float, N> v = rows[j % 4];
+    const int i = j / 4 * 4;
+    Store<4>(at(j), Vec<float, 4>{v[i], v[i + 1], v[i + 2], v[i + 3]});
+  }
 }
 
 }  // namespace warp_ops::cpu::WARP_ISA
