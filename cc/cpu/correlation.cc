@@ -25,18 +25,42 @@ WARP_INLINE void ForEachColumn(const WindowAxis& axis, const Column& column) {
   }
 }
 
+// Calls f(Int<channels of a group>) if those are too few for vectors, or else f(Int<0>).
+template <class F>
+WARP_INLINE void DispatchFew(const WindowParams& p, const F& f) {
+  DispatchInt<1, 2, 3, 0>(p.group_channels, f);
+}
+
 // The columns of a strip whose neighbour `shift` away is in the image.
 inline Range ShiftedStrip(Range strip, int shift, int width) {
   const int begin = Clamp(-shift, strip.begin, strip.end);
   return {begin, Clamp(width - shift, begin, strip.end)};
 }
 
+// DotRows for the C channels of pixels that cannot fill a vector.
+template <int C, class T>
+void DotFew(const T* a, const T* rows, int64_t step, int count, Acc<T> scale, T* out, int64_t out_step,
+            int repeats, int64_t pitch) {
+  for (; repeats > 0; --repeats, a += step, rows += step, out += pitch) {
+    Acc<T> own[C];
+    for (int c = 0; c < C; ++c) own[c] = Load<1>(a + c);
+    const T* row = rows;
+    T* to = out;
+    for (int k = count; k > 0; --k, row += step, to += out_step) {
+      Acc<T> dot = own[0] * Load<1>(row);
+      for (int c = 1; c < C; ++c) dot += own[c] * Load<1>(row + c);
+      Store<1>(to, dot * scale);
+    }
+  }
+}
+
 // Columns of one residue that see the same displacements, from x on.
-template <class T>
+template <int kFew, class T>
 void DotColumns(const WindowParams& p, int64_t item, int y, int x, int columns, Range inside, const T* a,
                 const T* b, T* volume) {
   const int64_t pixel = int64_t{y} * p.x.size + x, channels = p.features.pixel,
-                pitch = p.x.dilation * p.volume.pixel;
+                step = p.x.dilation * channels, pitch = p.x.dilation * p.volume.pixel;
+  const auto scale = static_cast<Acc<T>>(p.scale);
   const int64_t out_step = p.volume.channel;  // Addons' op writes planes from interleaved features.
   const Range rows = p.y.Inside(y);
   T* out = volume + item * p.volume.item + pixel * p.volume.pixel;
@@ -49,9 +73,13 @@ void DotColumns(const WindowParams& p, int64_t item, int y, int x, int columns, 
     const int64_t here = item * p.features.item + pixel * channels + g * p.group_channels;
     for (int iy = rows.begin; iy < rows.end; ++iy) {
       const int64_t there = here + (int64_t{p.y.Shift(iy)} * p.x.size + p.x.Shift(inside.begin)) * channels;
-      DotRows(p.group_channels, a + here, b + there, p.x.dilation * channels, inside.size(),
-              static_cast<Acc<T>>(p.scale),
-              out + ((g * p.y.count + iy) * p.x.count + inside.begin) * out_step, out_step, columns, pitch);
+      T* const to = out + ((g * p.y.count + iy) * p.x.count + inside.begin) * out_step;
+      if constexpr (kFew > 0) {
+        DotFew<kFew>(a + here, b + there, step, inside.size(), scale, to, out_step, columns, pitch);
+      } else {
+        DotRows(p.group_channels, a + here, b + there, step, inside.size(), scale, to, out_step, columns,
+                pitch);
+      }
     }
   }
 }
@@ -66,30 +94,58 @@ void DotPixelRow(const WindowParams& p, int64_t item, int y, const T* a, const T
       const Range inside = p.x.Inside(x);
       const int room = p.x.size - Max(p.x.Shift(p.x.count - 1), 0) - x;
       columns = inside.size() < p.x.count ? 1 : Min((room + dilation - 1) / dilation, kColumns);
-      DotColumns(p, item, y, x, columns, inside, a, b, volume);
+      DispatchFew(p, [&](auto few) { DotColumns<few>(p, item, y, x, columns, inside, a, b, volume); });
     }
   }
 }
 
+// M vectors of N channels of one pixel. Each row of the window has its own sums, so that the processor can
+// work on several rows at once rather than wait on one long chain of additions.
+template <int M, int N, class T>
+WARP_INLINE void SumWindow(const WindowSumParams& p, int rows, int columns, const T* weights,
+                           const T* features, T* out) {
+  const int64_t step = p.x.dilation * p.features.pixel,
+                row_step = p.y.dilation * (p.x.size * p.features.pixel), step_x = p.step_x, step_y = p.step_y;
+  Vec<Acc<T>, N> total[M] = {};
+  for (int iy = 0; iy < rows; ++iy) {
+    Vec<Acc<T>, N> sum[M] = {};
+    const T *weight = weights + iy * step_y, *there = features + iy * row_step;
+    for (int ix = 0; ix < columns; ++ix) {
+      const Acc<T> w = Load<1>(weight + ix * step_x);
+      WARP_FULL_UNROLL
+      for (int m = 0; m < M; ++m) sum[m] += w * Load<N>(there + ix * step + m * N);
+    }
+    WARP_FULL_UNROLL
+    for (int m = 0; m < M; ++m) total[m] += sum[m];
+  }
+  WARP_FULL_UNROLL
+  for (int m = 0; m < M; ++m) Store<N>(out + m * N, total[m] * static_cast<Acc<T>>(p.scale));
+}
+
 template <class T>
 void SumPixelRow(const WindowSumParams& p, int64_t item, int y, const T* volume, const T* features, T* out) {
-  const int64_t row = int64_t{y} * p.x.size, channels = p.features.pixel, step = p.x.dilation * channels;
+  const int64_t row = int64_t{y} * p.x.size, channels = p.features.pixel;
   const Range rows = p.y.Inside(y);
-  ForEachColumn(p.x, [&](int x, Range columns) WARP_LAMBDA {
-    for (int g = 0; g < p.groups; ++g) {
-      const int64_t here = item * p.features.item + (row + x) * channels + g * p.group_channels;
-      const int64_t weights = p.Weights(item, row + x, g) + columns.begin * p.step_x;
-      WeightedSum(p.group_channels, out + here, static_cast<Acc<T>>(p.scale),
-                  [&](const auto& add) WARP_LAMBDA {
-                    for (int iy = rows.begin; iy < rows.end; ++iy) {
-                      int64_t weight = weights + iy * p.step_y;
-                      int64_t there =
-                          here + (int64_t{p.y.Shift(iy)} * p.x.size + p.x.Shift(columns.begin)) * channels;
-                      for (int k = columns.size(); k > 0; --k, weight += p.step_x, there += step)
-                        add(Load<1>(volume + weight), features + there);
-                    }
-                  });
-    }
+  DispatchFew(p, [&](auto few) {
+    ForEachColumn(p.x, [&](int x, Range columns) WARP_LAMBDA {
+      const int height = columns.size() > 0 ? rows.size() : 0;
+      for (int g = 0; g < p.groups; ++g) {
+        const int64_t here = item * p.features.item + (row + x) * channels + g * p.group_channels;
+        const T *weights = volume, *there = features;
+        if (height > 0) {
+          weights += p.Weights(item, row + x, g) + rows.begin * p.step_y + columns.begin * p.step_x;
+          there += here + (int64_t{p.y.Shift(rows.begin)} * p.x.size + p.x.Shift(columns.begin)) * channels;
+        }
+        const auto block = [&](int64_t c, auto vectors, auto lanes) WARP_LAMBDA {
+          SumWindow<vectors, lanes>(p, height, columns.size(), weights, there + c, out + here + c);
+        };
+        if constexpr (few > 0) {
+          block(0, few, Int<1>{});
+        } else {
+          ForBlocks<Acc<T>>(p.group_channels, block);
+        }
+      }
+    });
   });
 }
 

@@ -2,7 +2,8 @@
 //
 // A point whose taps all lie inside the image is "regular": it needs only its
 // first pixel and its weights. One well beyond a constant boundary is "outside".
-// The few others are "irregular", and go through Footprint one by one.
+// The others are "irregular", and list their taps one by one: from a table if
+// one fold brings them all inside, or else through Footprint.
 #ifndef CC_CPU_POINT_BLOCK_H_
 #define CC_CPU_POINT_BLOCK_H_
 
@@ -58,11 +59,19 @@ class PointBlock {
   WARP_INLINE bool HasRegular(int i) const { return has_regular_ >> i / N & 1; }
   bool HasRegular() const { return has_regular_; }
 
-  // Fills `table` with the weight of each tap of each regular point.
+  // Fills `table` with the weight of each tap of each regular or folded point.
   void Weigh() { (this->*weigh_)(); }
 
-  // Lists the taps of any point. Returns false if it names no pixel.
-  bool List(int i, TapList<A>& list) const { return pixel[i] != kOutside && (this->*list_)(i, list); }
+  // Lists the taps of any point; its weights are right only after Weigh. Returns false if it names no pixel.
+  WARP_INLINE bool List(int i, TapList<A>& list) const {
+    if (pixel[i] != kFolded) return pixel[i] != kOutside && (this->*list_)(i, list);
+    const auto copy = [&](int tap) WARP_LAMBDA {
+      list.pixel[tap] = folded_[tap][i];
+      list.weight[tap] = table[tap][i];
+    };
+    for (int tap = 0; tap < taps; tap += 2) copy(tap), copy(tap + 1);
+    return true;
+  }
 
   // Given a value for each tap in `table`, finds each point's slope along each axis.
   void Slopes(A (&slopes)[3][kBlock]) const { (this->*slopes_)(slopes); }
@@ -83,6 +92,7 @@ class PointBlock {
   using Reals = Vec<A, N>;
   using Ints = Vec<int, N>;
   static constexpr int kOutside = -2;  // The `pixel` of a point that is well beyond a constant boundary.
+  static constexpr int kFolded = -3;   // And of one whose taps are in `folded_`.
 
   // The position in the grid of each point, for flows and matrices.
   template <int R>
@@ -164,7 +174,7 @@ class PointBlock {
     uint64_t has_regular = 0;
     for (int i = 0; i < points; i += N) {
       Vec<uint32_t, N> flat{};
-      Ints cell[R], signs{};  // Negative where a point is not regular.
+      Ints cell[R], signs{}, far{};  // `signs` is negative where a point is not regular.
       for (int axis = 0; axis < R; ++axis) {
         Reals x = LoadRaw<N>(x_[axis] + i);
         const auto near = (x >= -kNear) & (x <= kNear);
@@ -177,8 +187,8 @@ class PointBlock {
           signs |= Convert<int, N>(t == A(0.5));
         }
         const auto unsigned_cell = (Vec<uint32_t, N>)cell[axis];
-        signs |= ~Convert<int, N>(near) | cell[axis] |
-                 (Ints)(static_cast<uint32_t>(size[axis] - K) - unsigned_cell);
+        far |= ~Convert<int, N>(near);
+        signs |= far | cell[axis] | (Ints)(static_cast<uint32_t>(size[axis] - K) - unsigned_cell);
         flat = flat * static_cast<uint32_t>(size[axis]) + unsigned_cell;
       }
       Ints own = (Ints)flat | signs >> 31 | ((Ints)flat >= limit);
@@ -192,6 +202,9 @@ class PointBlock {
           outside |= (cell[axis] <= -K - (K == 1)) | (cell[axis] > size[axis]);
         outside &= beyond;
         own += outside;
+        if constexpr (K > 1) {
+          if (!beyond && limit >= 0) own = (own & ~far & FoldTaps<R, K>(i, cell)) < 0 ? kFolded : own;
+        }
         for (unsigned left = others & ~SignBits<N>(outside); left != 0; left &= left - 1) {
           irregular[found] = i + __builtin_ctz(left);
           found += irregular[found] < points;
@@ -201,6 +214,37 @@ class PointBlock {
     }
     irregulars = found;
     has_regular_ = has_regular;
+  }
+
+  // Fills `folded_` for a vector of points. The result is negative where one fold was enough.
+  template <int R, int K>
+  WARP_INLINE Ints FoldTaps(int i, const Ints (&cell)[R]) {
+    using Unsigned = Vec<uint32_t, N>;
+    const bool edge = s.boundary == Boundary::kEdge, wrap = s.boundary == Boundary::kWrap;
+    const uint32_t repeated = s.boundary == Boundary::kSymmetric;
+    Unsigned index[R][K];
+    Ints inside = ~Ints{};
+    for (int axis = 0; axis < R; ++axis) {
+      const uint32_t size = s.size[axis];
+      for (int k = 0; k < K; ++k) {
+        const Unsigned at = (Unsigned)cell[axis] + k,
+                       before = edge   ? Unsigned{}
+                                : wrap ? at + size
+                                       : -at - repeated,
+                       after = edge   ? Unsigned{} + (size - 1)
+                               : wrap ? at - size
+                                      : 2 * size - 2 + repeated - at;
+        index[axis][k] = (Ints)at < 0 ? before : at >= size ? after : at;
+        inside &= index[axis][k] < size;
+      }
+    }
+    for (int tap = 0; tap < Power(K, R); ++tap) {
+      Unsigned flat{};
+      for (int axis = 0; axis < R; ++axis)
+        flat = flat * static_cast<uint32_t>(s.size[axis]) + index[axis][Footprint<A, R, K>::Digit(tap, axis)];
+      Store(folded_[tap] + i, (Ints)flat);
+    }
+    return inside;
   }
 
   WARP_INLINE void StoreOffsets(int i, Ints pixels, int64_t step) {
@@ -283,6 +327,7 @@ class PointBlock {
   uint64_t has_regular_;  // A bit for each vector of points.
   alignas(64) A x_[3][kBlock] = {};
   alignas(64) mutable A t_[3][kBlock];
+  alignas(64) int folded_[kMaxTaps][kBlock];
   alignas(64) int base_[3][kBlock + N] = {};
 };
 

@@ -224,13 +224,23 @@ WARP_INLINE void WeightedSumBlock(int64_t i, Out* out, Acc<Out> scale, const Ter
   for (int m = 0; m < M; ++m) Store<N>(out + i + m * N, sum[m] * scale);
 }
 
-// Covers [i, n), under two vectors of N, with the widest vectors that fit in n. The last one may overlap.
-template <int N, class Out, class Terms>
-WARP_INLINE void SumTail(int64_t i, int64_t n, Out* out, Acc<Out> scale, const Terms& terms) {
+// Covers [i, n), under two vectors of N, with the widest vectors that fit in n.
+template <int N, class Block>
+WARP_INLINE void ForLastBlocks(int64_t i, int64_t n, const Block& block) {
   if constexpr (N > 1) {
-    if (n < N) return SumTail<N / 2>(i, n, out, scale, terms);
+    if (n < N) return ForLastBlocks<N / 2>(i, n, block);
   }
-  for (; i < n; i += N) WeightedSumBlock<1, N>(Min(i, n - N), out, scale, terms);
+  for (; i < n; i += N) block(Min(i, n - N), Int<1>{}, Int<N>{});
+}
+
+// Covers [0, n) with calls of block(i, Int<vectors>, Int<lanes>). The last may overlap the one before.
+template <class A, class Block>
+WARP_INLINE void ForBlocks(int64_t n, const Block& block) {
+  constexpr int N = kLanes<A>;
+  int64_t i = 0;
+  for (; n - i >= 4 * N; i += 4 * N) block(i, Int<4>{}, Int<N>{});
+  if (n - i >= 2 * N) block(std::exchange(i, i + 2 * N), Int<2>{}, Int<N>{});
+  ForLastBlocks<N>(i, n, block);
 }
 
 // out[0, n) = scale * the sum of weight * in[0, n) over the calls that
@@ -238,11 +248,8 @@ WARP_INLINE void SumTail(int64_t i, int64_t n, Out* out, Acc<Out> scale, const T
 // `out`.
 template <class Out, class Terms>
 WARP_INLINE void WeightedSum(int64_t n, Out* out, Acc<Out> scale, const Terms& terms) {
-  constexpr int N = kLanes<Acc<Out>>;
-  int64_t i = 0;
-  for (; n - i >= 4 * N; i += 4 * N) WeightedSumBlock<4, N>(i, out, scale, terms);
-  if (n - i >= 2 * N) WeightedSumBlock<2, N>(std::exchange(i, i + 2 * N), out, scale, terms);
-  SumTail<N>(i, n, out, scale, terms);
+  ForBlocks<Acc<Out>>(n, [&](int64_t i, auto vectors, auto lanes)
+                             WARP_LAMBDA { WeightedSumBlock<vectors, lanes>(i, out, scale, terms); });
 }
 
 // dots[m] = a . b(m) over the n elements from `at` on, for each m below M, loading `a` once.
