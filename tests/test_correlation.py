@@ -46,6 +46,13 @@ def test_published_networks(rng, network, dtype):
     _check_correlation(rng, (2, 9, 70, channels), dtype, normalize="sqrt", **options)
 
 
+@pytest.mark.parametrize("dtype", FLOATS, ids=lambda dtype: dtype.name)
+@pytest.mark.parametrize("channels", [1, 2, 3])
+@pytest.mark.parametrize("groups", [1, 2])
+def test_groups_too_narrow_for_a_vector(rng, groups, channels, dtype):
+    _check_correlation(rng, (2, 9, 41, groups * channels), dtype, ((-3, 3), (-3, 3)), groups=groups, dilation=groups)
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_correlation_sweep(seed, backend):
     rng = np.random.default_rng(seed)

@@ -17,14 +17,6 @@ void ForEachImageRow(const Device& device, const WindowParams& p, const Row& row
   });
 }
 
-// Visits columns one residue of the dilation at a time: those share their neighbours.
-template <class Column>
-WARP_INLINE void ForEachColumn(const WindowAxis& axis, const Column& column) {
-  for (int phase = 0; phase < Min(axis.dilation, axis.size); ++phase) {
-    for (int x = phase; x < axis.size; x += axis.dilation) column(x, axis.Inside(x));
-  }
-}
-
 // Calls f(Int<channels of a group>) if those are too few for vectors, or else f(Int<0>).
 template <class F>
 WARP_INLINE void DispatchFew(const WindowParams& p, const F& f) {
@@ -99,73 +91,118 @@ void DotPixelRow(const WindowParams& p, int64_t item, int y, const T* a, const T
   }
 }
 
-// M vectors of N channels of one pixel. Each row of the window has its own sums, so that the processor can
-// work on several rows at once rather than wait on one long chain of additions.
-template <int M, int N, class T>
-WARP_INLINE void SumWindow(const WindowSumParams& p, int rows, int columns, const T* weights,
-                           const T* features, T* out) {
+// Some pixels of one row and residue. Their windows together span `columns`, counted from the first's.
+struct Tile {
+  Range rows, columns;
+  int64_t weights, features;  // Where neighbour (0, 0) of the first pixel is, or would be.
+};
+
+// M vectors of N channels of P pixels, which share each load of their neighbours. A window must be at least
+// P - 1 wide.
+template <int P, int M, int N, class T>
+WARP_INLINE void SumWindows(const WindowSumParams& p, const Tile& tile, const T* volume, const T* features,
+                            T* out) {
   const int64_t step = p.x.dilation * p.features.pixel,
-                row_step = p.y.dilation * (p.x.size * p.features.pixel), step_x = p.step_x, step_y = p.step_y;
-  Vec<Acc<T>, N> total[M] = {};
-  for (int iy = 0; iy < rows; ++iy) {
-    Vec<Acc<T>, N> sum[M] = {};
-    const T *weight = weights + iy * step_y, *there = features + iy * row_step;
-    for (int ix = 0; ix < columns; ++ix) {
-      const Acc<T> w = Load<1>(weight + ix * step_x);
+                row_step = p.y.dilation * (p.x.size * p.features.pixel), step_x = p.step_x,
+                next_pixel = p.x.dilation * p.volume.pixel - step_x;
+  const int count = p.x.count, begin = tile.columns.begin, end = tile.columns.end;
+  Vec<Acc<T>, N> sum[P][M] = {};
+  for (int iy = tile.rows.begin; iy < tile.rows.end; ++iy) {
+    int64_t weight = tile.weights + iy * p.step_y + begin * step_x,
+            there = tile.features + iy * row_step + begin * step;
+    // Adds the next column to the pixels [first, stop), whose windows hold it.
+    const auto add = [&](int first, int stop) WARP_LAMBDA {
+      Acc<T> w[P];
       WARP_FULL_UNROLL
-      for (int m = 0; m < M; ++m) sum[m] += w * Load<N>(there + ix * step + m * N);
-    }
+      for (int i = first; i < stop; ++i) w[i] = Load<1>(volume + (weight + i * next_pixel));
+      WARP_FULL_UNROLL
+      for (int m = 0; m < M; ++m) {
+        const auto neighbour = Load<N>(features + there + m * N);
+        WARP_FULL_UNROLL
+        for (int i = first; i < stop; ++i) sum[i][m] += w[i] * neighbour;
+      }
+      weight += step_x;
+      there += step;
+    };
     WARP_FULL_UNROLL
-    for (int m = 0; m < M; ++m) total[m] += sum[m];
+    for (int k = 0; k < P - 1; ++k) {
+      if (k >= begin && k < end) add(0, k + 1);
+    }
+    for (int left = Min(count, end) - Max(P - 1, begin); left > 0; --left) add(0, P);
+    WARP_FULL_UNROLL
+    for (int k = 0; k < P - 1; ++k) {
+      if (count + k >= begin && count + k < end) add(k + 1, P);
+    }
   }
   WARP_FULL_UNROLL
-  for (int m = 0; m < M; ++m) Store<N>(out + m * N, total[m] * static_cast<Acc<T>>(p.scale));
+  for (int i = 0; i < P; ++i) {
+    WARP_FULL_UNROLL
+    for (int m = 0; m < M; ++m) Store<N>(out + i * step + m * N, sum[i][m] * static_cast<Acc<T>>(p.scale));
+  }
+}
+
+template <int P, class T>
+void SumTile(const WindowSumParams& p, int64_t item, int y, int x, const T* volume, const T* features,
+             T* out) {
+  const int64_t pixel = int64_t{y} * p.x.size + x, channels = p.features.pixel,
+                here = item * p.features.item + pixel * channels,
+                corner = here + (int64_t{p.y.Shift(0)} * p.x.size + p.x.Shift(0)) * channels;
+  const Range rows = p.y.Inside(y),
+              columns = WindowAxis{p.x.size, p.x.low, p.x.count + P - 1, p.x.dilation}.Inside(x);
+  DispatchFew(p, [&](auto few) {
+    for (int g = 0; g < p.groups; ++g) {
+      const auto block = [&](int64_t c, auto vectors, auto lanes) WARP_LAMBDA {
+        c += g * p.group_channels;
+        SumWindows<P, vectors, lanes>(p, {rows, columns, p.Weights(item, pixel, g), corner + c}, volume,
+                                      features, out + here + c);
+      };
+      if constexpr (few > 0) {
+        block(0, few, Int<1>{});
+      } else {
+        ForBlocks<Acc<T>>(p.group_channels, block);
+      }
+    }
+  });
 }
 
 template <class T>
 void SumPixelRow(const WindowSumParams& p, int64_t item, int y, const T* volume, const T* features, T* out) {
-  const int64_t row = int64_t{y} * p.x.size, channels = p.features.pixel;
-  const Range rows = p.y.Inside(y);
-  DispatchFew(p, [&](auto few) {
-    ForEachColumn(p.x, [&](int x, Range columns) WARP_LAMBDA {
-      const int height = columns.size() > 0 ? rows.size() : 0;
-      for (int g = 0; g < p.groups; ++g) {
-        const int64_t here = item * p.features.item + (row + x) * channels + g * p.group_channels;
-        const T *weights = volume, *there = features;
-        if (height > 0) {
-          weights += p.Weights(item, row + x, g) + rows.begin * p.step_y + columns.begin * p.step_x;
-          there += here + (int64_t{p.y.Shift(rows.begin)} * p.x.size + p.x.Shift(columns.begin)) * channels;
-        }
-        const auto block = [&](int64_t c, auto vectors, auto lanes) WARP_LAMBDA {
-          SumWindow<vectors, lanes>(p, height, columns.size(), weights, there + c, out + here + c);
-        };
-        if constexpr (few > 0) {
-          block(0, few, Int<1>{});
-        } else {
-          ForBlocks<Acc<T>>(p.group_channels, block);
-        }
-      }
-    });
-  });
+  constexpr int P = WARP_VECTOR_BYTES == 64 ? 4 : 3;  // Each takes five registers.
+  const int dilation = p.x.dilation;
+  for (int phase = 0; phase < Min(dilation, p.x.size); ++phase) {
+    int x = phase;
+    for (; p.x.count >= P - 1 && x + (P - 1) * dilation < p.x.size; x += P * dilation)
+      SumTile<P>(p, item, y, x, volume, features, out);
+    for (; x < p.x.size; x += dilation) SumTile<1>(p, item, y, x, volume, features, out);
+  }
 }
 
-// sums[0, n) += the sum over `count` terms of u[0, n) * v[0, n), which step apart as given.
-template <class T>
+// sums[0, n) += the sum over `count` terms of u[0, n) * v[0, n), which step apart as given. The last
+// vector overlaps the one before, in the same block, since a narrow one on its own would take as long.
+template <class T, int N = kLanes<Acc<T>>>
 WARP_INLINE void AddProducts(int n, int count, const T* u, int64_t u_step, const T* v, int64_t v_step,
                              Acc<T>* sums) {
-  const auto block = [&](int64_t i, auto w, auto vectors) WARP_LAMBDA {
-    Vec<Acc<T>, w> sum[vectors()];
-    for (int m = 0; m < vectors; ++m) sum[m] = Load<w>(sums + i + m * w);
+  if constexpr (N > 1) {
+    if (n < N) return AddProducts<T, N / 2>(n, count, u, u_step, v, v_step, sums);
+  }
+  const auto block = [&](int i, auto vectors) WARP_LAMBDA {
+    const int last = Min(i + (vectors - 1) * N, n - N);
+    const auto at = [&](int m) WARP_LAMBDA { return m + 1 < vectors ? i + m * N : last; };
+    Vec<Acc<T>, N> sum[vectors()];
+    for (int m = 0; m < vectors; ++m) sum[m] = Load<N>(sums + at(m));
     for (int k = 0; k < count; ++k) {
       for (int m = 0; m < vectors; ++m)
-        sum[m] += Load<w>(u + k * u_step + i + m * w) * Load<w>(v + k * v_step + i + m * w);
+        sum[m] += Load<N>(u + k * u_step + at(m)) * Load<N>(v + k * v_step + at(m));
     }
-    for (int m = 0; m < vectors; ++m) Store<w>(sums + i + m * w, sum[m]);
+    for (int m = 0; m < vectors; ++m) Store<N>(sums + at(m), sum[m]);
   };
-  constexpr int N = kLanes<Acc<T>>;
-  int i = 0;
-  for (; n - i >= 4 * N; i += 4 * N) block(i, Int<N>{}, Int<4>{});
-  ForVectors<Acc<T>>(i, n, [&](int64_t at, auto w) WARP_LAMBDA { block(at, w, Int<1>{}); });
+  if constexpr (N < kLanes<Acc<T>>) {
+    block(0, Int<Min(N, 2)>{});
+  } else {
+    int i = 0;
+    for (; n - i >= 5 * N; i += 4 * N) block(i, Int<4>{});
+    DispatchInt<1, 2, 3, 4, 5>((n - i + N - 1) / N, [&](auto vectors) { block(i, vectors); });
+  }
 }
 
 // Writes one row of a plane, strip by strip, from what add(strip, sums) adds up.
