@@ -49,6 +49,18 @@ def test_outputs_larger_than_the_caches(rng, shape):
         assert_close(actual, value_and_gradients(lambda x: ops.pad(x, paddings, "reflect"), [x])[1])
 
 
+@pytest.mark.parametrize("mode", BOUNDARIES)
+@pytest.mark.parametrize(("width", "channels"), [(100, 1), (128, 4), (256, 4), (257, 3), (300, 1), (60, 20), (2, 1100)])
+def test_wide_borders(rng, width, channels, mode):
+    shape, paddings = (3, 290, channels), [(1, 1), (width, width - 1), (0, 0)]
+    x = noise(rng, shape, tf.float32)
+    sources = reference.pad(np.arange(np.prod(shape)).reshape(shape), paddings, mode, -1)
+    upstream = noise(rng, sources.shape, tf.float32)
+    output, gradient = value_and_gradients(lambda x: ops.pad(x, paddings, mode), [x], upstream)
+    np.testing.assert_array_equal(wide(output), reference.pad(wide(x), paddings, mode, 0))
+    assert_close(gradient, np.bincount(sources.ravel() + 1, wide(upstream).ravel())[1:].reshape(shape))
+
+
 def test_complex_gradient():
     gradient = value_and_gradients(
         lambda x: ops.pad(x, [[2, 0]], "edge"), [np.complex64([1, 2])], np.complex64([1j, 2, 3j, 4])

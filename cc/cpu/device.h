@@ -22,6 +22,10 @@ std::string SupportedIsas();
 // variable names one that the machine lacks, and every launcher then fails.
 std::string ActiveIsa();
 
+// Whether stores around the caches are slower than stores to prefetched lines. They run at half the rate on
+// Skylake servers and their refreshes. Forcing an older instruction set makes it false, so tests cover both.
+bool StreamsSlowly();
+
 // Asks for huge pages under a large buffer that is about to be written. Fresh memory
 // otherwise takes longer to fault in, 4 KB at a time, than most kernels take to run.
 void PreferHugePages(void* memory, int64_t bytes);

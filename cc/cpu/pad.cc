@@ -1,4 +1,6 @@
 // Padding and its adjoint. The middle of a row is one copy, in either direction.
+#include <algorithm>
+
 #include "cc/cpu/launchers.h"
 #include "cc/cpu/writer.h"
 
@@ -13,7 +15,7 @@ void ForEachPiece(const Device& device, const PadParams& p, bool padded, void* o
   const int64_t width = extent(p.rank - 1), pixel = p.inner * SizeOf(p.dtype),
                 pixels = p.Rows(padded) * width;
   ParallelFor(device, pixels, pixel / 4.0, [&](int64_t begin, int64_t end, int) {
-    Writer writer(static_cast<char*>(out) + begin * pixel, Writer::Streams(pixels * pixel));
+    Writer writer(static_cast<char*>(out) + begin * pixel, Writer::ModeFor(pixels * pixel));
     int64_t index[kMaxPadRank];
     for (int64_t i = p.rank - 2, rest = begin / width; i >= 0; rest /= extent(i--))
       index[i] = rest % extent(i);
@@ -24,50 +26,97 @@ void ForEachPiece(const Device& device, const PadParams& p, bool padded, void* o
   });
 }
 
-// Writes the sums of `length` elements over the runs that for_each_run(add) gives to add(run).
-template <class T, class Runs>
-void WriteSums(Writer& writer, int64_t length, const Runs& for_each_run) {
-  constexpr int64_t kChunk = Writer::kRoom / sizeof(T);
-  for (int64_t at = 0; at < length; at += kChunk) {
-    const int64_t count = Min(kChunk, length - at);
-    Acc<T> sums[kChunk];
-    bool first = true;
-    for_each_run([&](const T* run) {
-      for (int64_t i = 0; i < count; ++i) sums[i] = (first ? 0 : sums[i]) + Widen(run[at + i]);
-      first = false;
-    });
-    T* out = writer.Next<T>();
-    for (int64_t i = 0; i < count; ++i) out[i] = Narrow<T>(first ? 0 : sums[i]);
-    writer.Advance(count * sizeof(T));
-  }
-}
+// The most pixels of a border that are looked up once, for all rows. Finding one may divide.
+constexpr int kListed = 256;
 
-// The copies of the pixels at the ends of a row. Finding them divides, so the outermost are kept.
-class BorderCopies {
+// The padded pixels [begin, end) at one end of a row, and the pixels that they show. Small ones are listed.
+class Shown {
  public:
-  explicit BorderCopies(const PadParams& p) : axis_(p.last()), boundary_(p.boundary) {
-    for (int64_t i = 0; i < Min(kKept, axis_.size); ++i) {
-      kept_[0][i] = axis_.Targets(i, boundary_);
-      kept_[1][i] = axis_.Targets(axis_.size - 1 - i, boundary_);
-    }
+  Shown(const PadParams& p, int64_t begin, int64_t end)
+      : p_(p),
+        begin_(begin),
+        pixel_(p.inner * SizeOf(p.dtype)),
+        listed_(end - begin <= kListed && pixel_ <= Writer::kRoom / kListed) {
+    for (int64_t x = begin; x < end && listed_; ++x) offset_[x - begin] = Offset(x);
   }
 
-  Copies operator()(int64_t x) const {
-    const int64_t back = axis_.size - 1 - x;
-    return x < kKept ? kept_[0][x] : back < kKept ? kept_[1][back] : axis_.Targets(x, boundary_);
+  WARP_INLINE void Write(Writer& writer, const char* row, int64_t first, int64_t stop) const {
+    if (!listed_) {
+      for (int64_t x = first; x < stop; ++x) writer.Copy(row + Offset(x), pixel_);
+      return;
+    }
+    DispatchInt<4, 8, 12, 16, 1, 2, 3, 0>(pixel_, [&](auto fixed) {
+      const int64_t bytes = fixed ? fixed : pixel_;
+      char* out = writer.Next<char>();
+      for (int64_t x = first; x < stop; ++x, out += bytes) memcpy(out, row + offset_[x - begin_], bytes);
+    });
+    writer.Advance((stop - first) * pixel_);
   }
 
  private:
-  static constexpr int64_t kKept = 8;
-  const PadAxis& axis_;
-  Boundary boundary_;
-  Copies kept_[2][kKept];
+  int64_t Offset(int64_t x) const { return p_.last().Source(x, p_.boundary) * pixel_; }
+
+  const PadParams& p_;
+  int64_t begin_, pixel_, offset_[kListed];
+  bool listed_;
+};
+
+// Writes `count` sums, of at most kRoom bytes, that add(sums) adds up.
+template <class T, class Add>
+WARP_INLINE void WriteSums(Writer& writer, int64_t count, const Add& add) {
+  Acc<T> sums[Writer::kRoom / sizeof(T)];
+  std::fill_n(sums, count, 0);
+  add(sums);
+  T* out = writer.Next<T>();
+  for (int64_t i = 0; i < count; ++i) out[i] = Narrow<T>(sums[i]);
+  writer.Advance(count * sizeof(T));
+}
+
+template <class T>
+WARP_INLINE void AddRun(int64_t count, const T* __restrict run, Acc<T>* __restrict sums) {
+  for (int64_t i = 0; i < count; ++i) sums[i] += Widen(run[i]);
+}
+
+// The pixels [begin, end) at one end of an unpadded row, with a list of their copies if that is short.
+class Copied {
+ public:
+  Copied(const PadParams& p, int64_t begin, int64_t end) : begin_(begin), end_(end), inner_(p.inner) {
+    listed_ = (end - begin) * inner_ * SizeOf(p.dtype) <= Writer::kRoom;
+    for (int64_t x = begin; x < end && listed_; ++x) {
+      const Copies copies = p.last().Targets(x, p.boundary);
+      listed_ = count_ + copies.size() <= kListed;
+      for (int64_t k = 0; k < copies.size() && listed_; ++k)
+        terms_[count_++] = {(x - begin) * inner_, copies[k] * inner_};
+    }
+  }
+
+  // How many pixels Add covers, if they are the first of [x, end); otherwise 0.
+  int64_t Covers(int64_t x, int64_t end) const {
+    return listed_ && x == begin_ && end_ <= end ? end_ - x : 0;
+  }
+
+  template <class T>
+  void Add(const T* row, Acc<T>* sums) const {
+    DispatchInt<1, 2, 3, 4, 0>(inner_, [&](auto fixed) {
+      for (int k = 0; k < count_; ++k)
+        AddRun(fixed ? fixed : inner_, row + terms_[k].from, sums + terms_[k].to);
+    });
+  }
+
+ private:
+  struct Term {
+    int64_t to, from;
+  };
+  int64_t begin_, end_, inner_;
+  Term terms_[kListed];
+  int count_ = 0;
+  bool listed_;
 };
 
 template <class T>
 void RunAdjoint(const Device& device, const PadParams& p, const T* padded, T* out) {
   const PadAxis& last = p.last();
-  const BorderCopies border(p);
+  const Copied left(p, 0, last.single_begin), right(p, last.single_end, last.size);
   PadParams outer = p;
   --outer.rank;
   const int64_t pitch = last.padded * p.inner;
@@ -78,19 +127,31 @@ void RunAdjoint(const Device& device, const PadParams& p, const T* padded, T* ou
       single = p.axis[i].Single(index[i]);
       if (single) in_place = in_place * p.axis[i].padded + index[i] + p.axis[i].before;
     }
+    // Writes `count` sums, to which add(row, sums) adds what one copy of the row has.
+    const auto write = [&](int64_t count, const auto& add) {
+      WriteSums<T>(writer, count, [&](Acc<T>* sums) {
+        const auto add_row = [&](int64_t row) { add(padded + row * pitch, sums); };
+        single ? add_row(in_place) : ForEachCopy(outer, index, add_row);
+      });
+    };
     for (int64_t x = begin, pixels; x < end; x += pixels) {
+      const Copied& border = x < last.single_begin ? left : right;
+      if ((pixels = border.Covers(x, end)) > 0) {
+        write(pixels * p.inner, [&](const T* row, Acc<T>* sums) { border.Add(row, sums); });
+        continue;
+      }
       pixels = last.Single(x) ? Min(end, last.single_end) - x : 1;
       if (single && last.Single(x)) {
         writer.Copy(padded + in_place * pitch + (x + last.before) * p.inner, pixels * p.inner * sizeof(T));
         continue;
       }
-      const Copies columns = border(x);
-      WriteSums<T>(writer, pixels * p.inner, [&](const auto& add) {
-        const auto add_row = [&](int64_t row) {
-          for (int64_t k = 0; k < columns.size(); ++k) add(padded + row * pitch + columns[k] * p.inner);
-        };
-        single ? add_row(in_place) : ForEachCopy(outer, index, add_row);
-      });
+      const Copies columns = last.Targets(x, p.boundary);
+      for (int64_t at = 0, count; at < pixels * p.inner; at += count) {
+        count = Min<int64_t>(Writer::kRoom / sizeof(T), pixels * p.inner - at);
+        write(count, [&](const T* row, Acc<T>* sums) {
+          for (int64_t k = 0; k < columns.size(); ++k) AddRun(count, row + columns[k] * p.inner + at, sums);
+        });
+      }
     }
   });
 }
@@ -103,6 +164,8 @@ Status Pad(const Device& device, const PadParams& p, const void* in, const void*
   char constants[4096];
   memcpy(constants, constant, element);
   for (size_t done = element; done < sizeof(constants); done *= 2) memcpy(constants + done, constants, done);
+  const Shown before(p, 0, Min(last.before, last.padded)),
+      after(p, Max<int64_t>(last.before + last.size, 0), last.padded);
   ForEachPiece(device, p, true, out, [&](Writer& writer, const int64_t* index, int64_t begin, int64_t end) {
     const auto fill = [&](int64_t pixels) {
       for (int64_t left = pixels * pixel; left > 0; left -= sizeof(constants))
@@ -115,14 +178,13 @@ Status Pad(const Device& device, const PadParams& p, const void* in, const void*
       source_row = source_row * p.axis[i].size + source;
     }
     const char* from = static_cast<const char*>(in) + source_row * last.size * pixel;
-    const auto border = [&](int64_t first, int64_t stop) {
-      if (p.boundary == Boundary::kConstant) return fill(stop - first);
-      for (int64_t x = first; x < stop; ++x) writer.Copy(from + last.Source(x, p.boundary) * pixel, pixel);
+    const auto border = [&](const Shown& shown, int64_t first, int64_t stop) {
+      p.boundary == Boundary::kConstant ? fill(stop - first) : shown.Write(writer, from, first, stop);
     };
     const int64_t left = Clamp(last.before, begin, end), right = Clamp(last.before + last.size, left, end);
-    border(begin, left);
+    border(before, begin, left);
     if (left < right) writer.Copy(from + (left - last.before) * pixel, (right - left) * pixel);
-    border(right, end);
+    border(after, right, end);
   });
   return {};
 }

@@ -61,7 +61,7 @@ void ColumnsThenRows(const ResizeTables<A>& t, const ColumnMixer<A>& mixer, int6
                 sources = t.p.batch * t.p.from[0] * t.p.from[1];
   A* const cache = work + mixer.work_size();
   Writer writer(out + begin * length,
-                Writer::Streams(t.p.batch * t.p.to[0] * t.p.to[1] * length * sizeof(Out)));
+                Writer::ModeFor(t.p.batch * t.p.to[0] * t.p.to[1] * length * sizeof(Out)));
   int64_t held[kCachedRows], last_use[kCachedRows];  // Each slot's first row, and its last use.
   std::fill_n(held, slots, -group);
   std::fill_n(last_use, slots, -1);

@@ -103,11 +103,11 @@ void RunSample(const Device& device, const SampleParams& p, const T* images, con
   const Acc<T> constant = fill ? Widen(*fill) : 0;
   const int64_t blocks = CeilDiv(s.points, kBlock), pixel_bytes = s.channels * sizeof(T);
   static_assert(kBlock * kPairChannels * sizeof(T) <= Writer::kRoom);
-  const bool streams =
-      !s.channels_first && pixel_bytes <= Writer::kRoom && Writer::Streams(s.batch * s.points * pixel_bytes);
+  const Writer::Mode mode = s.channels_first || pixel_bytes > Writer::kRoom
+                                ? Writer::kPlain
+                                : Writer::ModeFor(s.batch * s.points * pixel_bytes);
   ParallelFor(device, s.batch * blocks, BlockCycles(s), [&](int64_t begin, int64_t end, int) {
-    Writer writer(values + begin / blocks * s.values.item + begin % blocks * kBlock * s.values.pixel,
-                  streams);
+    Writer writer(values + begin / blocks * s.values.item + begin % blocks * kBlock * s.values.pixel, mode);
     ForEachBlock(
         s, coords, begin, end, [](int64_t) { return true; },
         [&](PointBlock<Acc<T>>& block) {

@@ -2,7 +2,7 @@
 #ifndef CC_CPU_WRITER_H_
 #define CC_CPU_WRITER_H_
 
-#include "cc/core/base.h"
+#include "cc/cpu/device.h"
 
 #ifdef __SSE2__
 #include <emmintrin.h>
@@ -11,16 +11,23 @@
 namespace warp_ops::cpu {
 
 // An output too large for the caches is streamed: written around them in whole lines, which saves reading
-// each line before overwriting it. Short runs gather in a buffer on the way.
+// each line before overwriting it. Short runs gather in a buffer on the way. Where that is slow, the lines
+// are prefetched instead.
 class Writer {
  public:
   static constexpr int kRoom = 4096;
 
-  static bool Streams(int64_t output_bytes) { return output_bytes >= 8 << 20; }
+  enum Mode { kPlain, kPrefetched, kStreamed };
 
-  WARP_INLINE Writer(void* start, bool streams)
-      : streams_(streams),
-        skipped_(streams ? reinterpret_cast<uintptr_t>(start) % kLine : 0),
+  static Mode ModeFor(int64_t output_bytes) {
+    if (StreamsSlowly()) return output_bytes >= 2 << 20 ? kPrefetched : kPlain;
+    return output_bytes >= 8 << 20 ? kStreamed : kPlain;
+  }
+
+  WARP_INLINE Writer(void* start, Mode mode)
+      : streams_(mode == kStreamed),
+        prefetches_(mode == kPrefetched),
+        skipped_(streams_ ? reinterpret_cast<uintptr_t>(start) % kLine : 0),
         held_(skipped_),
         to_(static_cast<char*>(start) - skipped_) {}
   Writer(const Writer&) = delete;
@@ -43,6 +50,7 @@ class Writer {
 
   WARP_INLINE void Advance(int64_t bytes) {
     if (!streams_) {
+      if (prefetches_) PrefetchAhead(to_, bytes);
       to_ += bytes;
     } else if ((held_ += bytes) >= kGathered) {
       Flush();
@@ -51,6 +59,11 @@ class Writer {
 
   WARP_INLINE void Copy(const void* from, int64_t bytes) {
     const char* in = static_cast<const char*>(from);
+    for (; prefetches_ && bytes >= kLine; bytes -= kLine, in += kLine, to_ += kLine) {
+      PrefetchAhead(in, 1);
+      PrefetchAhead(to_, 1);
+      memcpy(to_, in, kLine);
+    }
     if (!streams_ || bytes < 4 * kLine) {
       memcpy(Next<char>(), in, bytes);
       return Advance(bytes);
@@ -65,9 +78,14 @@ class Writer {
   }
 
  private:
-  static constexpr int kLine = 64, kGathered = 512;
+  static constexpr int kLine = 64, kGathered = 512, kAhead = 2048;
 
   WARP_INLINE char* buffer() { return storage_ + kLine; }
+
+  static WARP_INLINE void PrefetchAhead(const char* start, int64_t bytes) {
+    for (int64_t i = 0; i < bytes; i += kLine)
+      __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(start) + kAhead + i));
+  }
 
   WARP_INLINE void Stream(const char* in, int64_t bytes) {
     char* const out = to_;
@@ -96,7 +114,7 @@ class Writer {
     held_ -= lines;
   }
 
-  const bool streams_;
+  const bool streams_, prefetches_;
   int64_t skipped_, held_;  // The skipped bytes of a first line are someone else's.
   char* to_;                // Where the buffer's first byte goes.
   alignas(kLine) char storage_[2 * kLine + kGathered + kRoom];
