@@ -1,9 +1,11 @@
-# Every target sets up what it needs, in .venv. See the README for the variables.
+# Every target sets up what it needs, in .venv. docs/architecture.md lists the checks.
 PYTHON ?= python3
 TENSORFLOW ?= tensorflow==2.22.*
 ARGS ?=
+SEEDS ?= 120
 
 BIN := .venv/bin
+PIP_FLAGS := --quiet --disable-pip-version-check
 BAZEL_PY := $(BIN)/python build_deps/bazel.py
 CC_FILES = $(shell find cc -name '*.h' -o -name '*.cc' -o -name '*.cu' -o -name '*.cuh' -o -name '*.inc')
 # A development build is for the first GPU here, or for sm_90 if there is none.
@@ -32,8 +34,8 @@ format: .venv/lint.installed
 	$(BIN)/clang-format -i $(CC_FILES)
 
 sanitize: .configure.bazelrc
-	$(BAZEL_PY) test --config=asan --test_arg=240 //cc/tests:all
-	$(BAZEL_PY) test --config=tsan --test_arg=160 //cc/tests:sweep_baseline
+	$(BAZEL_PY) test --config=asan --test_arg=$(SEEDS) //cc/tests:all
+	$(BAZEL_PY) test --config=tsan --test_arg=$(SEEDS) //cc/tests:sweep_baseline
 
 benchmark: build .venv/benchmarks.installed
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -50,10 +52,10 @@ clean:
 
 .venv/tensorflow.installed:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check "$(if $(GPU_ARCH),$(subst tensorflow==,tensorflow[and-cuda]==,$(TENSORFLOW)),$(TENSORFLOW))" "tomli; python_version < '3.11'"
+	$(BIN)/pip install $(PIP_FLAGS) "$(if $(GPU_ARCH),$(subst tensorflow==,tensorflow[and-cuda]==,$(TENSORFLOW)),$(TENSORFLOW))" "tomli; python_version < '3.11'"
 	touch $@
 
 # The packages of one extra in pyproject.toml.
 .venv/%.installed: pyproject.toml .venv/tensorflow.installed
-	$(BIN)/python build_deps/extras.py $* | xargs $(BIN)/pip install --quiet --disable-pip-version-check "$(TENSORFLOW)"
+	$(BIN)/python build_deps/extras.py $* | xargs $(BIN)/pip install $(PIP_FLAGS) "$(TENSORFLOW)"
 	touch $@

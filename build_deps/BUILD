@@ -11,7 +11,8 @@ config_setting(
 )
 
 config_setting(
-    name = "x86_64",
+    name = "avx",
+    define_values = {"avx": "on"},
     values = {"cpu": "k8"},
 )
 

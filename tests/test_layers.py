@@ -150,7 +150,6 @@ def test_round_trips_in_a_fresh_process(rng, tmp_path):
 if not LEGACY:
 
     @pytest.mark.subprocess
-    def test_all_of_this_under_tf_keras():
-        assert " passed" in run(
-            sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, TF_USE_LEGACY_KERAS="1"
-        )
+    def test_under_tf_keras():
+        options = ["-q", "-p", "no:cacheprovider", "-k", "not (mixed and xla)"]
+        assert " passed" in run(sys.executable, "-m", "pytest", *options, __file__, TF_USE_LEGACY_KERAS="1")

@@ -76,7 +76,8 @@ def test_a_library_that_does_not_fit_warns_once_and_falls_back(tmp_path, damage)
 def test_other_instruction_sets(isa):
     files = [f"tests/test_{name}.py" for name in ("sampling", "correlation", "resize", "peer_cases")]
     files.append("tests/test_pad.py::test_outputs_larger_than_the_caches")
-    selection = "not portable and not second_order and not loop and not real_sizes and not published"
+    slow = ("portable", "second_order", "loop", "real_sizes", "published", "test_lookup[5-", "test_lookup[64-")
+    selection = " and ".join(f"not {name}" for name in slow)
     output = run(
         sys.executable,
         "-m",

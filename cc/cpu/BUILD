@@ -39,7 +39,7 @@ cc_library(
         "WARP_VECTOR_BYTES=%d" % width,
     ],
     target_compatible_with = [] if isa == "baseline" else select({
-        "//build_deps:x86_64": [],
+        "//build_deps:avx": [],
         "//conditions:default": ["@platforms//:incompatible"],
     }),
     deps = [":headers"],
@@ -58,11 +58,15 @@ cc_library(
     ],
     copts = OPTIMIZE,
     linkopts = ["-lpthread"],
+    local_defines = select({
+        "//build_deps:avx": ["WARP_AVX"],
+        "//conditions:default": [],
+    }),
     deps = [
         ":baseline",
         ":headers",
     ] + select({
-        "//build_deps:x86_64": [
+        "//build_deps:avx": [
             ":avx2",
             ":avx512",
         ],

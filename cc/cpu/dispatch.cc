@@ -10,7 +10,7 @@ constexpr const char* kNames[] = {"baseline", "avx2", "avx512"};
 constexpr char kVariable[] = "TF_WARP_OPS_CPU_ISA";
 
 int BestLevel() {
-#ifdef __x86_64__
+#ifdef WARP_AVX
   __builtin_cpu_init();
   // Every processor with AVX2 and FMA has F16C.
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return 0;
@@ -47,14 +47,14 @@ std::string SupportedIsas() {
 std::string ActiveIsa() { return Level() < 0 ? "" : kNames[Level()]; }
 
 bool StreamsSlowly() {
-#ifdef __x86_64__
+#ifdef WARP_AVX
   return Level() == 2 && !__builtin_cpu_supports("avx512vbmi");
 #else
   return false;
 #endif
 }
 
-#ifdef __x86_64__
+#ifdef WARP_AVX
 #define WARP_DISPATCH(call) \
   (Level() == 2 ? avx512::call : Level() == 1 ? avx2::call : Level() == 0 ? baseline::call : Unsupported())
 #else
