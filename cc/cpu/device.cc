@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cfenv>
 #include <condition_variable>
+#include <cstdlib>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -18,20 +19,23 @@ constexpr double kCyclesPerTask = 60'000;
 // Outlives ParallelFor: a helper may start after all the work is done.
 struct Job {
   const std::function<void(int64_t, int64_t, int)>* body;
-  int64_t count, grain;
+  int64_t count, grain, workers;
   std::fenv_t environment;
   std::atomic<int64_t> next{0}, finished{0};
   std::mutex mutex;
   std::condition_variable done;
 
+  // Ranges start long, because each begins with cold caches, and end short, so that threads finish together.
   void Work(int worker) {
-    for (int64_t begin; (begin = next.fetch_add(grain)) < count;) {
-      const int64_t size = Min(grain, count - begin);
+    for (int64_t begin = next; begin < count;) {
+      const int64_t left = count - begin, size = Min(Max(left / (2 * workers), grain), left);
+      if (!next.compare_exchange_weak(begin, begin + size)) continue;
       (*body)(begin, begin + size, worker);
       if (finished.fetch_add(size) + size == count) {
         std::lock_guard<std::mutex> lock(mutex);
         done.notify_one();
       }
+      begin = next;
     }
   }
 
@@ -54,14 +58,25 @@ struct Job {
 
 }  // namespace
 
-void PreferHugePages([[maybe_unused]] void* memory, [[maybe_unused]] int64_t bytes) {
+void AvoidPageFaults([[maybe_unused]] void* memory, [[maybe_unused]] int64_t bytes) {
+  constexpr int64_t kPage = 2 << 20;
+#ifdef __GLIBC__
+  // glibc keeps freed memory for requests smaller than the largest block that it has unmapped, up to 32 MB.
+  // An aligned request is always a little larger than its own block, so a program's largest tensors would
+  // be mapped afresh each time. Freeing one untouched block lets glibc keep them.
+  static std::once_flag once;
+  if (bytes >= kPage / 16) {
+    std::call_once(once, [] {
+      void* volatile block = std::malloc(31 << 20);
+      std::free(block);
+    });
+  }
+#endif
 #ifdef MADV_HUGEPAGE
-  constexpr uintptr_t kPage = 2 << 20;
   const uintptr_t address = reinterpret_cast<uintptr_t>(memory), begin = (address + kPage - 1) & -kPage,
                   end = (address + bytes) & -kPage;
-  if (begin < end)
-    madvise(reinterpret_cast<void*>(begin), end - begin,
-            MADV_HUGEPAGE);  // Only a hint, so failure is no error.
+  // Only a hint, so failure is no error.
+  if (begin < end) madvise(reinterpret_cast<void*>(begin), end - begin, MADV_HUGEPAGE);
 #endif
 }
 
@@ -78,7 +93,8 @@ void ParallelFor(const Device& device, int64_t count, double cycles_each,
   const auto job = std::make_shared<Job>();
   job->body = &body;
   job->count = count;
-  job->grain = CeilDiv(count, static_cast<int64_t>(Min(cycles / kCyclesPerTask, 16.0 * workers)));
+  job->workers = workers;
+  job->grain = CeilDiv(count, static_cast<int64_t>(Min(cycles / kCyclesPerTask, 32.0 * workers)));
   std::fegetenv(&job->environment);
   for (int worker = 1; worker < workers; ++worker) device.schedule([job, worker] { job->Help(worker); });
   job->Work(0);

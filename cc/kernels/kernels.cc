@@ -15,7 +15,7 @@ namespace tf = tensorflow;
 
 // A functor gives the launchers their view of TensorFlow's device.
 struct CpuFunctor {
-  static void Prepare(const tf::Tensor& fresh) { cpu::PreferHugePages(fresh.data(), fresh.TotalBytes()); }
+  static void Prepare(const tf::Tensor& fresh) { cpu::AvoidPageFaults(fresh.data(), fresh.TotalBytes()); }
 
   cpu::Device operator()(tf::OpKernelContext* context) const {
     const auto* threads = context->device()->tensorflow_cpu_worker_threads();

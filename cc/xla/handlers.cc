@@ -56,7 +56,7 @@ ffi::Error OnCpu(ffi::ThreadPool pool, ffi::RemainingArgs args, ffi::RemainingRe
                  std::string_view params, int64_t workers) {
   for (size_t i = 0; i < rets.size(); ++i) {
     const ffi::AnyBuffer result = **rets.get<ffi::AnyBuffer>(i);
-    cpu::PreferHugePages(result.untyped_data(), result.size_bytes());
+    cpu::AvoidPageFaults(result.untyped_data(), result.size_bytes());
   }
   const int64_t helpers = pool.num_threads();
   const cpu::Device device{static_cast<int>(workers),
