@@ -53,6 +53,26 @@ def test_groups_too_narrow_for_a_vector(rng, groups, channels, dtype):
     _check_correlation(rng, (2, 9, 41, groups * channels), dtype, ((-3, 3), (-3, 3)), groups=groups, dilation=groups)
 
 
+@pytest.mark.parametrize("dtype", FLOATS, ids=lambda dtype: dtype.name)
+@pytest.mark.parametrize("window", [((-4, 4), (-4, 4)), ((-1, 2), (-3, 2)), ((0, 0), (-47, 0))])
+def test_rows_that_fill_whole_vectors(rng, window, dtype):
+    _check_correlation(rng, (2, 7, 36, 16), dtype, window)
+
+
+@pytest.mark.parametrize("planes", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "window", "dilation"),
+    [
+        ((1, 23, 531, 5), ((-2, 1), (-3, 2)), 1),
+        ((2, 40, 270, 3), ((-1, 2), (0, 1)), 3),
+        ((1, 5, 300, 6), ((-1, 1), (-2, 2)), 170),
+        ((1, 4, 20, 4), ((-6, 6), (18, 23)), 1),
+    ],
+)
+def test_long_rows_and_windows_that_leave_the_image(rng, shape, window, dilation, planes):
+    _check_correlation(rng, shape, tf.float32, window, planes, dilation=dilation)
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_correlation_sweep(seed, backend):
     rng = np.random.default_rng(seed)
@@ -93,11 +113,12 @@ def test_correlation_cost_sweep(seed, backend):
     assert_adjoint(rng, lambda x: function(a, x), b)
 
 
+@pytest.mark.parametrize(("channels", "dtype"), [(3, np.float32), (8, np.float32), (8, np.float16), (64, np.float32)])
 @pytest.mark.parametrize("poison", [np.nan, np.inf])
-def test_a_non_finite_pixel_stays_in_its_window(poison):
-    a, b = np.ones((2, 1, 6, 24, 8), np.float32)
+def test_a_non_finite_pixel_stays_in_its_window(poison, channels, dtype):
+    a, b = np.ones((2, 1, 6, 24, channels), dtype)
     a[0, 0, 0, 1] = b[0, 3, 12, 2] = poison
-    actual = value_and_gradients(lambda a, b: ops.correlation(a, b, 1), [a, b], tf.ones([1, 6, 24, 9]))
+    actual = value_and_gradients(lambda a, b: ops.correlation(a, b, 1), [a, b], tf.ones([1, 6, 24, 9], dtype))
     assert [np.sum(~np.isfinite(x)) for x in actual] == [4 + 9, 9, 4]
     np.testing.assert_array_equal(actual[0][0, 0, 0], [0, 0, 0, 0, poison, poison, 0, poison, poison])
 

@@ -16,7 +16,7 @@ Status CoordGrad(const Device&, const SampleParams&, const void* images, const v
 Status SampleGrad(const Device&, const SampleParams&, const void* images, const void* coords,
                   const void* fill, const void* values, void* to_images, void* to_coords, Scratch&);
 
-Status WindowDot(const Device&, const WindowParams&, const void* a, const void* b, void* volume);
+Status WindowDot(const Device&, const WindowParams&, const void* a, const void* b, void* volume, Scratch&);
 Status WindowSum(const Device&, const WindowSumParams&, const void* volume, const void* features, void* out);
 
 // `wide` holds side^2 sums a pixel. Those that fall outside `b` are neither written nor read.

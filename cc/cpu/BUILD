@@ -10,6 +10,7 @@ cc_library(
     hdrs = [
         "device.h",
         "launchers.h",
+        "prefetch.h",
         "writer.h",
     ],
     deps = ["//cc/core"],
@@ -21,7 +22,6 @@ cc_library(
     srcs = [
         "coord_grad.cc",
         "coord_grad.h",
-        "correlation.cc",
         "lookup.cc",
         "pixel_pairs.h",
         "point_block.h",
@@ -32,6 +32,10 @@ cc_library(
         "simd.h",
         "splat.cc",
         "target.h",
+        "window.h",
+        "window_dot.cc",
+        "window_planes.h",
+        "window_sum.cc",
     ],
     copts = OPTIMIZE + ["-ffp-contract=fast"],
     local_defines = [

@@ -74,7 +74,7 @@ void WriteSlopes(const PointBlock<A>& block, A* gradient) {
       Vec<A, N> components[rank()];
       for (int k = 0; k < rank; ++k) {
         components[k] = LoadRaw<N>(slopes[s.component[k]] + i);
-        Prefetch(reinterpret_cast<uintptr_t>(out + i * rank + k * N) + 2048);
+        PrefetchStream(out + i * rank + k * N);
       }
       Interleave<N>(components);
       StoreFirst<N>(out + i * rank, components, (count - i) * rank);

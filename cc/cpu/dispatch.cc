@@ -81,8 +81,9 @@ Status SampleGrad(const Device& d, const SampleParams& p, const void* images, co
   return WARP_DISPATCH(SampleGrad(d, p, images, coords, fill, values, to_images, to_coords, scratch));
 }
 
-Status WindowDot(const Device& d, const WindowParams& p, const void* a, const void* b, void* volume) {
-  return WARP_DISPATCH(WindowDot(d, p, a, b, volume));
+Status WindowDot(const Device& d, const WindowParams& p, const void* a, const void* b, void* volume,
+                 Scratch& scratch) {
+  return WARP_DISPATCH(WindowDot(d, p, a, b, volume, scratch));
 }
 
 Status WindowSum(const Device& d, const WindowSumParams& p, const void* volume, const void* features,

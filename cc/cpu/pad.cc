@@ -36,7 +36,8 @@ class Shown {
       : p_(p),
         begin_(begin),
         pixel_(p.inner * SizeOf(p.dtype)),
-        listed_(end - begin <= kListed && pixel_ <= Writer::kRoom / kListed) {
+        listed_(p.boundary != Boundary::kConstant && end - begin <= kListed &&
+                pixel_ <= Writer::kRoom / kListed) {
     for (int64_t x = begin; x < end && listed_; ++x) offset_[x - begin] = Offset(x);
   }
 

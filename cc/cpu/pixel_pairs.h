@@ -27,9 +27,8 @@ class PairReader {
   PairReader(const PointBlock<A>& block, const T* image) : block_(block), image_(image) {
     const Sampler<A>& s = block.s;
     later_ = (block.next->item - block.item) * s.images.item;
-    sweep_ = s.points < s.pixels
-                 ? 0
-                 : static_cast<int64_t>(1.0 * block.first / s.points * s.pixels + kLead / s.channels) * C;
+    const int64_t reached = s.points == s.pixels ? block.first : 1.0 * block.first / s.points * s.pixels;
+    sweep_ = s.points < s.pixels ? 0 : (reached + Quotient(kLead, s.channels)) * C;
   }
 
   // Points as dense as the pixels will read most of them. Fetching those in order, well ahead, is faster
@@ -44,17 +43,12 @@ class PairReader {
   WARP_INLINE void Read(int i, int tap, Vec<A, N> (&pair)[2 * C]) const {
     const T* row = image_ + block_.delta[tap] * C;
     const int64_t* offset = block_.offset + i;
+    asm("" : "+r"(offset));  // Or the compiler keeps the offsets from row to row, and runs out of registers.
     const int64_t* later = block_.next->offset + i;
     WARP_FULL_UNROLL
     for (int j = 0; j < N; j += 4) PrefetchPast(row + C, later_ + later[j]);
     if constexpr (std::is_same_v<A, float>) {
-      LoadTransposed<Min(2 * C, 4)>([&](int j) WARP_LAMBDA { return row + offset[j]; }, pair);
-      if constexpr (C > 2) {
-        Vec<A, N> rest[4];
-        LoadTransposed<4>([&](int j) WARP_LAMBDA { return row + offset[j] + (2 * C - 4); }, rest);
-        WARP_FULL_UNROLL
-        for (int k = 4; k < 2 * C; ++k) pair[k] = rest[k - (2 * C - 4)];
-      }
+      LoadTransposed<2 * C>([&](int j) WARP_LAMBDA { return row + offset[j]; }, pair);
     } else {
       for (int k = 0; k < 2 * C; ++k) {
         A each[N];
@@ -102,7 +96,7 @@ void DotPairs(PointBlock<A>& block, const T* image, const T* values, bool add) {
   const int count = block.count, taps = block.taps;
   for (int i = 0; i < count; i += N) {
     WARP_FULL_UNROLL
-    for (int c = 0; c < C; ++c) Prefetch(reinterpret_cast<uintptr_t>(values + i * C + c * N) + 2048);
+    for (int c = 0; c < C; ++c) PrefetchStream(values + i * C + c * N);
     reader.Sweep(i);
     if (!block.HasRegular(i)) continue;
     Vec<A, N> value[C];
@@ -146,7 +140,8 @@ class PairAdder {
   }
 
  private:
-  static constexpr bool kTogether = 2 * C <= kLanes<A>;
+  // Single numbers never overlap a store in part, so they do not wait for one.
+  static constexpr bool kTogether = C > 1 && 2 * C <= kLanes<A>;
   static constexpr int W = !kTogether ? 1 : C == 3 ? 8 : 2 * C;
   // The value from lane kFirst on, among zeros.
   template <int kFirst>

@@ -22,6 +22,11 @@ struct TapList {
   A weight[kMaxTaps];
 };
 
+// Many processors divide 32 bits several times faster than 64. Neither number may be negative.
+WARP_INLINE int64_t Quotient(int64_t a, int64_t b) {
+  return (a | b) >> 32 ? a / b : static_cast<uint32_t>(a) / static_cast<uint32_t>(b);
+}
+
 template <class A>
 class PointBlock {
  public:
@@ -45,8 +50,8 @@ class PointBlock {
   // Moves to a block of the batch; no block spans two items.
   void Locate(int64_t block) {
     const int64_t per_item = CeilDiv(s.points, kBlock);
-    item = block / per_item;
-    first = block % per_item * kBlock;
+    item = Quotient(block, per_item);
+    first = (block - item * per_item) * kBlock;
     count = static_cast<int>(Min<int64_t>(kBlock, s.points - first));
     (this->*locate_)();
   }
@@ -58,6 +63,7 @@ class PointBlock {
   WARP_INLINE auto Regular(int i) const { return Convert<A, N>(LoadRaw<N>(pixel + i)) >= 0; }
   WARP_INLINE bool HasRegular(int i) const { return has_regular_ >> i / N & 1; }
   bool HasRegular() const { return has_regular_; }
+  bool AllRegular() const { return all_regular_; }
 
   // Fills `table` with the weight of each tap of each regular or folded point.
   void Weigh() { (this->*weigh_)(); }
@@ -97,12 +103,13 @@ class PointBlock {
   // The position in the grid of each point, for flows and matrices.
   template <int R>
   void Positions() {
-    int64_t row = first / s.grid[2];
-    int column = static_cast<int>(first % s.grid[2]);
-    for (int i = 0; i < count; ++row, column = 0) {
+    const int64_t row = Quotient(first, s.grid[2]);
+    int column = static_cast<int>(first - row * s.grid[2]),
+        z = R == 3 ? static_cast<int>(Quotient(row, s.grid[1])) : 0,
+        y = static_cast<int>(row - z * s.grid[1]);
+    for (int i = 0; i < count; ++y, column = 0) {
+      if (R == 3 && y == s.grid[1]) y = 0, ++z;
       const int end = static_cast<int>(Min<int64_t>(count, i + s.grid[2] - column));
-      const int y = static_cast<int>(R == 3 ? row % s.grid[1] : row),
-                z = R == 3 ? static_cast<int>(row / s.grid[1]) : 0;
       for (int j = i; j < end; j += N) {
         Store(base_[R - 1] + j, Iota<N>() + (column + j - i));
         if constexpr (R > 1) Store(base_[R - 2] + j, Ints{} + y);
@@ -137,25 +144,31 @@ class PointBlock {
       return;
     }
     in += first * s.coords.pixel;
-    const bool planar = s.coords.pixel == 1;
-    for (int i = 0, points = count; i < points; i += N) {
-      Reals x[R];
-      WARP_FULL_UNROLL
-      for (int k = 0; k < R; ++k) {
-        const A* at = planar ? in + k * s.coords.channel + i : in + i * R + k * N;
-        Prefetch(reinterpret_cast<uintptr_t>(at) + 2048);
-        if (planar) LoadFirst<N>(at, reinterpret_cast<Reals(&)[1]>(x[k]), points - i);
-      }
-      if (!planar) {
-        LoadFirst<N>(in + i * R, x, (points - i) * R);
-        Deinterleave<N>(x);
-      }
-      WARP_FULL_UNROLL
-      for (int k = 0; k < R; ++k) {
-        const int axis = s.component[k];  // The order of components is its own inverse.
-        StoreRaw<N>(x_[axis] + i, x[k] * s.axis_scale[axis] + s.axis_offset[axis]);
-      }
+    if (s.coords.pixel > 1) return ReadComponents<R>(in, 0);
+    for (int k = 0; k < R; ++k) ReadComponents<1>(in + k * s.coords.channel, k);
+  }
+
+  // Reads C interleaved components, from component `from` on.
+  template <int C>
+  void ReadComponents(const A* in, int from) {
+    A *to[C], scale[C], shift[C];
+    for (int k = 0; k < C; ++k) {
+      const int axis = s.component[from + k];  // The order of components is its own inverse.
+      to[k] = x_[axis], scale[k] = s.axis_scale[axis], shift[k] = s.axis_offset[axis];
     }
+    const auto read = [&](int i, int points) WARP_LAMBDA {
+      Reals x[C];
+      LoadFirst<N>(in + i * C, x, points * C);
+      Deinterleave<N>(x);
+      WARP_FULL_UNROLL
+      for (int k = 0; k < C; ++k) {
+        PrefetchStream(in + i * C + k * N);
+        StoreRaw<N>(to[k] + i, x[k] * scale[k] + shift[k]);
+      }
+    };
+    const int whole = count / N * N;
+    for (int i = 0; i < whole; i += N) read(i, N);
+    if (whole < count) read(whole, count - whole);
   }
 
   template <int R, int K>
@@ -172,13 +185,15 @@ class PointBlock {
         s.pixels <= INT32_MAX ? static_cast<int>(Max<int64_t>(s.pixels - delta[taps - 1] - 2, 0)) : INT32_MIN;
     int found = 0;
     uint64_t has_regular = 0;
+    all_regular_ = true;
     for (int i = 0; i < points; i += N) {
       Vec<uint32_t, N> flat{};
-      Ints cell[R], signs{}, far{};  // `signs` is negative where a point is not regular.
+      Ints cell[R], signs{};  // `signs` is negative where a point is not regular.
       for (int axis = 0; axis < R; ++axis) {
         Reals x = LoadRaw<N>(x_[axis] + i);
-        const auto near = (x >= -kNear) & (x <= kNear);
-        x = near ? x : Reals{};
+        // Clamping leaves a far point, or NaN, beyond any image, wherever a flow starts it.
+        x = x > -kNear ? x : Reals{} - kNear;
+        x = x < kNear ? x : Reals{} + kNear;
         const Reals whole = Floor<N, A>(x), t = x - whole;
         StoreRaw<N>(t_[axis] + i, t);
         cell[axis] = Convert<int, N>(whole) + LoadRaw<N>(base_[axis] + i) - (K == 4);
@@ -187,8 +202,7 @@ class PointBlock {
           signs |= Convert<int, N>(t == A(0.5));
         }
         const auto unsigned_cell = (Vec<uint32_t, N>)cell[axis];
-        far |= ~Convert<int, N>(near);
-        signs |= far | cell[axis] | (Ints)(static_cast<uint32_t>(size[axis] - K) - unsigned_cell);
+        signs |= cell[axis] | (Ints)(static_cast<uint32_t>(size[axis] - K) - unsigned_cell);
         flat = flat * static_cast<uint32_t>(size[axis]) + unsigned_cell;
       }
       Ints own = (Ints)flat | signs >> 31 | ((Ints)flat >= limit);
@@ -196,14 +210,20 @@ class PointBlock {
       if (const unsigned others = SignBits<N>(own); others == 0) {
         has_regular |= uint64_t{1} << i / N;
       } else {
+        all_regular_ = false;
         has_regular |= uint64_t{others + 1 != 1u << N} << i / N;
-        Ints outside{};
-        for (int axis = 0; axis < R; ++axis)
-          outside |= (cell[axis] <= -K - (K == 1)) | (cell[axis] > size[axis]);
+        Ints outside{}, unsure{};  // Footprint decides on far points, and on those at the very rim.
+        for (int axis = 0; axis < R; ++axis) {
+          const Reals x = LoadRaw<N>(x_[axis] + i);
+          outside |= (cell[axis] <= -K - (K == 1)) | (cell[axis] >= size[axis] + (K == 1));
+          unsure |= ~Convert<int, N>((x > -kNear) & (x < kNear)) |
+                    (beyond & (cell[axis] == 1 - K) & Convert<int, N>(LoadRaw<N>(t_[axis] + i) == 0));
+        }
         outside &= beyond;
         own += outside;
         if constexpr (K > 1) {
-          if (!beyond && limit >= 0) own = (own & ~far & FoldTaps<R, K>(i, cell)) < 0 ? kFolded : own;
+          if (limit >= 0 && others != SignBits<N>(outside))
+            own = (own & ~outside & ~unsure & FoldTaps<R, K>(i, cell)) < 0 ? kFolded : own;
         }
         for (unsigned left = others & ~SignBits<N>(outside); left != 0; left &= left - 1) {
           irregular[found] = i + __builtin_ctz(left);
@@ -220,15 +240,17 @@ class PointBlock {
   template <int R, int K>
   WARP_INLINE Ints FoldTaps(int i, const Ints (&cell)[R]) {
     using Unsigned = Vec<uint32_t, N>;
-    const bool edge = s.boundary == Boundary::kEdge, wrap = s.boundary == Boundary::kWrap;
+    const bool constant = s.boundary == Boundary::kConstant, edge = s.boundary == Boundary::kEdge,
+               wrap = s.boundary == Boundary::kWrap;
     const uint32_t repeated = s.boundary == Boundary::kSymmetric;
     Unsigned index[R][K];
     Ints inside = ~Ints{};
     for (int axis = 0; axis < R; ++axis) {
       const uint32_t size = s.size[axis];
       for (int k = 0; k < K; ++k) {
-        const Unsigned at = (Unsigned)cell[axis] + k,
-                       before = edge   ? Unsigned{}
+        const Unsigned at = index[axis][k] = (Unsigned)cell[axis] + k;
+        if (constant) continue;
+        const Unsigned before = edge   ? Unsigned{}
                                 : wrap ? at + size
                                        : -at - repeated,
                        after = edge   ? Unsigned{} + (size - 1)
@@ -240,9 +262,13 @@ class PointBlock {
     }
     for (int tap = 0; tap < Power(K, R); ++tap) {
       Unsigned flat{};
-      for (int axis = 0; axis < R; ++axis)
-        flat = flat * static_cast<uint32_t>(s.size[axis]) + index[axis][Footprint<A, R, K>::Digit(tap, axis)];
-      Store(folded_[tap] + i, (Ints)flat);
+      Ints padding{};
+      for (int axis = 0; axis < R; ++axis) {
+        const Unsigned at = index[axis][Footprint<A, R, K>::Digit(tap, axis)];
+        flat = flat * static_cast<uint32_t>(s.size[axis]) + at;
+        padding |= at >= static_cast<uint32_t>(s.size[axis]);
+      }
+      Store(folded_[tap] + i, (Ints)flat | padding);
     }
     return inside;
   }
@@ -265,7 +291,7 @@ class PointBlock {
 
   template <int R, int K>
   void WeighAs() {
-    for (int i = 0; i < count; i += N) {
+    for (int i = 0, points = count; i < points; i += N) {
       Reals w[R][K];
       for (int axis = 0; axis < R; ++axis) AxisWeights<K>(s.weight[axis], axis, i, w[axis]);
       for (int tap = 0; tap < Power(K, R); ++tap) {
@@ -296,25 +322,32 @@ class PointBlock {
 
   template <int R, int K>
   void SlopesAs(A (&slopes)[3][kBlock]) const {
-    for (int along = 0; along < R; ++along) {
-      for (int i = 0; i < count; i += N) {
-        Reals w[R][K];
-        for (int axis = 0; axis < R; ++axis)
-          AxisWeights<K>(axis == along ? s.slope[axis] : s.weight[axis], axis, i, w[axis]);
-        const auto outside = Convert<A, N>(LoadRaw<N>(pixel + i)) == kOutside;
-        StoreRaw<N>(slopes[along] + i, outside ? Reals{} : Contract<R, K, 0>(w, i, 0));
+    for (int i = 0, points = count; i < points; i += N) {
+      Reals w[2][R][K], slope[R];
+      WARP_FULL_UNROLL
+      for (int axis = 0; axis < R; ++axis) {
+        AxisWeights<K>(s.weight[axis], axis, i, w[0][axis]);
+        AxisWeights<K>(s.slope[axis], axis, i, w[1][axis]);
       }
+      const auto outside = Convert<A, N>(LoadRaw<N>(pixel + i)) == kOutside;
+      WARP_FULL_UNROLL
+      for (int along = 0; along < R; ++along) slope[along] = Contract<R, K, 0>(w, along, i, 0);
+      WARP_FULL_UNROLL
+      for (int along = 0; along < R; ++along)
+        StoreRaw<N>(slopes[along] + i, outside ? Reals{} : slope[along]);
     }
   }
 
   // Slope of cc/core/sampling.h, for a vector of points.
   template <int R, int K, int Axis>
-  WARP_INLINE Reals Contract(const Reals (&w)[R][K], int i, int prefix) const {
+  WARP_INLINE Reals Contract(const Reals (&w)[2][R][K], int along, int i, int prefix) const {
     if constexpr (Axis == R) {
       return LoadRaw<N>(table[prefix] + i);
     } else {
       Reals sum{};
-      for (int k = 0; k < K; ++k) sum += w[Axis][k] * Contract<R, K, Axis + 1>(w, i, prefix * K + k);
+      WARP_FULL_UNROLL
+      for (int k = 0; k < K; ++k)
+        sum += w[Axis == along][Axis][k] * Contract<R, K, Axis + 1>(w, along, i, prefix * K + k);
       return sum;
     }
   }
@@ -325,6 +358,7 @@ class PointBlock {
   bool (PointBlock::*list_)(int, TapList<A>&) const;
   void (PointBlock::*slopes_)(A (&)[3][kBlock]) const;
   uint64_t has_regular_;  // A bit for each vector of points.
+  bool all_regular_;
   alignas(64) A x_[3][kBlock] = {};
   alignas(64) mutable A t_[3][kBlock];
   alignas(64) int folded_[kMaxTaps][kBlock];
@@ -353,25 +387,30 @@ template <int kTaps, class A>
 class WideTaps {
  public:
   WARP_INLINE explicit WideTaps(const PointBlock<A>& block)
-      : block_(block),
-        count_(block.taps),
-        lead_(static_cast<int>(Clamp<int64_t>(512 / block.s.channels, 1, 16))) {
+      : count_(block.taps),
+        run_(static_cast<int>(Max<int64_t>(Quotient(kRunElements, block.s.channels), 1))) {
     for (int tap = 0; tap < count(); ++tap) delta[tap] = block.delta[tap] * block.s.channels;
+    const int lead = Min(2 * run_, 16);
+    for (int i = 0; i < kBlock - lead; ++i) ahead_[i] = block.offset[i + lead] - block.offset[i];
+    for (int i = kBlock - lead; i < kBlock; ++i)
+      ahead_[i] = block.next->offset[i + lead - kBlock] - block.offset[i];
   }
 
   WARP_INLINE int count() const { return kTaps ? kTaps : count_; }
 
+  // How many points to take together, so that they share the work of dividing channels into vectors.
+  WARP_INLINE int run() const { return run_; }
+
   // From the pixels of point i to those of a later one, which are worth prefetching as these are read.
-  WARP_INLINE int64_t Ahead(int i) const {
-    return (i + lead_ < kBlock ? block_.offset[i + lead_] : block_.next->offset[i + lead_ - kBlock]) -
-           block_.offset[i];
-  }
+  WARP_INLINE int64_t Ahead(int i) const { return ahead_[i]; }
 
   int64_t delta[kTaps ? kTaps : kMaxTaps];  // In elements.
 
  private:
-  const PointBlock<A>& block_;
-  int count_, lead_;
+  static constexpr int kRunElements = 256;
+  static_assert(kRunElements * sizeof(A) <= Writer::kRoom);
+  int count_, run_;
+  int64_t ahead_[kBlock];
 };
 
 inline double BlockCycles(const SampleParams& p) { return kBlock * (8 + p.taps() * (1 + p.channels / 4.0)); }

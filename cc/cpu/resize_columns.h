@@ -8,10 +8,6 @@
 WARP_BEGIN_ISA
 namespace warp_ops::cpu::WARP_ISA {
 
-// The distance between rows of `length` sums in scratch memory: whole cache lines, and an odd number of
-// them, so that neighbouring rows do not compete for the same cache sets.
-inline int64_t RowPitch(int64_t length) { return (CeilDiv(length, 16) | 1) * 16; }
-
 // One row. It prefetches `ahead` elements past what it reads, if that is given.
 template <int kChannels, class A, class In, class Out, class... Ahead>
 void MixRow(const ResizeTables<A>& t, int64_t any_channels, const In* __restrict in, Out* __restrict out,

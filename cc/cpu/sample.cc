@@ -34,16 +34,26 @@ template <int kTaps, class T>
 void SamplePixels(const PointBlock<Acc<T>>& block, const T* image, Acc<T> fill, Writer& writer) {
   const WideTaps<kTaps, Acc<T>> taps(block);
   const int64_t channels = block.s.channels;
-  for (int i = 0, count = block.count; i < count; ++i, writer.Advance(channels * sizeof(T))) {
-    if (block.pixel[i] < 0) {
-      SamplePoint(block, i, image, fill, writer.Next<T>());
-      continue;
+  for (int first = 0; first < block.count; first += taps.run()) {
+    const int count = Min(taps.run(), block.count - first);
+    T* const out = writer.Next<T>();
+    // A point that is not regular reads the image's first pixels, and is then written again.
+    ForBlocks<Acc<T>>(block.HasRegular() ? channels : 0,
+                      [&](int64_t c, auto vectors, auto lanes) WARP_LAMBDA {
+                        T* to = out;
+                        for (int i = first; i < first + count; ++i, to += channels) {
+                          const T* corner = image + block.offset[i];
+                          const int64_t ahead = taps.Ahead(i);
+                          WeightedSumBlock<vectors, lanes>(c, to, 1, [&](const auto& add) WARP_LAMBDA {
+                            for (int tap = 0; tap < taps.count(); ++tap)
+                              add(block.table[tap][i], corner + taps.delta[tap], ahead);
+                          });
+                        }
+                      });
+    for (int i = 0; i < count && !block.AllRegular(); ++i) {
+      if (block.pixel[first + i] < 0) SamplePoint(block, first + i, image, fill, out + i * channels);
     }
-    const T* corner = image + block.offset[i];
-    const int64_t ahead = taps.Ahead(i);
-    WeightedSum(channels, writer.Next<T>(), 1, [&](const auto& add) WARP_LAMBDA {
-      for (int tap = 0; tap < taps.count(); ++tap) add(block.table[tap][i], corner + taps.delta[tap], ahead);
-    });
+    writer.Advance(count * channels * sizeof(T));
   }
 }
 

@@ -116,6 +116,22 @@ WARP_INLINE Vec<float, N> LoadFours(const At& at, int first) {
 #endif
 }
 
+// The reverse. GCC would build each four from single lanes, were it not for the intrinsics.
+template <class At, int N = kLanes<float>>
+WARP_INLINE void StoreFours(const At& at, int first, Vec<float, N> v) {
+#if WARP_VECTOR_BYTES == 64
+  Store<4>(at(first), _mm512_castps512_ps128(v));
+  Store<4>(at(first + 4), _mm512_extractf32x4_ps(v, 1));
+  Store<4>(at(first + 8), _mm512_extractf32x4_ps(v, 2));
+  Store<4>(at(first + 12), _mm512_extractf32x4_ps(v, 3));
+#elif WARP_VECTOR_BYTES == 32
+  Store<4>(at(first), _mm256_castps256_ps128(v));
+  Store<4>(at(first + 4), _mm256_extractf128_ps(v, 1));
+#else
+  Store<4>(at(first), v);
+#endif
+}
+
 // Transposes each group of four lanes among four vectors, and keeps the first kCount of the results.
 template <int kCount, class V, int N = kLanes<float>>
 WARP_INLINE void TransposeFours(V a, V b, V c, V d, V* out) {
@@ -129,10 +145,36 @@ WARP_INLINE void TransposeFours(V a, V b, V c, V d, V* out) {
   if constexpr (kCount > 2) finish(Shuffle<N, High>(a, b), Shuffle<N, High>(c, d), out + 2);
 }
 
-// Lane j of out[k] is at(j)[k], for k below kCount. It reads four elements at each address.
+// The even or the odd groups of four lanes of two vectors.
+template <int kOdd>
+struct AlternateFours {
+  static constexpr int From(int i) { return (i / 4 * 2 + kOdd) * 4 + i % 4; }
+};
+
+// Lane j of out[k] is at(j)[k], for k below kCount. It reads four elements at each address, or else eight.
 template <int kCount, class At, int N = kLanes<float>>
 WARP_INLINE void LoadTransposed(const At& at, Vec<float, N>* out) {
-  TransposeFours<kCount>(LoadFours(at, 0), LoadFours(at, 1), LoadFours(at, 2), LoadFours(at, 3), out);
+  if constexpr (kCount <= 4) {
+    TransposeFours<kCount>(LoadFours(at, 0), LoadFours(at, 1), LoadFours(at, 2), LoadFours(at, 3), out);
+  } else {
+#if WARP_VECTOR_BYTES == 64
+    const auto two = [&](int j) WARP_LAMBDA -> Vec<float, N> {
+      return _mm512_insertf32x8(_mm512_castps256_ps512(Load<8>(at(j))), Load<8>(at(j + 4)), 1);
+    };
+    Vec<float, N> low[4], high[4];
+    WARP_FULL_UNROLL
+    for (int j = 0; j < 4; ++j) {
+      const Vec<float, N> first = two(j), second = two(j + 8);
+      low[j] = Shuffle<N, AlternateFours<0>>(first, second);
+      high[j] = Shuffle<N, AlternateFours<1>>(first, second);
+    }
+    TransposeFours<4>(low[0], low[1], low[2], low[3], out);
+    TransposeFours<kCount - 4>(high[0], high[1], high[2], high[3], out + 4);
+#else
+    LoadTransposed<4>(at, out);
+    LoadTransposed<kCount - 4>([&](int j) WARP_LAMBDA { return at(j) + 4; }, out + 4);
+#endif
+  }
 }
 
 // Writes lane j of in[k] to at(j)[k], for k below four.
@@ -141,11 +183,7 @@ WARP_INLINE void StoreTransposed(const At& at, const Vec<float, N>* in) {
   Vec<float, N> rows[4];
   TransposeFours<4>(in[0], in[1], in[2], in[3], rows);
   WARP_FULL_UNROLL
-  for (int j = 0; j < N; ++j) {
-    const Vec<float, N> v = rows[j % 4];
-    const int i = j / 4 * 4;
-    Store<4>(at(j), Vec<float, 4>{v[i], v[i + 1], v[i + 2], v[i + 3]});
-  }
+  for (int j = 0; j < 4; ++j) StoreFours(at, j, rows[j]);
 }
 
 }  // namespace warp_ops::cpu::WARP_ISA

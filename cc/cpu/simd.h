@@ -103,18 +103,6 @@ WARP_INLINE void Store(T* p, Vec<Acc<T>, N> v) {
   }
 }
 
-// The address need not be valid.
-template <int kCacheLevel = 1>
-WARP_INLINE void Prefetch(uintptr_t address) {
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 4 - kCacheLevel);
-}
-
-// Prefetches `ahead` elements past p, if that is given.
-template <class T, class... Ahead>
-WARP_INLINE void PrefetchPast([[maybe_unused]] const T* p, Ahead... ahead) {
-  (Prefetch(reinterpret_cast<uintptr_t>(p) + ahead * sizeof(T)), ...);
-}
-
 // For numbers that an int holds.
 template <int N, class A>
 WARP_INLINE Vec<A, N> Floor(Vec<A, N> x) {
@@ -310,6 +298,10 @@ WARP_INLINE void DotRows(int64_t n, const T* a, const T* rows, int64_t step, int
   if constexpr (M > 1)
     DotRows<M == 9 ? 4 : 1>(n, a, rows, step, count, scale, out, out_step, repeats, pitch, k);
 }
+
+// The distance between rows of `length` sums in scratch memory: whole cache lines, and an odd number of
+// them, so that neighbouring rows do not compete for the same cache sets.
+inline int64_t RowPitch(int64_t length) { return (CeilDiv(length, 16) | 1) * 16; }
 
 // Where sums of an output are kept: in the output itself, or for half types in scratch.
 template <class T>

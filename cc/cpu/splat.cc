@@ -84,7 +84,7 @@ void AddPartly(const PointBlock<A>& block, int i, Span band, const T* value, A* 
 // Regular points with few adjacent channels. Neighbours' stores overlap, and a load waits for a store that
 // overlaps it in part, so the points go in an order that keeps neighbours apart.
 template <int kTaps, int C, class T, class A = Acc<T>>
-void AddPairs(const PointBlock<A>& block, Span band, const T* values, A* __restrict sums) {
+void AddPairs(const PointBlock<A>& block, Span corners, Span band, const T* values, A* __restrict sums) {
   constexpr int kApart = 4;
   const int taps = kTaps ? kTaps : block.taps, count = block.count;
   alignas(64) A padded[kBlock * C + 8];
@@ -94,22 +94,26 @@ void AddPairs(const PointBlock<A>& block, Span band, const T* values, A* __restr
   for (int tap = 0; tap < taps; tap += 2) rows[tap / 2] = sums + block.delta[tap] * C;
   // How many first pixels leave room in the band for all the pairs. A nearest point has none.
   const uint64_t whole = taps > 1 ? Max<int64_t>(band.end - band.begin - block.delta[taps - 1] - 1, 0) : 0;
-  for (int first = 0; first < kApart; ++first) {
+  const auto fits = [&](int64_t pixel) { return static_cast<uint64_t>(pixel - band.begin) < whole; };
+  const int64_t* const later = block.next->offset;
+  const auto sweep = [&](int first, bool checks, bool prefetches) WARP_LAMBDA {
     for (int64_t i = first; i < count; i += kApart) {
-      if (static_cast<uint64_t>(block.pixel[i] - band.begin) >= whole) {
-        AddPartly(block, i, band, padded + i * C, sums);
+      if (checks && !fits(block.pixel[i])) {
+        if (block.pixel[i] >= 0) AddPartly(block, i, band, padded + i * C, sums);
         continue;
       }
-      // Two of the sweeps prefetch: the next block's sums, and later values.
-      for (int tap = 0; tap < taps && first == 0; tap += 2)
-        PrefetchPast(rows[tap / 2] + C, block.next->offset[i]);
-      if (first == 1) PrefetchPast(values + i * C, 2 * kBlock * C);
+      for (int tap = 0; tap < taps && prefetches; tap += 2) PrefetchPast(rows[tap / 2] + C, later[i]);
+      if (prefetches) PrefetchPast(values + i * C, 2 * kBlock * C);
       const PairAdder<C, A> adder(padded + i * C);
       const int64_t offset = block.offset[i];
       for (int tap = 0; tap < taps; tap += 2)
         adder.Add(block.table[tap][i], block.table[tap + 1][i], rows[tap / 2] + offset);
     }
-  }
+  };
+  sweep(0, true, true);
+  const bool all_fit = kTaps && block.AllRegular() && fits(corners.begin) && fits(corners.end - 1);
+  for (int first = 1; first < kApart; ++first)
+    all_fit ? sweep(first, false, false) : sweep(first, true, false);
 }
 
 // Regular points with many: vectors run across the channels.
@@ -191,11 +195,12 @@ void AddBlock(PointBlock<Acc<T>>& block, Band<Acc<T>>& band, const T* values) {
   const int64_t planes = s.channels_first ? s.channels : 1;
   Acc<T>* sums = band.sums;
   if (block.HasRegular()) {
-    band.ClearTo(Corners(block).end + block.delta[block.taps - 1] + 1);
+    const Span corners = Corners(block);
+    band.ClearTo(corners.end + block.delta[block.taps - 1] + 1);
     DispatchInt<4, 8, 0>(block.taps, [&](auto taps) {
       if (s.images.pixel > kPairChannels) return AddPixels<taps>(block, band, values, sums);
       ForEachPlane(s, [&](auto channels, int64_t plane) {
-        AddPairs<taps, channels>(block, band, values + plane * s.points, sums + plane * s.pixels);
+        AddPairs<taps, channels>(block, corners, band, values + plane * s.points, sums + plane * s.pixels);
       });
     });
   }

@@ -47,7 +47,7 @@
 #endif
 
 // For lambdas in inner loops, which must not become calls.
-#define WARP_LAMBDA __attribute__((always_inline))
+#define WARP_LAMBDA WARP_ALWAYS_INLINE
 // For loops over arrays that should live in registers.
 #define WARP_FULL_UNROLL WARP_PRAGMA(GCC unroll 16)
 

@@ -3,6 +3,7 @@
 #define CC_CPU_WRITER_H_
 
 #include "cc/cpu/device.h"
+#include "cc/cpu/prefetch.h"
 
 #ifdef __SSE2__
 #include <emmintrin.h>
@@ -50,7 +51,7 @@ class Writer {
 
   WARP_INLINE void Advance(int64_t bytes) {
     if (!streams_) {
-      if (prefetches_) PrefetchAhead(to_, bytes);
+      for (int64_t i = 0; prefetches_ && i < bytes; i += kLine) PrefetchStream(to_ + i);
       to_ += bytes;
     } else if ((held_ += bytes) >= kGathered) {
       Flush();
@@ -60,8 +61,8 @@ class Writer {
   WARP_INLINE void Copy(const void* from, int64_t bytes) {
     const char* in = static_cast<const char*>(from);
     for (; prefetches_ && bytes >= kLine; bytes -= kLine, in += kLine, to_ += kLine) {
-      PrefetchAhead(in, 1);
-      PrefetchAhead(to_, 1);
+      PrefetchStream(in);
+      PrefetchStream(to_);
       memcpy(to_, in, kLine);
     }
     if (!streams_ || bytes < 4 * kLine) {
@@ -78,14 +79,9 @@ class Writer {
   }
 
  private:
-  static constexpr int kLine = 64, kGathered = 512, kAhead = 2048;
+  static constexpr int kLine = 64, kGathered = 512;
 
   WARP_INLINE char* buffer() { return storage_ + kLine; }
-
-  static WARP_INLINE void PrefetchAhead(const char* start, int64_t bytes) {
-    for (int64_t i = 0; i < bytes; i += kLine)
-      __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(start) + kAhead + i));
-  }
 
   WARP_INLINE void Stream(const char* in, int64_t bytes) {
     char* const out = to_;

@@ -1,4 +1,5 @@
 // Sample: a thread a point for few channels, a group of lanes a point for many.
+#include "cc/cuda/lookahead.cuh"
 #include "cc/cuda/points.cuh"
 
 namespace warp_ops::cuda {
@@ -14,46 +15,17 @@ WARP_DEVICE A ConstantPart(const Sampler<A>& s, const Footprint<A, R, K>& footpr
   return s.PaddingTerm(padding, constant);
 }
 
-// For a tensor that blocks read roughly in order: each fetches into the cache the share of the block that
-// starts `distance` later, which then does not wait for memory.
-class Lookahead {
- public:
-  Lookahead(const void* tensor, int64_t bytes, int64_t blocks, int distance)
-      : from_(static_cast<const char*>(tensor)) {
-    if (blocks <= distance || bytes / blocks > kThreads * kStep) return;
-    blocks_ = static_cast<uint32_t>(blocks - distance);
-    share_ = static_cast<uint32_t>(bytes / blocks);
-    from_ += int64_t{distance} * share_;
-  }
-
-  WARP_DEVICE void Fetch() const {
-    if (blockIdx.x < blocks_ && threadIdx.x * kStep < share_)
-      Prefetch(from_ + int64_t{blockIdx.x} * share_ + threadIdx.x * kStep);
-  }
-
- private:
-  static constexpr int kStep = 64;
-  const char* from_;
-  uint32_t blocks_ = 0, share_ = 0;
-};
-
-struct Lookaheads {
-  Lookahead coords, images;
-
-  // An image of few channels that is warped to its own size is usually read whole.
-  static Lookaheads Of(const SampleParams& p, const void* images, const void* coords, int64_t blocks,
-                       int cache_bytes) {
-    const bool coords_in_order =
-        !p.shared_coords && (p.source == Source::kPoints || (p.source == Source::kFlow && !p.channels_first));
-    const bool images_in_order = p.rank == 2 && p.channels <= 3 && !p.channels_first &&
-                                 p.grid[1] == p.size[0] && p.grid[2] == p.size[1];
-    const int distance =
-        cache_bytes / (200 << 10);  // Much further ahead, lines are evicted before their use.
-    return {
-        {coords, coords_in_order * p.batch * p.points * p.rank * SizeOf(AccType(p.dtype)), blocks, distance},
-        {images, images_in_order * p.batch * p.pixels * p.channels * SizeOf(p.dtype), blocks, distance / 4}};
-  }
-};
+// An image of few channels that is warped to its own size is usually read whole.
+Lookaheads LookAhead(const SampleParams& p, const void* images, const void* coords, int64_t blocks,
+                     int distance) {
+  const bool coords_in_order =
+      !p.shared_coords && (p.source == Source::kPoints || (p.source == Source::kFlow && !p.channels_first));
+  const bool images_in_order =
+      p.rank == 2 && p.channels <= 3 && !p.channels_first && p.grid[1] == p.size[0] && p.grid[2] == p.size[1];
+  return {
+      {coords, coords_in_order * p.batch * p.points * p.rank * SizeOf(AccType(p.dtype)), blocks, distance},
+      {images, images_in_order * p.batch * p.pixels * p.channels * SizeOf(p.dtype), blocks, distance / 4}};
+}
 
 // Stored one by one, a pixel's channels would each be a partial write of every sector of the cache. Here
 // four lanes with adjacent pixels, from an aligned address, store three channels as three packs of four.
@@ -75,8 +47,7 @@ __global__ void __launch_bounds__(kThreads, BlocksFor(Power(K, R)))
                  const A* __restrict__ coords, const T* __restrict__ fill, T* __restrict__ values,
                  const Lookaheads ahead) {
   constexpr int N = Lanes::kCount, kTaps = Power(K, R);
-  ahead.coords.Fetch();
-  ahead.images.Fetch();
+  ahead.Fetch();
   const A constant = fill ? Load(fill) : 0;
   const Points<A, R, K, I, kPoints> points(s, tiling, blockIdx.x, lanes.group(), coords);
   images += points.item() * s.images.item;
@@ -162,14 +133,14 @@ Status RunNearest(const Device& device, const SampleParams& p, const void* image
 template <class T>
 Status RunSample(const Device& device, const SampleParams& p, const T* images, const Acc<T>* coords,
                  const T* fill, T* values) {
-  int cache_bytes;
-  WARP_RETURN_IF_ERROR(Query(cudaDevAttrL2CacheSize, &cache_bytes));
+  int distance;
+  WARP_RETURN_IF_ERROR(FindLookaheadDistance(&distance));
   return DispatchLanes(p, images, values, [&](auto rank, auto taps, auto lanes, auto points) {
     const auto tiling = TilePoints(p, lanes, points);
     const auto kernel = SampleKernel<T, decltype(rank)::value, decltype(taps)::value, decltype(lanes),
                                      decltype(points)::value>;
     return Launch(device, kernel, tiling.count(), 0, Sampler<Acc<T>>(p), tiling, lanes, images, coords, fill,
-                  values, Lookaheads::Of(p, images, coords, tiling.count(), cache_bytes));
+                  values, LookAhead(p, images, coords, tiling.count(), distance));
   });
 }
 

@@ -1,4 +1,5 @@
 // WindowDot on tensor cores (see window.cuh), and plainly for float64 and older GPUs.
+#include "cc/cuda/lookahead.cuh"
 #include "cc/cuda/window.cuh"
 
 namespace warp_ops::cuda {
@@ -66,12 +67,29 @@ WARP_DEVICE Fragment<T, N> LoadFragment(const uint4* row) {
   for (int i = 0; i < N; ++i) fragment.Set(i, r[i]);
   return fragment;
 }
+
+// A warp writes `count` results, a multiple of four. Returns false to a lane that may have written a NaN.
+template <int kMost, class T>
+WARP_DEVICE bool WriteRun(int count, const float* results, float scale, T* out) {
+  float total = 0;
+#pragma unroll
+  for (int first = 0; first < kMost; first += 4 * 32) {
+    const int i = first + threadIdx.x % 32 * 4;
+    if (i >= count) break;
+    auto four = *reinterpret_cast<const Pack<float, 4>*>(results + i);
+#pragma unroll
+    for (float& value : four.at) total += value *= scale;
+    Store<Reuse::kNever>(out + i, four.at);
+  }
+  return total == total;
+}
 #endif
 
 template <class T, class Chunk>
 __global__ void __launch_bounds__(kThreads, Chunk::kTiles* Chunk::kRows > 9 ? 1 : 2)
     DotKernel(WARP_PARAM WindowParams p, const WindowTiling tiling, const T* __restrict__ a,
-              const T* __restrict__ b, T* __restrict__ volume, bool aligned) {
+              const T* __restrict__ b, T* __restrict__ volume, bool aligned, bool in_runs,
+              const Lookaheads ahead) {
 #if __CUDA_ARCH__ >= 800
   using L = Layout<Chunk>;
   constexpr int kStep = kPieces * 16 / sizeof(T);
@@ -98,7 +116,10 @@ __global__ void __launch_bounds__(kThreads, Chunk::kTiles* Chunk::kRows > 9 ? 1 
   for (int c = -kStep; c < p.group_channels; c += kStep) {
     if (c >= 0) AwaitStaged();
     if (c + kStep < p.group_channels) stage(c + kStep);
-    if (c < 0) continue;
+    if (c < 0) {
+      ahead.Fetch();
+      continue;
+    }
     const uint4* halo = shared + c / kStep % 2 * L::kStage;
 #pragma unroll 1
     for (int piece = 0; piece < kPieces && c + piece * (kStep / kPieces) < p.group_channels; piece += 2) {
@@ -128,6 +149,7 @@ __global__ void __launch_bounds__(kThreads, Chunk::kTiles* Chunk::kRows > 9 ? 1 
   // The band goes through shared memory, so that it leaves in coalesced runs.
   __syncthreads();
   float* results = reinterpret_cast<float*>(shared) + warp * kWarpRows * 8 * L::kPitch;
+  const int pitch = in_runs ? ny * nx : L::kPitch;
 #pragma unroll
   for (int k = 0; k < 4 * Chunk::kTiles; ++k) {
     const int pixel = lane % 4 * 2 + k % 2, ix = k / 2 * 8 + lane / 4 - pixel;
@@ -137,13 +159,25 @@ __global__ void __launch_bounds__(kThreads, Chunk::kTiles* Chunk::kRows > 9 ? 1 
     for (int r = 0; r < kWarpRows; ++r) {
 #pragma unroll
       for (int iy = 0; iy < Chunk::kRows; ++iy)
-        results[(r * 8 + pixel) * L::kPitch + iy * nx + ix] = inside ? sums[r][iy][k / 4][k % 4] : 0;
+        results[(r * 8 + pixel) * pitch + iy * nx + ix] = inside ? sums[r][iy][k / 4][k % 4] : 0;
     }
   }
   __syncwarp();
   const bool planes = p.volume.pixel == 1;
   const float scale = static_cast<float>(p.scale), per_row = 1.0f / nx;
   const int pixels = Min(8, (p.x.size - x + dilation - 1) / dilation);
+  if (in_runs) {
+    bool valid = true;
+#pragma unroll
+    for (int r = 0; r < kWarpRows; ++r) {
+      T* out = volume + tile.item * p.volume.item + (int64_t{y + r} * p.x.size + x) * pitch;
+      valid &=
+          WriteRun<8 * L::kPitch>(y + r < p.y.size ? pixels * pitch : 0, results + r * 8 * pitch, scale, out);
+    }
+    // A NaN may come of splitting, or of the zeros beyond the image. The general way below sorts those out.
+    if (__all_sync(kAllLanes, valid)) return;
+    __syncwarp();
+  }
   const int64_t pixel_step = dilation * p.volume.pixel;
   // Calls write(inside, from, out, y, channel) for each of this lane's runs of eight pixels.
   const auto for_each_result = [&](const auto& write) {
@@ -156,7 +190,7 @@ __global__ void __launch_bounds__(kThreads, Chunk::kTiles* Chunk::kRows > 9 ? 1 
         const int py = y + r * dilation;
         if (py >= p.y.size) break;
         const bool inside = Within(py + p.y.Shift(iy0 + iy), p.y.size);
-        const float* from = results + r * 8 * L::kPitch + e;
+        const float* from = results + r * 8 * pitch + e;
         T* out = volume + tile.item * p.volume.item + (int64_t{py} * p.x.size + x) * p.volume.pixel +
                  channel * p.volume.channel;
         write(inside, from, out, py, channel);
@@ -166,7 +200,7 @@ __global__ void __launch_bounds__(kThreads, Chunk::kTiles* Chunk::kRows > 9 ? 1 
   float total = 0;
   for_each_result([&](bool inside, const float* from, T* out, int, int) {
     const auto write = [&](int pixel, T* to) {
-      const float value = inside ? from[pixel * L::kPitch] * scale : 0;
+      const float value = inside ? from[pixel * pitch] * scale : 0;
       total += value;
       if (pixel < pixels) *to = Narrow<T>(value);
     };
@@ -188,11 +222,22 @@ template <class T>
 Status Run(const Device& device, const WindowParams& p, const T* a, const T* b, T* volume) {
   if constexpr (sizeof(T) < 8) {
     if (HasTensorCores(DotKernel<T, WindowChunk<1, 9>>)) {
+      int distance;
+      WARP_RETURN_IF_ERROR(FindLookaheadDistance(&distance));
+      const bool in_order = !p.channels_first && p.volume.channel == 1 && p.x.dilation == 1;
+      // More channels keep both stages busy, and gain nothing from looking ahead.
+      const bool shallow = in_order && p.group_channels * sizeof(T) <= 2 * kPieces * 16;
+      const int64_t bytes = shallow * p.batch * p.features.item * sizeof(T);
       return DispatchChunk<WindowChunk<2, 7>>(p, [&](auto chunk) {
         using Chunk = decltype(chunk);
-        const WindowTiling tiling(p, CeilDiv(p.y.count, Chunk::kRows) * CeilDiv(p.x.count, Chunk::kColumns));
+        const int64_t parts = CeilDiv(p.y.count, Chunk::kRows) * CeilDiv(p.x.count, Chunk::kColumns);
+        const WindowTiling tiling(p, parts);
+        // Whether each of a warp's rows of results is one aligned run of the volume.
+        const bool in_runs =
+            in_order && parts * p.groups == 1 && p.x.size % 4 == 0 && Aligned(4 * sizeof(T), volume);
         return Launch(device, DotKernel<T, Chunk>, tiling.count(), Layout<Chunk>::kBytes, p, tiling, a, b,
-                      volume, AlignedGroups<T>(p, a, b));
+                      volume, AlignedGroups<T>(p, a, b), in_runs,
+                      {{a, bytes, tiling.count(), distance / 3}, {b, bytes, tiling.count(), distance / 3}});
       });
     }
   }
@@ -201,7 +246,9 @@ Status Run(const Device& device, const WindowParams& p, const T* a, const T* b, 
 
 }  // namespace
 
-Status WindowDot(const Device& device, const WindowParams& p, const void* a, const void* b, void* volume) {
+Status WindowDot(const Device& device, const WindowParams& p, const void* a, const void* b, void* volume,
+                 Scratch& scratch) {
+  if (scratch.measuring()) return {};
   return DispatchFloat(p.dtype, [&](auto zero) {
     using T = decltype(zero);
     return Run(device, p, static_cast<const T*>(a), static_cast<const T*>(b), static_cast<T*>(volume));

@@ -100,10 +100,11 @@ struct WindowDotOp {
   template <class D>
   static Status Run(const D& device, const Params& p, const Buffers& b, Scratch& scratch) {
     char* dense = TakeDenseVolume(p, scratch);
-    if (scratch.measuring()) return {};
     if (p.window.pixels() > 0)
-      WARP_RETURN_IF_ERROR(WindowDot(device, p.window, b.in[0], b.in[1], p.has_patch ? dense : b.out[0]));
-    return p.has_patch ? SumPatches(device, p.window.dtype, p.patch, dense, b.out[0]) : Status{};
+      WARP_RETURN_IF_ERROR(
+          WindowDot(device, p.window, b.in[0], b.in[1], p.has_patch ? dense : b.out[0], scratch));
+    return p.has_patch && !scratch.measuring() ? SumPatches(device, p.window.dtype, p.patch, dense, b.out[0])
+                                               : Status{};
   }
 };
 

@@ -20,6 +20,7 @@ class RandomCases {
     attributes_.strings["boundary"] = Pick({"constant", "constant", "edge", "reflect", "symmetric", "wrap"});
     const int family = seed % 8;
     family < 3 ? Sampling() : family < 5 ? Window() : family == 5 ? Lookup() : family == 6 ? Resize() : Pad();
+    if (seed % 100 == 99) Large();
   }
 
   const std::vector<Case>& cases() const { return cases_; }
@@ -111,8 +112,8 @@ class RandomCases {
                            {"kernel_size", {patch ? 3 : 1}},
                            {"stride", {patch ? Between(1, 3) : 1}},
                            {"margin", {patch ? Between(-2, 0) : 0}}};
-    const Shape size{Between(1, 11),
-                     Between(1, Clamp<int64_t>(1'000'000 / (rows * columns * channels), 9, 75))};
+    const int64_t widest = Clamp<int64_t>(1'000'000 / (rows * columns * channels), 9, Pick({75, 75, 300}));
+    const Shape size{Between(1, 11), Between(1, widest)};
     const Tensor a = Images(size, channels), b = Images(size, channels);
     const Tensor volume = Add("WarpOpsWindowDot", {a, b}, type_);
     Add("WarpOpsWindowGather", {volume, b}, type_);
@@ -161,6 +162,24 @@ class RandomCases {
     const Tensor padded = Add("WarpOpsPad", {Noise(shape), Noise({}), paddings}, type_);
     Add("WarpOpsPadAdjoint", {padded, paddings}, type_);
     Add("WarpOpsPad", {Noise(shape, DType::kUInt8), Noise({}, DType::kUInt8), paddings}, DType::kUInt8);
+  }
+
+  // Outputs that the CPU writes around its caches, or prefetches.
+  void Large() {
+    const int64_t channels = Pick({3, 5, 19}), width = Between(300, 500),
+                  height = (8 << 20) / (batch_ * width * channels * SizeOf(type_)) + 1;
+    attributes_.strings["data_format"] = "channels_last";
+    attributes_.strings.insert({{"interpolation", "linear"},
+                                {"align", "half_pixel"},
+                                {"source", "matrix"},
+                                {"units", "pixels"},
+                                {"indexing", "xy"}});
+    attributes_.numbers = {{"antialias", {0}}, {"order", {}}, {"mark_missing", {0}}};
+    const Tensor images = Noise({batch_, height / 2, width / 2, channels}),
+                 paddings = HostInput({0, 0, 1, 2, 3, 1, 0, 0}, {4, 2});
+    Add("WarpOpsSample", {images, Coordinates({1, 2, 3}, 0, 1), Noise({}), Size({height, width})}, type_);
+    const Tensor large = Add("WarpOpsResize", {images, Size({height, width})}, type_);
+    Add("WarpOpsPadAdjoint", {Add("WarpOpsPad", {large, Noise({}), paddings}, type_), paddings}, type_);
   }
 
   std::mt19937 random_;

@@ -1,95 +1,10 @@
-// Fixed-window correlation, a row of pixels at a time. With channels last the
-// vectors run across channels, and with channels first along the row.
-#include "cc/cpu/simd.h"
+// WindowGather and WindowScatter, a row of pixels at a time. With channels last the vectors run across
+// channels, and with channels first along the row.
+#include "cc/cpu/window.h"
 
 WARP_BEGIN_ISA
 namespace warp_ops::cpu::WARP_ISA {
 namespace {
-
-// Columns of a row that are summed together when channels are planes.
-constexpr int kStrip = 256;
-
-template <class Row>
-void ForEachImageRow(const Device& device, const WindowParams& p, const Row& row) {
-  const double cycles = 1.0 * p.x.size * p.window() * p.groups * (2 + p.group_channels / 8.0);
-  ParallelFor(device, p.batch * p.y.size, cycles, [&](int64_t begin, int64_t end, int) {
-    for (int64_t i = begin; i < end; ++i) row(i / p.y.size, static_cast<int>(i % p.y.size));
-  });
-}
-
-// Calls f(Int<channels of a group>) if those are too few for vectors, or else f(Int<0>).
-template <class F>
-WARP_INLINE void DispatchFew(const WindowParams& p, const F& f) {
-  DispatchInt<1, 2, 3, 0>(p.group_channels, f);
-}
-
-// The columns of a strip whose neighbour `shift` away is in the image.
-inline Range ShiftedStrip(Range strip, int shift, int width) {
-  const int begin = Clamp(-shift, strip.begin, strip.end);
-  return {begin, Clamp(width - shift, begin, strip.end)};
-}
-
-// DotRows for the C channels of pixels that cannot fill a vector.
-template <int C, class T>
-void DotFew(const T* a, const T* rows, int64_t step, int count, Acc<T> scale, T* out, int64_t out_step,
-            int repeats, int64_t pitch) {
-  for (; repeats > 0; --repeats, a += step, rows += step, out += pitch) {
-    Acc<T> own[C];
-    for (int c = 0; c < C; ++c) own[c] = Load<1>(a + c);
-    const T* row = rows;
-    T* to = out;
-    for (int k = count; k > 0; --k, row += step, to += out_step) {
-      Acc<T> dot = own[0] * Load<1>(row);
-      for (int c = 1; c < C; ++c) dot += own[c] * Load<1>(row + c);
-      Store<1>(to, dot * scale);
-    }
-  }
-}
-
-// Columns of one residue that see the same displacements, from x on.
-template <int kFew, class T>
-void DotColumns(const WindowParams& p, int64_t item, int y, int x, int columns, Range inside, const T* a,
-                const T* b, T* volume) {
-  const int64_t pixel = int64_t{y} * p.x.size + x, channels = p.features.pixel,
-                step = p.x.dilation * channels, pitch = p.x.dilation * p.volume.pixel;
-  const auto scale = static_cast<Acc<T>>(p.scale);
-  const int64_t out_step = p.volume.channel;  // Addons' op writes planes from interleaved features.
-  const Range rows = p.y.Inside(y);
-  T* out = volume + item * p.volume.item + pixel * p.volume.pixel;
-  if (inside.size() < p.x.count || rows.size() < p.y.count) {
-    for (int i = 0; i < columns; ++i) {
-      for (int c = 0; c < p.groups * p.window(); ++c) out[i * pitch + c * out_step] = T{};
-    }
-  }
-  for (int g = 0; g < p.groups && inside.size() > 0; ++g) {
-    const int64_t here = item * p.features.item + pixel * channels + g * p.group_channels;
-    for (int iy = rows.begin; iy < rows.end; ++iy) {
-      const int64_t there = here + (int64_t{p.y.Shift(iy)} * p.x.size + p.x.Shift(inside.begin)) * channels;
-      T* const to = out + ((g * p.y.count + iy) * p.x.count + inside.begin) * out_step;
-      if constexpr (kFew > 0) {
-        DotFew<kFew>(a + here, b + there, step, inside.size(), scale, to, out_step, columns, pitch);
-      } else {
-        DotRows(p.group_channels, a + here, b + there, step, inside.size(), scale, to, out_step, columns,
-                pitch);
-      }
-    }
-  }
-}
-
-// Columns go a few at a time, so that their part of the volume stays in the first cache while it is filled.
-template <class T>
-void DotPixelRow(const WindowParams& p, int64_t item, int y, const T* a, const T* b, T* volume) {
-  constexpr int kColumns = 32;
-  const int dilation = p.x.dilation;
-  for (int phase = 0; phase < Min(dilation, p.x.size); ++phase) {
-    for (int x = phase, columns; x < p.x.size; x += columns * dilation) {
-      const Range inside = p.x.Inside(x);
-      const int room = p.x.size - Max(p.x.Shift(p.x.count - 1), 0) - x;
-      columns = inside.size() < p.x.count ? 1 : Min((room + dilation - 1) / dilation, kColumns);
-      DispatchFew(p, [&](auto few) { DotColumns<few>(p, item, y, x, columns, inside, a, b, volume); });
-    }
-  }
-}
 
 // Some pixels of one row and residue. Their windows together span `columns`, counted from the first's.
 struct Tile {
@@ -149,7 +64,7 @@ void SumTile(const WindowSumParams& p, int64_t item, int y, int x, const T* volu
                 corner = here + (int64_t{p.y.Shift(0)} * p.x.size + p.x.Shift(0)) * channels;
   const Range rows = p.y.Inside(y),
               columns = WindowAxis{p.x.size, p.x.low, p.x.count + P - 1, p.x.dilation}.Inside(x);
-  DispatchFew(p, [&](auto few) {
+  DispatchInt<1, 2, 3, 0>(p.group_channels, [&](auto few) {  // Those too few for vectors.
     for (int g = 0; g < p.groups; ++g) {
       const auto block = [&](int64_t c, auto vectors, auto lanes) WARP_LAMBDA {
         c += g * p.group_channels;
@@ -219,25 +134,6 @@ WARP_INLINE void WritePlaneRow(const WindowParams& p, T* out, const Add& add) {
 }
 
 template <class T>
-void DotPlaneRow(const WindowParams& p, int64_t item, int y, const T* a, const T* b, T* volume) {
-  const int64_t row = int64_t{y} * p.x.size, plane = p.features.channel;
-  const Range rows = p.y.Inside(y);
-  for (int channel = 0; channel < p.groups * p.window(); ++channel) {
-    const int g = channel / p.window(), iy = channel % p.window() / p.x.count,
-              shift = p.x.Shift(channel % p.x.count);
-    WritePlaneRow(
-        p, volume + item * p.volume.item + channel * plane + row, [&](Range strip, Acc<T>* sums) WARP_LAMBDA {
-          const Range valid = ShiftedStrip(strip, shift, p.x.size);
-          if (iy < rows.begin || iy >= rows.end || valid.size() == 0 || p.group_channels == 0) return;
-          const int64_t here = item * p.features.item + g * p.group_channels * plane + row + valid.begin;
-          AddProducts(valid.size(), p.group_channels, a + here, plane,
-                      b + (here + int64_t{p.y.Shift(iy)} * p.x.size + shift), plane,
-                      sums + (valid.begin - strip.begin));
-        });
-  }
-}
-
-template <class T>
 void SumPlaneRow(const WindowSumParams& p, int64_t item, int y, const T* volume, const T* features, T* out) {
   const int64_t row = int64_t{y} * p.x.size, row_step = int64_t{p.y.dilation} * p.x.size;
   const Range rows = p.y.Inside(y);
@@ -257,17 +153,6 @@ void SumPlaneRow(const WindowSumParams& p, int64_t item, int y, const T* volume,
 }
 
 }  // namespace
-
-Status WindowDot(const Device& device, const WindowParams& p, const void* a, const void* b, void* volume) {
-  DispatchFloat(p.dtype, [&](auto zero) {
-    using T = decltype(zero);
-    const auto row = p.channels_first ? DotPlaneRow<T> : DotPixelRow<T>;
-    ForEachImageRow(device, p, [&](int64_t item, int y) {
-      row(p, item, y, static_cast<const T*>(a), static_cast<const T*>(b), static_cast<T*>(volume));
-    });
-  });
-  return {};
-}
 
 Status WindowSum(const Device& device, const WindowSumParams& p, const void* volume, const void* features,
                  void* out) {

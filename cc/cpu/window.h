@@ -1,0 +1,33 @@
+// What the correlation kernels share.
+#ifndef CC_CPU_WINDOW_H_
+#define CC_CPU_WINDOW_H_
+
+#include "cc/cpu/shuffles.h"
+
+WARP_BEGIN_ISA
+namespace warp_ops::cpu::WARP_ISA {
+
+// The columns of a row that are worked on together when vectors run along it.
+inline constexpr int kStrip = 256;
+
+inline double WindowCycles(const WindowParams& p) {
+  return 1.0 * p.window() * p.groups * (2 + p.group_channels / 8.0);
+}
+
+template <class Row>
+void ForEachImageRow(const Device& device, const WindowParams& p, const Row& row) {
+  ParallelFor(device, p.batch * p.y.size, p.x.size * WindowCycles(p), [&](int64_t begin, int64_t end, int) {
+    for (int64_t i = begin; i < end; ++i) row(i / p.y.size, static_cast<int>(i % p.y.size));
+  });
+}
+
+// The columns of a strip whose neighbour `shift` away is in the image.
+inline Range ShiftedStrip(Range strip, int shift, int width) {
+  const int begin = Clamp(-shift, strip.begin, strip.end);
+  return {begin, Clamp(width - shift, begin, strip.end)};
+}
+
+}  // namespace warp_ops::cpu::WARP_ISA
+WARP_END_ISA
+
+#endif  // CC_CPU_WINDOW_H_
