@@ -8,11 +8,16 @@
 #include <type_traits>
 #include <utility>
 
+// The sanitizers define this as nothing, which halves their build.
+#ifndef WARP_ALWAYS_INLINE
+#define WARP_ALWAYS_INLINE __attribute__((always_inline))
+#endif
+
 #ifdef __CUDACC__
 #define WARP_INLINE __host__ __device__ __forceinline__
 #define WARP_OUTLINE inline __host__ __device__ __noinline__
 #else
-#define WARP_INLINE inline __attribute__((always_inline))
+#define WARP_INLINE inline WARP_ALWAYS_INLINE
 #define WARP_OUTLINE inline
 #endif
 
