@@ -22,6 +22,7 @@ P = ParamSpec("P")
 
 MAX_AXIS = 10**9
 MAX_ELEMENTS = 2**40
+NUMBERS = (int, float, complex)
 
 
 def words(*names: str, **aliases: str) -> dict[str, str]:
@@ -122,6 +123,8 @@ def real(name: str, value: TensorLike, hint: tf.DType | None = None) -> tf.Tenso
 
 def floats(name: str, value: TensorLike) -> tf.Tensor:
     """A float tensor; integers become float32."""
+    if isinstance(value, tf.Tensor) and value.dtype.is_floating:
+        return value
     x = real(name, value)
     return x if x.dtype.is_floating else tf.cast(x, tf.float32)
 
@@ -146,6 +149,8 @@ def check_shape(name: str, x: tf.Tensor, expected: Sequence[int | None], shared_
     if x.shape.rank is None:
         return tf.ensure_shape(x, [None] * len(expected))
     shape = x.shape.as_list()
+    if shape == expected:
+        return x
     fits = len(shape) == len(expected)
     for i, (got, wanted) in enumerate(zip(shape, expected, strict=False)):
         if got != wanted and got is not None and wanted is not None and not (shared_batch and i == 0 and got == 1):
@@ -177,8 +182,8 @@ def whole_numbers(name: str, value: TensorLike) -> Any:
     """Nested lists of integers, with scalar tensors for those not known at trace time."""
     if isinstance(value, int):
         return value
-    if isinstance(value, list | tuple | tf.TensorShape):
-        return [whole_numbers(name, item) for item in value]
+    if isinstance(value, (list, tuple, tf.TensorShape)):
+        return [item if isinstance(item, int) else whole_numbers(name, item) for item in value]
     if tf.is_tensor(value):
         value = tensor(name, value)
         static = tf.get_static_value(value)
@@ -228,12 +233,14 @@ def check_elements(shape: Sequence[Dim | None]) -> None:
 
 def constant(name: str, value: TensorLike, dtype: tf.DType, boundary: str) -> tf.Tensor:
     """The value beyond a `constant` boundary, as a scalar of `dtype`."""
-    if boundary != "constant" and not (dtype.is_floating and tf.is_tensor(value)):
-        value = 0  # Unused, though a tensor stays, to get a zero gradient.
-    if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
-        value = value.item()
-    if not isinstance(value, int | float | complex):
-        return cast(check_shape(name, tensor(name, value), []), dtype)
+    if not isinstance(value, NUMBERS):
+        if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
+            value = value.item()
+        # Under another boundary the value is unused, though a tensor stays, to get a zero gradient.
+        if not isinstance(value, NUMBERS) and (boundary == "constant" or (dtype.is_floating and tf.is_tensor(value))):
+            return cast(check_shape(name, tensor(name, value), []), dtype)
+    if boundary != "constant":
+        value = 0
     if tf.executing_eagerly():
         return _cached_scalar(name, value, repr(value), dtype, context.context().device_name)
     return _scalar(name, value, dtype)

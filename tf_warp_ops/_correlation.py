@@ -19,7 +19,7 @@ MAX_STEP = 2**15
 
 
 def _features(name: str, value: TensorLike, data_format: str, like: tf.Tensor | None = None) -> tf.Tensor:
-    x = args.floats(name, args.real(name, value, None if like is None else like.dtype))
+    x = args.floats(name, args.tensor(name, value, None if like is None else like.dtype))
     if like is not None and x.dtype != like.dtype:
         raise TypeError(f"{name} must have the type of the first feature map, {like.dtype.name}; got {x.dtype.name}.")
     return args.image(name, x, data_format, only=2)

@@ -15,7 +15,7 @@ MAX_RANK = 8
 
 
 def _is_flat(items: Any) -> bool:
-    return isinstance(items, list) and not any(isinstance(item, list) for item in items)
+    return isinstance(items, list) and list not in map(type, items)
 
 
 def _pairs(paddings: Any, rank: int) -> list[list[Dim]]:
@@ -38,8 +38,9 @@ def _pairs(paddings: Any, rank: int) -> list[list[Dim]]:
 def _check_sizes(shape: list[int | None], pairs: list[list[Dim]], mode: str) -> None:
     padded = []
     for axis, (size, (before, after)) in enumerate(zip(shape, pairs, strict=True)):
-        if any(isinstance(n, int) and abs(n) > args.MAX_ELEMENTS for n in (before, after)):
-            raise ValueError(f"paddings {[before, after]} of axis {axis} are too large: the limit is 2^40.")
+        for n in (before, after):
+            if isinstance(n, int) and abs(n) > args.MAX_ELEMENTS:
+                raise ValueError(f"paddings {[before, after]} of axis {axis} are too large: the limit is 2^40.")
         if size is None or not isinstance(before, int) or not isinstance(after, int):
             continue
         padded.append(size + before + after)
