@@ -75,7 +75,21 @@ def _stock(w: Workload) -> Function:
     return lambda x: tf.pad(x, _paddings(w), "symmetric" if w.mode == "edge" else w.mode)  # It has no edge mode.
 
 
-def _time(w: Workload, function: Function, calls: int) -> Times:
+def _side_by_side(step: Function, argument_lists: list[Sequence[tf.Tensor]]) -> list[Any]:
+    return [step(*arguments) for arguments in argument_lists]
+
+
+def _one_by_one(step: Function, argument_lists: list[Sequence[tf.Tensor]]) -> list[Any]:
+    """Each call waits until the results of the one before are freed, as in an eager loop, so caches fare alike."""
+    kept: list[list[tf.Tensor]] = [[]]  # An element of each result, without which its op would be pruned.
+    for arguments in argument_lists[:-1]:
+        with tf.control_dependencies(kept[-1]):
+            kept.append([tf.gather(tf.reshape(result, [-1]), 0) for result in tf.nest.flatten(step(*arguments))])
+    with tf.control_dependencies(kept[-1]):
+        return [*kept, step(*argument_lists[-1])]
+
+
+def _time(device: str, w: Workload, function: Function, calls: int) -> Times:
     """Each traced function makes `calls` calls, so that a short kernel does not wait for Python."""
 
     def backward(*tensors: tf.Tensor) -> list[tf.Tensor]:
@@ -88,8 +102,9 @@ def _time(w: Workload, function: Function, calls: int) -> Times:
 
     def seconds(step: Callable[..., object], tensors: list[tf.Tensor]) -> float:
         count = len(tensors)
+        repeat = _side_by_side if device == "gpu" else _one_by_one
         traced = tf.function(
-            lambda *flat: [step(*flat[i : i + count]) for i in range(0, len(flat), count)],
+            lambda *flat: repeat(step, [flat[i : i + count] for i in range(0, len(flat), count)]),
             jit_compile=w.xla,
             autograph=False,
         )
@@ -118,8 +133,8 @@ def time_ours(device: str, cases: list[Workload]) -> list[Times]:
         if w.deterministic:
             tf.random.set_seed(0)
             tf.config.experimental.enable_op_determinism()
-        calls = (2**30 if device == "gpu" else 2**21) // max(math.prod(w.shape), math.prod(w.output_shape))
-        times[w] = _time(w, _ours(w), 1 if w.op == "lookup" else min(max(calls, 1), 20))
+        calls = (2**30 if device == "gpu" else 2**25 * w.queued) // max(math.prod(w.shape), math.prod(w.output_shape))
+        times[w] = _time(device, w, _ours(w), 1 if w.op == "lookup" else min(max(calls, 1), 20))
     return [times[w] for w in cases]
 
 
@@ -128,7 +143,7 @@ def time_stock(device: str, cases: list[Workload]) -> list[Times]:
     times = []
     for w in cases:
         try:
-            times.append(_time(w, _stock(w), 1))
+            times.append(_time(device, w, _stock(w), 1))
         except tf.errors.OpError as error:
             print(f"Stock TensorFlow cannot run {w.name}: {error.message[:100]}", file=sys.stderr)
             times.append((math.nan, math.nan))
@@ -136,7 +151,7 @@ def time_stock(device: str, cases: list[Workload]) -> list[Times]:
 
 
 def eager_overheads(device: str) -> dict[str, float]:
-    """Seconds for one eager call on an 8 x 8 image."""
+    """Seconds for one eager call on an 8 x 8 image. The calls take turns, and each keeps its least."""
     select(device)
     x, flow, paddings = tf.random.normal([1, 8, 8, 4]), tf.random.normal([1, 8, 8, 2]), [[0, 0], [1, 1], [1, 1], [0, 0]]
     calls: dict[str, Callable[[], object]] = {
@@ -148,7 +163,8 @@ def eager_overheads(device: str) -> dict[str, float]:
         "tf.image.resize": lambda: tf.image.resize(x, (4, 4)),
         "tf.pad": lambda: tf.pad(x, paddings, "reflect"),
     }
-    return {name: median_seconds(call, wait) for name, call in calls.items()}
+    rounds = [[median_seconds(call, wait) for call in calls.values()] for _ in range(10)]
+    return dict(zip(calls, map(min, zip(*rounds, strict=True)), strict=True))
 
 
 def lookup_bytes(shape: tuple[int, ...]) -> int:

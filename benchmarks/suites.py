@@ -32,8 +32,10 @@ class Run:
         return [w for w in cases if not self.only or any(part in w.name for part in self.only)]
 
     def cell(self, *seconds: float) -> str:
-        scale, digits = (1e6, 0) if self.device == "gpu" else (1e3, 1)
-        return " / ".join("-" if math.isnan(s) else f"{s * scale:.{digits}f}" for s in seconds)
+        def number(s: float) -> str:
+            return f"{s * 1e6:.0f}" if self.device == "gpu" else f"{s * 1e3:.{1 if s >= 1e-3 else 2}f}"
+
+        return " / ".join("-" if math.isnan(s) else number(s) for s in seconds)
 
     def measure(self, cases: list[Workload], *peers: Column) -> list[list[Times]]:
         """Our times, then each peer's."""
@@ -131,7 +133,7 @@ def _sweep_cases(device: str) -> Iterable[Workload]:
 
 def sweep(run: Run) -> Table:
     """Shapes and flows outside the list, beside PyTorch."""
-    cases = run.chosen(_sweep_cases(run.device))
+    cases = run.chosen(w.varied(queued=True) for w in _sweep_cases(run.device))
     rows = zip(cases, *run.measure(cases, ("on_peers", "time_pytorch", cases)), strict=True)
     header = [f"Case ({run.unit})", "tf_warp_ops", "PyTorch", "Speed-up"]
     return [header, *([w.name, run.cell(*ours), run.cell(*peer), _ratios(peer, ours)] for w, ours, peer in rows)]

@@ -36,6 +36,7 @@ class Workload:
     deterministic: bool = False
     xla: bool = False
     coords_only: bool = False
+    queued: bool = False  # Whether to hide Python on the CPU too, as on the GPU.
 
     def varied(self, **changes: Any) -> Workload:
         return replace(self, **changes)
