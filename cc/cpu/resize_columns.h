@@ -55,20 +55,21 @@ class ColumnMixer {
       return DispatchInt<1, 2, 3, 0>(channels, [&](auto c) { MixRow<c>(t_, channels, in, out, in_size_); });
     if constexpr (std::is_same_v<A, float>) {
       float* const mixed = work + kGroup * in_size_;
-      const auto* const from = reinterpret_cast<const Vec<float, kGroup>*>(mixed);
-      auto* const to = reinterpret_cast<Vec<float, kGroup>*>(work);
+      Vec<float, kGroup> four[4];
       int64_t offset[kGroup];  // Lanes beyond `count` repeat the last row.
       for (int j = 0; j < kGroup; ++j) offset[j] = Min(j, count - 1) * in_pitch;
       for (int64_t i = 0; i < in_size_; i += 4) {
         const int64_t at = Min(i, in_size_ - 4);
-        LoadTransposed<4>([&](int j) WARP_LAMBDA { return in + at + offset[j]; }, to + at);
+        LoadTransposed<4>([&](int j) WARP_LAMBDA { return in + at + offset[j]; }, four);
+        for (int k = 0; k < 4; ++k) StoreRaw<kGroup>(work + (at + k) * kGroup, four[k]);
       }
       DispatchInt<1, 2, 3, 0>(channels,
                               [&](auto c) { MixRow<c * kGroup>(t_, channels * kGroup, work, mixed); });
       for (int j = 0; j < kGroup; ++j) offset[j] = Min(j, count - 1) * out_pitch;
       for (int64_t i = 0; i < out_size_; i += 4) {
         const int64_t at = Min(i, out_size_ - 4);
-        StoreTransposed([&](int j) WARP_LAMBDA { return out + at + offset[j]; }, from + at);
+        for (int k = 0; k < 4; ++k) four[k] = LoadRaw<kGroup>(mixed + (at + k) * kGroup);
+        StoreTransposed([&](int j) WARP_LAMBDA { return out + at + offset[j]; }, four);
       }
     }
   }
