@@ -22,6 +22,7 @@ cc_library(
     srcs = [
         "coord_grad.cc",
         "coord_grad.h",
+        "dots.h",
         "lookup.cc",
         "pixel_pairs.h",
         "point_block.h",

@@ -1,6 +1,7 @@
 // CoordGrad: a dot product of each point's values with each of its taps, then the slope through those.
 #include "cc/cpu/coord_grad.h"
 
+#include "cc/cpu/dots.h"
 #include "cc/cpu/pixel_pairs.h"
 
 WARP_BEGIN_ISA

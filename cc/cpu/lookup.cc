@@ -1,5 +1,5 @@
 // The dot products of RAFT's lookup and their adjoints, with vectors across channels.
-#include "cc/cpu/simd.h"
+#include "cc/cpu/dots.h"
 
 WARP_BEGIN_ISA
 namespace warp_ops::cpu::WARP_ISA {

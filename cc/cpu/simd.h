@@ -143,28 +143,6 @@ WARP_INLINE unsigned SignBits(Vec<int, N> v) {
   return SumLanes<N, int>((v >> 31) & (Vec<int, N>{} + 1) << Iota<N>());
 }
 
-// sums[m] = SumLanes(v[m]). Four vectors at a time share their shuffles.
-template <int N, int M, class A>
-WARP_INLINE void SumEach(const Vec<A, N> (&v)[M], A (&sums)[M]) {
-  int m = 0;
-#ifdef WARP_FEATURES
-  if constexpr (std::is_same_v<A, float> && N >= 8) {
-    const auto pair = [](Vec<A, N> wide_a, Vec<A, N> wide_b) WARP_LAMBDA {
-      const __m256 a = Halve<8, N, A>(wide_a), b = Halve<8, N, A>(wide_b);
-      return _mm256_unpacklo_ps(a, b) + _mm256_unpackhi_ps(a, b);
-    };
-    WARP_FULL_UNROLL
-    for (; m + 4 <= M; m += 4) {
-      const __m256 low = pair(v[m], v[m + 1]), high = pair(v[m + 2], v[m + 3]);
-      StoreRaw<4>(sums + m,
-                  Halve<4, 8, A>(_mm256_shuffle_ps(low, high, 0x44) + _mm256_shuffle_ps(low, high, 0xee)));
-    }
-  }
-#endif
-  WARP_FULL_UNROLL
-  for (; m < M; ++m) sums[m] = SumLanes<N, A>(v[m]);
-}
-
 template <int N, class F>
 WARP_INLINE void ForTail(int64_t i, int64_t n, const F& f) {
   if constexpr (N >= 1) {
@@ -238,65 +216,6 @@ template <class Out, class Terms>
 WARP_INLINE void WeightedSum(int64_t n, Out* out, Acc<Out> scale, const Terms& terms) {
   ForBlocks<Acc<Out>>(n, [&](int64_t i, auto vectors, auto lanes)
                              WARP_LAMBDA { WeightedSumBlock<vectors, lanes>(i, out, scale, terms); });
-}
-
-// dots[m] = a . b(m) over the n elements from `at` on, for each m below M, loading `a` once.
-template <int M, int kWidest = 16, class T, class Rows, class... Ahead>
-WARP_INLINE void Dots(int64_t n, const T* a, const Rows& b, Acc<T> (&dots)[M], int64_t at = 0,
-                      Ahead... ahead) {
-  constexpr int N = Min(kWidest, kLanes<Acc<T>>);
-  using A = Acc<T>;
-  if constexpr (N > 2) {
-    if (n < N) return Dots<M, N == 4 ? 1 : N / 2>(n, a, b, dots, at, ahead...);
-  } else if constexpr (N == 2) {
-    if (n < N) return Dots<M, 1>(n, a, b, dots, at, ahead...);
-  }
-  Vec<A, N> sum[M] = {};
-  int64_t i = at;
-  for (n += at; n - i >= N; i += N) {
-    const Vec<A, N> x = Load<N>(a + i);
-    WARP_FULL_UNROLL
-    for (int m = 0; m < M; ++m) {
-      PrefetchPast(b(m) + i, ahead...);
-      sum[m] += x * Load<N>(b(m) + i);
-    }
-  }
-  if constexpr (N > 1) {
-    if (i < n) {  // The last vector overlaps the one before; count only its new lanes.
-      const auto fresh = Convert<A, N>(Iota<N>()) >= static_cast<A>(N - (n - i));
-      const Vec<A, N> x = Load<N>(a + n - N);
-      WARP_FULL_UNROLL
-      for (int m = 0; m < M; ++m) sum[m] += fresh ? x * Load<N>(b(m) + n - N) : Vec<A, N>{};
-    }
-  }
-  SumEach<N>(sum, dots);
-}
-
-// For each of `repeats` pixels: out[k * out_step] = scale * a . row k for each k below `count`. Rows are
-// `step` apart. From one pixel to the next, `a` and the rows advance by that too, and `out` by `pitch`.
-template <int M = 9, class T, class Out>
-WARP_INLINE void DotRows(int64_t n, const T* a, const T* rows, int64_t step, int count, Acc<T> scale,
-                         Out* out, int64_t out_step = 1, int repeats = 1, int64_t pitch = 0, int k = 0) {
-  for (; count - k >= M; k += M) {
-    const T* from[M];
-    for (int m = 0; m < M; ++m) from[m] = rows + (k + m) * step;
-    Out* to = out + k * out_step;
-    for (int64_t r = 0, at = 0; r < repeats; ++r, at += step, to += pitch) {
-      Acc<T> dots[M];
-      Dots<M>(n, a, [&](int m) WARP_LAMBDA { return from[m]; }, dots, at);
-      if (out_step != 1) {
-        WARP_FULL_UNROLL
-        for (int m = 0; m < M; ++m) Store<1>(to + m * out_step, dots[m] * scale);
-        continue;
-      }
-      WARP_FULL_UNROLL
-      for (int m = 0; m + 4 <= M; m += 4) Store<4>(to + m, Load<4>(dots + m) * scale);
-      WARP_FULL_UNROLL
-      for (int m = M / 4 * 4; m < M; ++m) Store<1>(to + m, dots[m] * scale);
-    }
-  }
-  if constexpr (M > 1)
-    DotRows<M == 9 ? 4 : 1>(n, a, rows, step, count, scale, out, out_step, repeats, pitch, k);
 }
 
 // The distance between rows of `length` sums in scratch memory: whole cache lines, and an odd number of

@@ -1,5 +1,6 @@
 // WindowDot. Vectors run across the channels of a group if those are many and adjacent. Otherwise summing the
 // lanes would cost more than the products, so rows are copied into planes and vectors run along them.
+#include "cc/cpu/dots.h"
 #include "cc/cpu/window_planes.h"
 
 WARP_BEGIN_ISA

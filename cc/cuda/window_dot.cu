@@ -158,8 +158,9 @@ __global__ void __launch_bounds__(kThreads, Chunk::kTiles* Chunk::kRows > 9 ? 1 
 #pragma unroll
     for (int r = 0; r < kWarpRows; ++r) {
 #pragma unroll
-      for (int iy = 0; iy < Chunk::kRows; ++iy)
-        results[(r * 8 + pixel) * pitch + iy * nx + ix] = inside ? sums[r][iy][k / 4][k % 4] : 0;
+      for (int iy = 0; iy < Chunk::kRows; ++iy) {
+        if (iy < ny) results[(r * 8 + pixel) * pitch + iy * nx + ix] = inside ? sums[r][iy][k / 4][k % 4] : 0;
+      }
     }
   }
   __syncwarp();
