@@ -75,10 +75,6 @@ def _stock(w: Workload) -> Function:
     return lambda x: tf.pad(x, _paddings(w), "symmetric" if w.mode == "edge" else w.mode)  # It has no edge mode.
 
 
-def _side_by_side(step: Function, argument_lists: list[Sequence[tf.Tensor]]) -> list[Any]:
-    return [step(*arguments) for arguments in argument_lists]
-
-
 def _one_by_one(step: Function, argument_lists: list[Sequence[tf.Tensor]]) -> list[Any]:
     """Each call waits until the results of the one before are freed, as in an eager loop, so caches fare alike."""
     kept: list[list[tf.Tensor]] = [[]]  # An element of each result, without which its op would be pruned.
@@ -101,16 +97,18 @@ def _time(device: str, w: Workload, function: Function, calls: int) -> Times:
         return [output, *tape.gradient(output, sources, tf.nest.map_structure(lambda _: upstream, output))]
 
     def seconds(step: Callable[..., object], tensors: list[tf.Tensor]) -> float:
-        count = len(tensors)
-        repeat = _side_by_side if device == "gpu" else _one_by_one
-        traced = tf.function(
-            lambda *flat: repeat(step, [flat[i : i + count] for i in range(0, len(flat), count)]),
-            jit_compile=w.xla,
-            autograph=False,
-        )
-        # Distinct handles become distinct arguments, which TensorFlow cannot merge.
-        arguments = [tf.identity(x) for x in tensors * calls]
-        concrete = traced.get_concrete_function(*arguments)
+        # Distinct handles become distinct inputs, which TensorFlow cannot merge.
+        copies = [tf.identity(x) for x in tensors * calls]
+
+        def split(flat: Sequence[tf.Tensor]) -> list[Sequence[tf.Tensor]]:
+            return [flat[i : i + len(tensors)] for i in range(0, len(flat), len(tensors))]
+
+        def repeat(*flat: tf.Tensor) -> list[Any]:
+            return _one_by_one(step, split(flat)) if flat else [step(*each) for each in split(copies)]
+
+        # Python takes longer to bind an argument than a GPU to run a short kernel, so there they are captured.
+        arguments = [] if device == "gpu" else copies
+        concrete = tf.function(repeat, jit_compile=w.xla, autograph=False).get_concrete_function(*arguments)
         return median_seconds(lambda: concrete(*arguments), wait) / calls
 
     tensors = inputs(w)
