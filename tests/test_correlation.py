@@ -73,6 +73,13 @@ def test_long_rows_and_windows_that_leave_the_image(rng, shape, window, dilation
     _check_correlation(rng, shape, tf.float32, window, planes, dilation=dilation)
 
 
+@pytest.mark.parametrize("planes", [False, True])
+@pytest.mark.parametrize("width", range(1, 12))
+def test_every_width_of_window_on_tall_images(rng, width, planes):
+    """The CPU takes rows in threes, and has a loop for each width."""
+    _check_correlation(rng, (1, 46 + width % 3, 37, 7), tf.float32, ((-2, 1), (-3, width - 4)), planes)
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_correlation_sweep(seed, backend):
     rng = np.random.default_rng(seed)

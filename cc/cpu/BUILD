@@ -25,6 +25,7 @@ cc_library(
         "dots.h",
         "lookup.cc",
         "pixel_pairs.h",
+        "plane_products.h",
         "point_block.h",
         "resize.cc",
         "resize_columns.h",

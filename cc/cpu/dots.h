@@ -13,13 +13,13 @@ WARP_INLINE void SumEach(const Vec<A, N> (&v)[M], A (&sums)[M]) {
   int m = 0;
   if constexpr (std::is_same_v<A, float> && N >= 4) {
     const auto pair = [](Vec<A, N> a, Vec<A, N> b) WARP_LAMBDA {
-      return Shuffle<N, InFours<N, 0, 4, 1, 5>>(a, b) + Shuffle<N, InFours<N, 2, 6, 3, 7>>(a, b);
+      return Shuffle<N, LowLanes<N>>(a, b) + Shuffle<N, HighLanes<N>>(a, b);
     };
     WARP_FULL_UNROLL
     for (; m + 4 <= M; m += 4) {
       const Vec<A, N> low = pair(v[m], v[m + 1]), high = pair(v[m + 2], v[m + 3]);
-      StoreRaw<4>(sums + m, Halve<4, N, A>(Shuffle<N, InFours<N, 0, 1, 4, 5>>(low, high) +
-                                           Shuffle<N, InFours<N, 2, 3, 6, 7>>(low, high)));
+      StoreRaw<4>(sums + m,
+                  Halve<4, N, A>(Shuffle<N, LowPairs<N>>(low, high) + Shuffle<N, HighPairs<N>>(low, high)));
     }
   }
   WARP_FULL_UNROLL

@@ -140,7 +140,8 @@ class PairAdder {
   }
 
  private:
-  // Single numbers never overlap a store in part, so they do not wait for one.
+  // Whether a pair is added as one vector. One channel is not: a vector load waits for an earlier store that
+  // overlaps it in part, and a single number never does.
   static constexpr bool kTogether = C > 1 && 2 * C <= kLanes<A>;
   static constexpr int W = !kTogether ? 1 : C == 3 ? 8 : 2 * C;
   // The value from lane kFirst on, among zeros.

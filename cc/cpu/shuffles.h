@@ -101,6 +101,16 @@ struct InFours {
   }
 };
 
+// The two steps of transposing fours: taking lanes from the two vectors in turn, and then pairs of lanes.
+template <int N>
+using LowLanes = InFours<N, 0, 4, 1, 5>;
+template <int N>
+using HighLanes = InFours<N, 2, 6, 3, 7>;
+template <int N>
+using LowPairs = InFours<N, 0, 1, 4, 5>;
+template <int N>
+using HighPairs = InFours<N, 2, 3, 6, 7>;
+
 // Four elements from each of at(first), at(first + 4), ..., side by side.
 template <class At, int N = kLanes<float>>
 WARP_INLINE Vec<float, N> LoadFours(const At& at, int first) {
@@ -116,7 +126,7 @@ WARP_INLINE Vec<float, N> LoadFours(const At& at, int first) {
 #endif
 }
 
-// The reverse. GCC would build each four from single lanes, were it not for the intrinsics.
+// Writes the fours of `v` to at(first), at(first + 4), ... Without intrinsics, GCC moves single lanes.
 template <class At, int N = kLanes<float>>
 WARP_INLINE void StoreFours(const At& at, int first, Vec<float, N> v) {
 #if WARP_VECTOR_BYTES == 64
@@ -136,13 +146,11 @@ WARP_INLINE void StoreFours(const At& at, int first, Vec<float, N> v) {
 template <int kCount, class V, int N = kLanes<float>>
 WARP_INLINE void TransposeFours(V a, V b, V c, V d, V* out) {
   const auto finish = [](V ab, V cd, V* two) WARP_LAMBDA {
-    two[0] = Shuffle<N, InFours<N, 0, 1, 4, 5>>(ab, cd);
-    two[1] = Shuffle<N, InFours<N, 2, 3, 6, 7>>(ab, cd);
+    two[0] = Shuffle<N, LowPairs<N>>(ab, cd);
+    two[1] = Shuffle<N, HighPairs<N>>(ab, cd);
   };
-  using Low = InFours<N, 0, 4, 1, 5>;
-  using High = InFours<N, 2, 6, 3, 7>;
-  finish(Shuffle<N, Low>(a, b), Shuffle<N, Low>(c, d), out);
-  if constexpr (kCount > 2) finish(Shuffle<N, High>(a, b), Shuffle<N, High>(c, d), out + 2);
+  finish(Shuffle<N, LowLanes<N>>(a, b), Shuffle<N, LowLanes<N>>(c, d), out);
+  if constexpr (kCount > 2) finish(Shuffle<N, HighLanes<N>>(a, b), Shuffle<N, HighLanes<N>>(c, d), out + 2);
 }
 
 // The even or the odd groups of four lanes of two vectors.

@@ -80,6 +80,15 @@ WARP_INLINE Vec<Acc<T>, N> Load(const T* p) {
   }
 }
 
+// For a vector that was loaded for several products. GCC would otherwise load it again for each.
+template <class V>
+WARP_INLINE V InRegister(V v) {
+#ifdef WARP_FEATURES
+  if constexpr (sizeof(V) >= 16) asm("" : "+v"(v));
+#endif
+  return v;
+}
+
 template <int N, class T>
 WARP_INLINE void Store(T* p, Vec<Acc<T>, N> v) {
   if constexpr (std::is_floating_point_v<T>) {

@@ -1,5 +1,5 @@
-// WindowDot. Vectors run across the channels of a group if those are many and adjacent. Otherwise summing the
-// lanes would cost more than the products, so rows are copied into planes and vectors run along them.
+// WindowDot. Vectors run across the channels of a group if those are adjacent, and many for the window.
+// Otherwise rows are copied into planes, and vectors run along them.
 #include "cc/cpu/dots.h"
 #include "cc/cpu/window_planes.h"
 
@@ -52,23 +52,34 @@ template <class T>
 void DotAlongRows(const Device& device, const WindowParams& p, const T* a, const T* b, T* volume,
                   Scratch& scratch) {
   const int64_t strips = CeilDiv(p.x.size, kStrip), residues = Min(p.y.dilation, p.y.size),
-                height = CeilDiv(p.y.size, p.y.dilation), tasks = p.batch * strips * residues * height;
-  const double cycles = Min(p.x.size, kStrip) * WindowCycles(p) / 2;
+                height = CeilDiv(p.y.size, int64_t{kTileRows} * p.y.dilation),
+                tasks = p.batch * strips * residues * height;
+  const double cycles = kTileRows * Min(p.x.size, kStrip) * WindowCycles(p) / 2;
   const Device crew{static_cast<int>(Min<int64_t>(UsefulWorkers(device, cycles * tasks), tasks)),
                     device.schedule};
   const Planes<T> all(p, crew.workers, scratch);
   if (scratch.measuring()) return;
-  ParallelFor(crew, tasks, cycles, [&](int64_t begin, int64_t end, int worker) {
+  // A range of tasks begins by copying a whole window of rows, so there are few.
+  const int64_t ranges = Min<int64_t>(tasks, 2 * crew.workers);
+  ParallelFor(crew, ranges, cycles * tasks / ranges, [&](int64_t first, int64_t stop, int worker) {
+    const int64_t begin = first * tasks / ranges, end = stop * tasks / ranges;
     const Planes<T> planes = all.OfWorker(worker);
     for (int64_t task = begin; task < end; ++task) {
       const int64_t column = task / height, strip = column / residues, item = strip / strips;
-      const int y = static_cast<int>(task % height * p.y.dilation + column % residues),
-                x = static_cast<int>(strip % strips * kStrip);
+      const int64_t y = task % height * kTileRows * p.y.dilation + column % residues;
+      const int x = static_cast<int>(strip % strips * kStrip);
       if (y >= p.y.size) continue;
-      planes.Dot(y, {x, Min(x + kStrip, p.x.size)}, task > begin && y >= p.y.dilation,
+      planes.Dot(static_cast<int>(y), {x, Min(x + kStrip, p.x.size)}, task > begin && task % height > 0,
                  a + item * p.features.item, b + item * p.features.item, volume + item * p.volume.item);
     }
   });
+}
+
+// A wide window repays the copy into planes, and many channels repay the sum across lanes. Channels that do
+// not fill whole vectors are slower to run across. The planes of very many would not stay in the caches.
+bool PrefersPlanes(const WindowParams& p, int lanes) {
+  const int vectors = p.y.count > 1 ? Clamp(p.window() / 12 + 1, 2, 17) : 2;
+  return p.channels_first || p.group_channels < (p.group_channels % lanes ? 2 : 1) * vectors * lanes;
 }
 
 }  // namespace
@@ -78,8 +89,7 @@ Status WindowDot(const Device& device, const WindowParams& p, const void* a, con
   DispatchFloat(p.dtype, [&](auto zero) {
     using T = decltype(zero);
     const T *first = static_cast<const T*>(a), *second = static_cast<const T*>(b);
-    constexpr int N = kLanes<Acc<T>>;
-    if (p.channels_first || p.group_channels < (p.group_channels % N ? 4 : 2) * N)
+    if (PrefersPlanes(p, kLanes<Acc<T>>))
       return DotAlongRows(device, p, first, second, static_cast<T*>(volume), scratch);
     if (scratch.measuring()) return;
     ForEachImageRow(device, p, [&](int64_t item, int y) {

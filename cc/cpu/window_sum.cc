@@ -6,6 +6,8 @@ WARP_BEGIN_ISA
 namespace warp_ops::cpu::WARP_ISA {
 namespace {
 
+constexpr int kLeadPixels = 16;
+
 // Some pixels of one row and residue. Their windows together span `columns`, counted from the first's.
 struct Tile {
   Range rows, columns;
@@ -25,6 +27,10 @@ WARP_INLINE void SumWindows(const WindowSumParams& p, const Tile& tile, const T*
   for (int iy = tile.rows.begin; iy < tile.rows.end; ++iy) {
     int64_t weight = tile.weights + iy * p.step_y + begin * step_x,
             there = tile.features + iy * row_step + begin * step;
+    // The weights come from several rows of the volume by turns, which the processor's prefetcher cannot
+    // follow.
+    WARP_FULL_UNROLL
+    for (int i = 0; i < P; ++i) PrefetchPast(volume, weight + (i + kLeadPixels) * (next_pixel + step_x));
     // Adds the next column to the pixels [first, stop), whose windows hold it.
     const auto add = [&](int first, int stop) WARP_LAMBDA {
       Acc<T> w[P];
@@ -32,7 +38,7 @@ WARP_INLINE void SumWindows(const WindowSumParams& p, const Tile& tile, const T*
       for (int i = first; i < stop; ++i) w[i] = Load<1>(volume + (weight + i * next_pixel));
       WARP_FULL_UNROLL
       for (int m = 0; m < M; ++m) {
-        const auto neighbour = Load<N>(features + there + m * N);
+        const auto neighbour = InRegister(Load<N>(features + there + m * N));
         WARP_FULL_UNROLL
         for (int i = first; i < stop; ++i) sum[i][m] += w[i] * neighbour;
       }
