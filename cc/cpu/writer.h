@@ -88,6 +88,7 @@ class Writer {
     to_ += bytes;
 #ifdef __SSE2__
     for (int64_t done = 0; done < bytes; done += kLine) {
+      PrefetchStream(in + done);
       for (int i = 0; i < kLine / 16; ++i) {
         _mm_stream_si128(reinterpret_cast<__m128i*>(out + done) + i,
                          _mm_loadu_si128(reinterpret_cast<const __m128i*>(in + done) + i));
