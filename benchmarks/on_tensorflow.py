@@ -103,12 +103,14 @@ def _time(device: str, w: Workload, function: Function, calls: int) -> Times:
         def split(flat: Sequence[tf.Tensor]) -> list[Sequence[tf.Tensor]]:
             return [flat[i : i + len(tensors)] for i in range(0, len(flat), len(tensors))]
 
-        def repeat(*flat: tf.Tensor) -> list[Any]:
-            return _one_by_one(step, split(flat)) if flat else [step(*each) for each in split(copies)]
+        def queue(*flat: tf.Tensor) -> list[Any]:
+            if device == "gpu":
+                return [step(*each) for each in split(copies)]
+            return _one_by_one(step, split(flat))
 
         # Python takes longer to bind an argument than a GPU to run a short kernel, so there they are captured.
         arguments = [] if device == "gpu" else copies
-        concrete = tf.function(repeat, jit_compile=w.xla, autograph=False).get_concrete_function(*arguments)
+        concrete = tf.function(queue, jit_compile=w.xla, autograph=False).get_concrete_function(*arguments)
         return median_seconds(lambda: concrete(*arguments), wait) / calls
 
     tensors = inputs(w)
@@ -124,6 +126,14 @@ def select(device: str) -> None:
         raise RuntimeError("The native library did not load; run `make build`.")
 
 
+def _calls(device: str, w: Workload) -> int:
+    """How many calls one traced function makes."""
+    if w.op == "lookup" or not (device == "gpu" or w.queued):
+        return 1
+    elements = 2**30 if device == "gpu" else 2**25
+    return min(max(elements // max(math.prod(w.shape), math.prod(w.output_shape)), 1), 20)
+
+
 def time_ours(device: str, cases: list[Workload]) -> list[Times]:
     select(device)
     times = {}
@@ -131,8 +141,7 @@ def time_ours(device: str, cases: list[Workload]) -> list[Times]:
         if w.deterministic:
             tf.random.set_seed(0)
             tf.config.experimental.enable_op_determinism()
-        calls = (2**30 if device == "gpu" else 2**25 * w.queued) // max(math.prod(w.shape), math.prod(w.output_shape))
-        times[w] = _time(device, w, _ours(w), 1 if w.op == "lookup" else min(max(calls, 1), 20))
+        times[w] = _time(device, w, _ours(w), _calls(device, w))
     return [times[w] for w in cases]
 
 

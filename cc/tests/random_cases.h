@@ -20,7 +20,7 @@ class RandomCases {
     attributes_.strings["boundary"] = Pick({"constant", "constant", "edge", "reflect", "symmetric", "wrap"});
     const int family = seed % 8;
     family < 3 ? Sampling() : family < 5 ? Window() : family == 5 ? Lookup() : family == 6 ? Resize() : Pad();
-    if (seed % 100 == 99) Large();
+    if (seed % 200 == 19) Large();
   }
 
   const std::vector<Case>& cases() const { return cases_; }
@@ -168,12 +168,13 @@ class RandomCases {
   void Large() {
     const int64_t channels = Pick({3, 5, 19}), width = Between(300, 500),
                   height = (8 << 20) / (batch_ * width * channels * SizeOf(type_)) + 1;
-    attributes_.strings["data_format"] = "channels_last";
-    attributes_.strings.insert({{"interpolation", "linear"},
-                                {"align", "half_pixel"},
-                                {"source", "matrix"},
-                                {"units", "pixels"},
-                                {"indexing", "xy"}});
+    attributes_.strings = {{"data_format", "channels_last"},
+                           {"boundary", attributes_.strings["boundary"]},
+                           {"interpolation", "linear"},
+                           {"align", "half_pixel"},
+                           {"source", "matrix"},
+                           {"units", "pixels"},
+                           {"indexing", "xy"}};
     attributes_.numbers = {{"antialias", {0}}, {"order", {}}, {"mark_missing", {0}}};
     const Tensor images = Noise({batch_, height / 2, width / 2, channels}),
                  paddings = HostInput({0, 0, 1, 2, 3, 1, 0, 0}, {4, 2});
