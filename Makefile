@@ -35,7 +35,7 @@ format: .venv/lint.installed
 
 sanitize: .configure.bazelrc
 	$(BAZEL_PY) test --config=asan --test_arg=$(SEEDS) //cc/tests:all
-	$(BAZEL_PY) test --config=tsan --test_arg=$(SEEDS) //cc/tests:sweep_baseline
+	$(BAZEL_PY) test --config=tsan --test_arg=$(SEEDS) //cc/tests:sweep_baseline //cc/tests:buffer_pool
 
 benchmark: build .venv/benchmarks.installed
 	$(BIN)/python -m benchmarks $(ARGS)

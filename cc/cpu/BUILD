@@ -8,6 +8,7 @@ OPTIMIZE = select({
 cc_library(
     name = "headers",
     hdrs = [
+        "buffer_pool.h",
         "device.h",
         "launchers.h",
         "prefetch.h",
@@ -58,6 +59,7 @@ cc_library(
 cc_library(
     name = "cpu",
     srcs = [
+        "buffer_pool.cc",
         "device.cc",
         "dispatch.cc",
         "pad.cc",

@@ -1,11 +1,8 @@
 #include "cc/cpu/device.h"
 
-#include <sys/mman.h>
-
 #include <atomic>
 #include <cfenv>
 #include <condition_variable>
-#include <cstdlib>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -57,28 +54,6 @@ struct Job {
 };
 
 }  // namespace
-
-void AvoidPageFaults([[maybe_unused]] void* memory, [[maybe_unused]] int64_t bytes) {
-  constexpr int64_t kPage = 2 << 20;
-#ifdef __GLIBC__
-  // glibc keeps freed memory for requests smaller than the largest block that it has unmapped, up to 32 MB.
-  // An aligned request is always a little larger than its own block, so a program's largest tensors would
-  // be mapped afresh each time. Freeing one untouched block lets glibc keep them.
-  static std::once_flag once;
-  if (bytes >= kPage / 16) {
-    std::call_once(once, [] {
-      void* volatile block = std::malloc(31 << 20);
-      std::free(block);
-    });
-  }
-#endif
-#ifdef MADV_HUGEPAGE
-  const uintptr_t address = reinterpret_cast<uintptr_t>(memory), begin = (address + kPage - 1) & -kPage,
-                  end = (address + bytes) & -kPage;
-  // Only a hint, so failure is no error.
-  if (begin < end) madvise(reinterpret_cast<void*>(begin), end - begin, MADV_HUGEPAGE);
-#endif
-}
 
 int UsefulWorkers(const Device& device, double cycles) {
   return static_cast<int>(Clamp<double>(cycles / kCyclesPerTask, 1, device.workers));

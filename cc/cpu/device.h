@@ -26,10 +26,6 @@ std::string ActiveIsa();
 // Skylake servers and their refreshes. Forcing an older instruction set makes it false, so tests cover both.
 bool StreamsSlowly();
 
-// For a buffer that is about to be written. Fresh memory takes longer to fault in, 4 KB at a time, than most
-// kernels take to run, so this asks for huge pages, and lets the allocator reuse such buffers.
-void AvoidPageFaults(void* memory, int64_t bytes);
-
 // How many threads a job of roughly `cycles` is worth.
 int UsefulWorkers(const Device& device, double cycles);
 

@@ -7,7 +7,11 @@ cc_library(
 
 cc_library(
     name = "kernels",
-    srcs = ["kernels.cc"],
+    srcs = [
+        "host_pool.cc",
+        "host_pool.h",
+        "kernels.cc",
+    ],
     deps = [
         ":headers",
         "//cc/ops:headers",

@@ -1,4 +1,6 @@
 // The OpKernel of every op, templated on the device.
+#include "cc/cpu/buffer_pool.h"
+#include "cc/kernels/host_pool.h"
 #include "cc/kernels/register.h"
 #include "cc/ops/bridge.h"
 #include "tensorflow/core/framework/op_kernel.h"
@@ -15,7 +17,11 @@ namespace tf = tensorflow;
 
 // A functor gives the launchers their view of TensorFlow's device.
 struct CpuFunctor {
-  static void Prepare(const tf::Tensor& fresh) { cpu::AvoidPageFaults(fresh.data(), fresh.TotalBytes()); }
+  static absl::Status FindPool(tf::OpKernelConstruction* context, tf::Allocator** pool) {
+    return FindHostPool(context->device()->GetAllocator({}), pool);
+  }
+
+  static void Prepare(const tf::Tensor& fresh) { cpu::AskForHugePages(fresh.data(), fresh.TotalBytes()); }
 
   cpu::Device operator()(tf::OpKernelContext* context) const {
     const auto* threads = context->device()->tensorflow_cpu_worker_threads();
@@ -26,6 +32,9 @@ struct CpuFunctor {
 
 #if WARP_CUDA
 struct GpuFunctor {
+  // TensorFlow pools a GPU's memory itself.
+  static absl::Status FindPool(tf::OpKernelConstruction*, tf::Allocator**) { return absl::OkStatus(); }
+
   static void Prepare(const tf::Tensor&) {}
 
   cuda::Device operator()(tf::OpKernelContext* context) const {
@@ -49,7 +58,9 @@ template <class Functor>
 class PrimitiveKernel : public tf::OpKernel {
  public:
   explicit PrimitiveKernel(tf::OpKernelConstruction* context)
-      : OpKernel(context), primitive_(*FindPrimitive(type_string())), attributes_(ToAttributes(def())) {}
+      : OpKernel(context), primitive_(*FindPrimitive(type_string())), attributes_(ToAttributes(def())) {
+    OP_REQUIRES_OK(context, Functor::FindPool(context, &pool_));
+  }
 
   void Compute(tf::OpKernelContext* context) override {
     Call call{attributes_, {}, ToDType(output_type(0))};
@@ -63,12 +74,8 @@ class PrimitiveKernel : public tf::OpKernel {
     std::vector<tf::TensorShape> shapes;
     OP_REQUIRES_OK(context, PlanKnownCall(primitive_, call, &plan, &shapes));
     for (int i = 0; i < num_outputs(); ++i) {
-      tf::Tensor* output;
-      OP_REQUIRES_OK(context,
-                     CheckFits(context, shapes[i].num_elements() * tf::DataTypeSize(output_type(i))));
-      OP_REQUIRES_OK(context, context->allocate_output(i, shapes[i], &output));
-      buffers.out[i] = output->data();
-      Functor::Prepare(*output);
+      OP_REQUIRES_OK(context, AllocateOutput(context, i, shapes[i]));
+      buffers.out[i] = context->mutable_output(i)->data();
       buffers.unused[i] = !context->output_required(i);
     }
     if (!plan.HasWork()) return;
@@ -78,19 +85,45 @@ class PrimitiveKernel : public tf::OpKernel {
     Status status = primitive_.Measure(device, plan.params, &bytes);
     OP_REQUIRES(context, status.ok(), absl::InvalidArgumentError(status.error));
     tf::Tensor memory;
-    if (bytes > 0) {
-      OP_REQUIRES_OK(context, CheckFits(context, bytes));
-      OP_REQUIRES_OK(context, context->allocate_temp(tf::DT_UINT8, {bytes}, &memory));
-      Functor::Prepare(memory);
-    }
+    if (bytes > 0) OP_REQUIRES_OK(context, AllocateScratch(context, bytes, &memory));
     Scratch scratch(bytes > 0 ? memory.data() : nullptr);
     status = primitive_.Run(device, plan.params, buffers, scratch);
     OP_REQUIRES(context, status.ok(), absl::InternalError(status.error));
   }
 
  private:
+  // Fails, and leaves the tensor to TensorFlow's allocator, if it is small or there is no memory.
+  bool TakeFromPool(tf::DataType type, const tf::TensorShape& shape, tf::Tensor* tensor) const {
+    if (!pool_ || shape.num_elements() * tf::DataTypeSize(type) < cpu::BufferPool::kLeastBytes) return false;
+    *tensor = tf::Tensor(pool_, type, shape);
+    return tensor->IsInitialized();
+  }
+
+  absl::Status AllocateOutput(tf::OpKernelContext* context, int i, const tf::TensorShape& shape) const {
+    TF_RETURN_IF_ERROR(CheckFits(context, shape.num_elements() * tf::DataTypeSize(output_type(i))));
+    // The graph may want the output in pinned memory, or inside a collective op's buffer.
+    const tf::AllocatorAttributes wanted = context->output_alloc_attr(i);
+    tf::Tensor pooled, *output;
+    if (!wanted.gpu_compatible() && wanted.scope_id <= 0 && TakeFromPool(output_type(i), shape, &pooled)) {
+      context->set_output(i, pooled);
+      return absl::OkStatus();
+    }
+    TF_RETURN_IF_ERROR(context->allocate_output(i, shape, &output));
+    Functor::Prepare(*output);
+    return absl::OkStatus();
+  }
+
+  absl::Status AllocateScratch(tf::OpKernelContext* context, int64_t bytes, tf::Tensor* memory) const {
+    TF_RETURN_IF_ERROR(CheckFits(context, bytes));
+    if (TakeFromPool(tf::DT_UINT8, {bytes}, memory)) return absl::OkStatus();
+    TF_RETURN_IF_ERROR(context->allocate_temp(tf::DT_UINT8, {bytes}, memory));
+    Functor::Prepare(*memory);
+    return absl::OkStatus();
+  }
+
   const Primitive& primitive_;
   const Attributes attributes_;
+  tf::Allocator* pool_ = nullptr;
 };
 
 template <class Functor>

@@ -1,12 +1,24 @@
 cc_library(
+    name = "harness",
+    testonly = True,
+    hdrs = ["harness.h"],
+    deps = ["//cc/primitives"],
+)
+
+cc_test(
+    name = "buffer_pool",
+    srcs = ["buffer_pool_test.cc"],
+    deps = [":harness"],
+)
+
+cc_library(
     name = "sweep",
     testonly = True,
     srcs = [
-        "harness.h",
         "random_cases.h",
         "sweep_test.cc",
     ],
-    deps = ["//cc/primitives"],
+    deps = [":harness"],
     alwayslink = True,
 )
 
