@@ -131,5 +131,10 @@ def run(*command, cwd=ROOT, **variables):
     return result.stdout
 
 
+def resident_bytes():
+    on_gpu = tf.config.experimental.get_memory_info("GPU:0")["current"] if HAS_GPU else 0
+    return on_gpu + int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+
 def run_python(code, *arguments, **options):
     return run(sys.executable, "-c", textwrap.dedent(code), *arguments, **options)

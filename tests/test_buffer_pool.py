@@ -7,8 +7,7 @@ import pytest
 import tensorflow as tf
 
 import tf_warp_ops as ops
-from tests.support import noise, run_python
-from tests.test_scale import resident_bytes
+from tests.support import noise, resident_bytes, run_python
 
 pytestmark = pytest.mark.subprocess
 PADDINGS = [[1, 1], [2, 2]]

@@ -1,8 +1,6 @@
 """Large batches, many threads, many calls and, with --huge, tensors past 2^31 elements."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +9,7 @@ import tensorflow as tf
 import tf_warp_ops as ops
 from tests import reference
 from tests.calls import CALLS, every_call, make_call
-from tests.support import HAS_GPU, assert_all_close, assert_close, noise, run_python, value_and_gradients, wide
+from tests.support import assert_all_close, assert_close, noise, run_python, value_and_gradients, wide
 
 HEIGHT, WIDTH = 32769, 65536
 
@@ -48,16 +46,11 @@ def test_eight_threads_at_once(rng):
             assert_all_close(actual, expected[i % len(calls)])
 
 
-def resident_bytes():
-    on_gpu = tf.config.experimental.get_memory_info("GPU:0")["current"] if HAS_GPU else 0
-    return on_gpu + int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-
-
 @pytest.mark.subprocess
 def test_no_growth_over_100000_calls():
     code = """
         import tensorflow as tf, tf_warp_ops as ops
-        from tests.test_scale import resident_bytes
+        from tests.support import resident_bytes
         x = tf.ones([1, 4, 4, 2])
         def calls(count):
             for _ in range(count // 5):
