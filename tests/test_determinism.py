@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -5,7 +7,7 @@ from tensorflow.python.framework import config
 
 import tf_warp_ops as ops
 from tests.calls import every_call, make_call
-from tests.support import FLOATS, assert_close, needs_xla, noise, value_and_gradients, wide
+from tests.support import FLOATS, assert_all_close, assert_close, needs_xla, noise, value_and_gradients, wide
 
 
 @pytest.fixture(autouse=True)
@@ -43,6 +45,16 @@ def test_image_gradients(rng, size, channels, spread, dtype, xla):
     (actual,) = _repeatable(lambda: traced(images, flow, upstream))
     with ops.portable():
         assert_close(actual, gradient(wide(images), wide(flow), wide(upstream)))
+
+
+@pytest.mark.parametrize("spread", [2, 60])
+def test_both_gradients_of_many_channels(rng, spread):
+    images, upstream = (noise(rng, (2, 40, 50, 136)) for _ in range(2))
+    flow = spread * noise(rng, (2, 40, 50, 2))
+    warp = functools.partial(ops.warp, boundary="edge")
+    actual = _repeatable(lambda: value_and_gradients(warp, [images, flow], upstream))
+    with ops.portable():
+        assert_all_close(actual, value_and_gradients(warp, [wide(images), wide(flow)], wide(upstream)))
 
 
 @pytest.mark.parametrize("dtype", [tf.float32, tf.bfloat16], ids=lambda dtype: dtype.name)

@@ -76,6 +76,29 @@ def test_image_gradient_of_unruly_flows(rng, kind, channels):
     assert_close(ops.splat(values, coords, size), expected)
 
 
+@pytest.mark.parametrize("layout", ["channels_last", "channels_first"])
+@pytest.mark.parametrize("boundary", ["constant", "edge"])
+@pytest.mark.parametrize(
+    ("size", "channels", "interpolation"),
+    [((300,), 16, "cubic"), ((21, 34), 200, "linear"), ((21, 34), 171, "cubic"), ((6, 9, 14), 19, "linear")],
+)
+def test_both_gradients_of_many_channels_where_some_pixels_are_crowded(
+    rng, size, channels, interpolation, boundary, layout
+):
+    images, upstream = (noise(rng, (2, *size, channels)) for _ in range(2))
+    flow = rng.uniform(-3, 3, (2, *size, len(size)))
+    flow = np.float32(np.where(rng.random((2, *size, 1)) < 0.4, flow / 3 + 2 - reference.grid(size), flow))
+    into, back = (first, last) if layout == "channels_first" else (tf.identity, tf.identity)
+    how = {"interpolation": interpolation, "boundary": boundary, "fill_value": 1.5, "data_format": layout}
+
+    def warp(images, flow):
+        return back(ops.warp(into(images), into(flow), **how))
+
+    with ops.portable():
+        expected = value_and_gradients(warp, [wide(images), wide(flow)], wide(upstream))
+    assert_all_close(value_and_gradients(warp, [images, flow], upstream), expected)
+
+
 @pytest.mark.parametrize("boundary", BOUNDARIES)
 @pytest.mark.parametrize("interpolation", ["linear", "cubic"])
 @pytest.mark.parametrize("size", SIZES)

@@ -55,9 +55,15 @@ inline Status Query(cudaDeviceAttr attribute, int* value) {
   return Check(cudaDeviceGetAttribute(value, attribute, ordinal));
 }
 
+// A number as aligned as the least aligned of the pointers.
+template <class... Pointers>
+uintptr_t Addresses(const Pointers*... pointers) {
+  return (... | reinterpret_cast<uintptr_t>(pointers));
+}
+
 template <class... Pointers>
 bool Aligned(int bytes, const Pointers*... pointers) {
-  return (... | reinterpret_cast<uintptr_t>(pointers)) % bytes == 0;
+  return Addresses(pointers...) % bytes == 0;
 }
 
 WARP_DEVICE int64_t ThreadIndex() { return int64_t{blockIdx.x} * kThreads + threadIdx.x; }

@@ -102,6 +102,13 @@ class Points {
     return signs >= 0;
   }
 
+  WARP_DEVICE bool AllInside() const {
+    int signs = 0;
+#pragma unroll
+    for (int i = 0; i < kPoints * R * K; ++i) signs |= footprint[i / (R * K)].index[i / K % R][i % K];
+    return signs >= 0;
+  }
+
   WARP_DEVICE I CoordinateOffset(const Sampler<A>& s, int i, int axis) const {
     return index(i) * static_cast<I>(s.coords.pixel) + s.component[axis] * static_cast<I>(s.coords.channel);
   }
@@ -140,8 +147,8 @@ Status DispatchLanes(const SampleParams& p, const T* images, const T* values, co
       if (HasSmallItems(p) && p.channels == 3)
         return f(rank, taps, Lanes<Access::kPlanes, 3, uint32_t>(p), Int<R == 2 ? 4 : 2>{});
       if (HasSmallItems(p)) {
-        return DispatchWideLanes(p, images, values, 2,
-                                 [&](auto lanes) { return f(rank, taps, lanes, Int<R == 2 ? 2 : 1>{}); });
+        return DispatchWideLanes<T>(p, Addresses(images, values), 2,
+                                    [&](auto lanes) { return f(rank, taps, lanes, Int<R == 2 ? 2 : 1>{}); });
       }
     }
     if constexpr (K == 1) {

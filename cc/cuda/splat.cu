@@ -92,7 +92,7 @@ Status Scatter(const Device& device, const SampleParams& p, const T* values, con
                           : SplatThroughCells(device, p, values, coords, sums.floats, slopes);
     }
   }
-  if (bins.any_crowded) return SplatCrowded(device, p, values, coords, bins, sums, pass);
+  if (bins.any_crowded) return SplatCrowded(device, p, values, coords, bins, sums, pass, slopes);
   const ScatterLanes lanes(p);
   const auto tiling = TilePoints(p, lanes);
   return DispatchFootprint(p, [&](auto rank, auto taps) {
@@ -101,26 +101,48 @@ Status Scatter(const Device& device, const SampleParams& p, const T* values, con
   });
 }
 
-template <class A>
-Bins<A> TakeBins(const SampleParams& p, Scratch& scratch) {
-  const int64_t terms = p.points * p.taps(), pixels = p.batch * p.pixels;
+// Zero if the case gets no bins.
+int BinCapacity(const SampleParams& p) {
+  const int64_t terms = p.points * p.taps();
+  if (p.channels < kChannelsForBins || terms > INT32_MAX || !HasSmallItems(p)) return 0;
   // Room for twice the mean number of terms, and for chance on top of that.
   const int64_t capacity = 4 * CeilDiv(terms, 2 * p.pixels) + (terms < p.pixels        ? 4
                                                                : terms <= 4 * p.pixels ? 8
                                                                                        : 16);
-  if (p.channels < kChannelsForBins || capacity > kMaxBinCapacity || terms > INT32_MAX || !HasSmallItems(p))
-    return {};
-  int* counts = scratch.Take<int>(pixels + 1);
-  return {counts ? counts + pixels : nullptr, counts,
-          scratch.Take<typename Bins<A>::Entry>(pixels * capacity), pixels, static_cast<int>(capacity)};
+  return capacity > kMaxBinCapacity ? 0 : static_cast<int>(capacity);
+}
+
+template <class A>
+Bins<A> TakeBins(const SampleParams& p, bool with_dots, Scratch& scratch) {
+  Bins<A> bins{};
+  bins.capacity = BinCapacity(p);
+  if (bins.capacity == 0) return bins;
+  bins.pixels = p.batch * p.pixels;
+  bins.terms = p.points * p.taps();
+  bins.log_taps = CeilLog2(p.taps());
+  bins.counts = scratch.Take<int>(bins.pixels + 1);
+  bins.any_crowded = bins.counts ? bins.counts + bins.pixels : nullptr;
+  bins.entries = scratch.Take<typename Bins<A>::Entry>(bins.pixels * bins.capacity);
+  if (with_dots) bins.dots = scratch.Take<A>(p.batch * bins.terms);
+  return bins;
+}
+
+// Whether the splat's method can find the slopes on its way, which saves reading the values again.
+bool FindsSlopes(const Device& device, const SampleParams& p) {
+  // In 3-D a tile that does both runs out of registers.
+  if (UsesTiles(p)) return !device.deterministic && p.channels <= kTileChannels && p.rank == 2;
+  // Halves that load eight at a time cost less to read again, for four taps, than to shuffle.
+  if (SizeOf(p.dtype) == 2 && !p.channels_first && p.channels % 8 == 0 && p.taps() <= 4) return false;
+  const int capacity = BinCapacity(p);
+  return capacity > 0 && p.taps() > 1 && BinsFindDots(p, capacity);
 }
 
 template <class T, class A = Acc<T>>
 Status Run(const Device& device, const SampleParams& p, const T* values, const A* coords, T* images,
-           const Slopes& slopes, Scratch& scratch) {
+           bool with_slopes, const Slopes& slopes, Scratch& scratch) {
   const int64_t count = p.batch * p.pixels * p.channels;
   if (p.points == 0) return scratch.measuring() ? Status{} : Zero(device, images, count * sizeof(T));
-  const Bins<A> bins = TakeBins<A>(p, scratch);
+  const Bins<A> bins = TakeBins<A>(p, with_slopes, scratch);
   const bool in_place = std::is_same_v<T, A> && !device.deterministic;
   Sums<A> sums{};
   if (device.deterministic) {
@@ -132,7 +154,7 @@ Status Run(const Device& device, const SampleParams& p, const T* values, const A
   if (scratch.measuring()) return {};
 
   if (bins.any_crowded) {
-    WARP_RETURN_IF_ERROR(SplatThroughBins(device, p, values, coords, bins, sums, images));
+    WARP_RETURN_IF_ERROR(SplatThroughBins(device, p, values, coords, bins, sums, slopes, images));
   } else if (sums.exact()) {
     WARP_RETURN_IF_ERROR(Zero(device, sums.exponents, count * sizeof(int)));
     WARP_RETURN_IF_ERROR(Zero(device, sums.words, count * Sums<A>::kWords * sizeof(*sums.words)));
@@ -143,6 +165,7 @@ Status Run(const Device& device, const SampleParams& p, const T* values, const A
     WARP_RETURN_IF_ERROR(Scatter(device, p, values, coords, bins, sums, Pass::kMeasure, slopes));
   WARP_RETURN_IF_ERROR(
       Scatter(device, p, values, coords, bins, sums, sums.exact() ? Pass::kFixed : Pass::kFloat, slopes));
+  if (bins.dots) WARP_RETURN_IF_ERROR(SlopesFromDots(device, p, values, coords, bins.dots, slopes));
   if (in_place) return {};
   if constexpr (sizeof(T) == 2) {
     if (!sums.exact() && !bins.any_crowded && count % 4 == 0 && Aligned(8, images))
@@ -152,24 +175,29 @@ Status Run(const Device& device, const SampleParams& p, const T* values, const A
                 bins, sums, images);
 }
 
+Status RunAnyType(const Device& device, const SampleParams& p, const void* values, const void* coords,
+                  void* images, bool with_slopes, const Slopes& slopes, Scratch& scratch) {
+  return DispatchFloat(p.dtype, [&](auto zero) {
+    using T = decltype(zero);
+    return Run(device, p, static_cast<const T*>(values), static_cast<const Acc<T>*>(coords),
+               static_cast<T*>(images), with_slopes, slopes, scratch);
+  });
+}
+
 }  // namespace
 
 Status Splat(const Device& device, const SampleParams& p, const void* values, const void* coords,
              void* images, Scratch& scratch) {
-  return SampleGrad(device, p, nullptr, coords, nullptr, values, images, nullptr, scratch);
+  return RunAnyType(device, p, values, coords, images, false, {}, scratch);
 }
 
 Status SampleGrad(const Device& device, const SampleParams& p, const void* images, const void* coords,
                   const void* fill, const void* values, void* to_images, void* to_coords, Scratch& scratch) {
-  // In 3-D the two together run out of registers.
-  const bool fused = UsesTiles(p) && !device.deterministic && p.channels <= kTileChannels && p.rank == 2;
-  if (to_coords && !fused)
+  if (FindsSlopes(device, p))
+    return RunAnyType(device, p, values, coords, to_images, true, {images, fill, to_coords}, scratch);
+  if (!scratch.measuring())
     WARP_RETURN_IF_ERROR(CoordGrad(device, p, images, coords, fill, values, to_coords));
-  return DispatchFloat(p.dtype, [&](auto zero) {
-    using T = decltype(zero);
-    return Run(device, p, static_cast<const T*>(values), static_cast<const Acc<T>*>(coords),
-               static_cast<T*>(to_images), Slopes{images, fill, fused ? to_coords : nullptr}, scratch);
-  });
+  return Splat(device, p, values, coords, to_images, scratch);
 }
 
 }  // namespace warp_ops::cuda

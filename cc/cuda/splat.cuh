@@ -7,19 +7,20 @@
 
 namespace warp_ops::cuda {
 
-// For each pixel, the points that add to it. A pixel with more than `capacity`
+// For each pixel, the terms that add to it. A pixel with more than `capacity`
 // is crowded: its list is ignored, and atomics sum it instead.
 template <class A>
 struct Bins {
   struct alignas(2 * sizeof(A)) Entry {
-    int point;
+    int term;  // One tap of one point of the item: point << log_taps | tap.
     A weight;
   };
   int* any_crowded;  // Null when there are no bins, and atomics sum every pixel.
   int* counts;
   Entry* entries;  // [capacity / 4][pixels][4], so that the slots most used are dense in memory.
-  int64_t pixels;
-  int capacity;
+  A* dots;         // [batch][terms]: a point's value times its tap's pixel. Null unless slopes are wanted.
+  int64_t pixels, terms;
+  int capacity, log_taps;
 
   WARP_DEVICE Entry* Slot(int64_t pixel, int slot) const {
     return entries + ((slot / 4 * pixels + pixel) * 4 + slot % 4);
@@ -41,21 +42,30 @@ WARP_DEVICE void WithType(DType dtype, const F& f) {
   f(A{});
 }
 
-// Many channels: fills the bins, writes each pixel that fits its bin, and clears the sums of the others.
-template <class T>
-Status SplatThroughBins(const Device&, const SampleParams&, const T* values, const Acc<T>* coords,
-                        const Bins<Acc<T>>&, const Sums<Acc<T>>&, T* images);
-
-// One pass over the sums of the crowded pixels.
-template <class A>
-Status SplatCrowded(const Device&, const SampleParams&, const void* values, const A* coords, const Bins<A>&,
-                    const Sums<A>&, Pass);
-
 // The other arguments of a CoordGrad on the same points and values; none if `gradient` is null.
 struct Slopes {
   const void *images, *fill;
   void* gradient;
 };
+
+// Many channels: fills the bins, writes each pixel that fits its bin and the dots of its terms, and clears
+// the sums of the others.
+template <class T>
+Status SplatThroughBins(const Device&, const SampleParams&, const T* values, const Acc<T>* coords,
+                        const Bins<Acc<T>>&, const Sums<Acc<T>>&, const Slopes&, T* images);
+
+// Whether a block has room for the partial dots of bins so large.
+bool BinsFindDots(const SampleParams&, int capacity);
+
+// One pass over the sums of the crowded pixels, which also writes their dots.
+template <class A>
+Status SplatCrowded(const Device&, const SampleParams&, const void* values, const A* coords, const Bins<A>&,
+                    const Sums<A>&, Pass, const Slopes&);
+
+// Finishes CoordGrad from the dots of the bins.
+template <class A>
+Status SlopesFromDots(const Device&, const SampleParams&, const void* values, const A* coords, const A* dots,
+                      const Slopes&);
 
 // The channels that a tile holds at once.
 inline constexpr int kTileChannels = 4;

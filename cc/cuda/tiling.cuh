@@ -107,7 +107,7 @@ struct Lanes {
 
   // The first channel of this lane's first chunk, and the step to its next.
   WARP_DEVICE int first() const { return kAdjacent ? lane() * N : lane(); }
-  WARP_DEVICE int step() const { return N << log(); }
+  WARP_INLINE int step() const { return N << log(); }
 
   template <class F>
   WARP_DEVICE void ForEachChunk(const F& f) const {
@@ -169,12 +169,12 @@ WARP_DEVICE void FourFromThrees(const float (&own)[3], int skip, float (&four)[4
   for (int i = 0; i < 4; ++i) four[i] = skip == 0 ? six[i] : skip == 1 ? six[i + 1] : six[i + 2];
 }
 
-// Calls f(lanes) with the widest access that the layout and the pointers allow.
+// Calls f(lanes) with the widest access that the layout and the tensors' Addresses allow.
 template <class T, class F>
-Status DispatchWideLanes(const SampleParams& p, const T* images, const T* values, int chunks, const F& f) {
+Status DispatchWideLanes(const SampleParams& p, uintptr_t addresses, int chunks, const F& f) {
   if constexpr (sizeof(T) < 8) {
     const auto fits = [&](int n) {
-      return !p.channels_first && p.channels % n == 0 && Aligned(n * sizeof(T), images, values);
+      return !p.channels_first && p.channels % n == 0 && addresses % (n * sizeof(T)) == 0;
     };
     if constexpr (sizeof(T) == 2) {
       if (fits(8)) return f(Lanes<Access::kVector, 8, uint32_t>(p, chunks));

@@ -66,12 +66,12 @@ bool Passes(const Case& c, int seed) {
   using OnGpu = Prepared<GpuMemory, cuda::Device>;
   report("GPU", Difference(expected, OnGpu(c, {}).Results()));
   if (seed % 3 == 0) report("GPU, unaligned", Difference(expected, OnGpu(c, {}, 1).Results()));
-  if (c.op == "WarpOpsSplat") {
+  if (c.op == "WarpOpsSplat" || c.op == "WarpOpsSampleGrad") {
     const OnGpu deterministic(c, {nullptr, true});
-    const auto first = deterministic.Results();
-    report("GPU, deterministic", first[0].bytes == deterministic.Results()[0].bytes
-                                     ? Difference(expected, first)
-                                     : "two runs differ");
+    const auto first = deterministic.Results(), second = deterministic.Results();
+    const bool same =
+        first.front().bytes == second.front().bytes && first.back().bytes == second.back().bytes;
+    report("GPU, deterministic", same ? Difference(expected, first) : "two runs differ");
   }
 #endif
   return passes;

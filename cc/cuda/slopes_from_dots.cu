@@ -1,0 +1,70 @@
+// The end of CoordGrad, where a splat has found each tap's dot product on its way.
+#include "cc/cuda/splat.cuh"
+
+namespace warp_ops::cuda {
+namespace {
+
+// The dot product of a point's value with a pixel of the constant. Only points on the border need it.
+template <class A>
+__device__ __noinline__ A ConstantDot(const Sampler<A>& s, const void* values, int64_t start, A constant) {
+  A dot = 0;
+  WithType<A>(s.dtype, [&](auto zero) {
+    const auto* value = static_cast<const decltype(zero)*>(values) + start;
+    for (int c = 0; c < s.channels; ++c) dot += Load(value + c * s.values.channel) * constant;
+  });
+  return dot;
+}
+
+template <class A, int R, int K>
+__global__ void __launch_bounds__(kThreads)
+    SlopesKernel(WARP_PARAM Sampler<A> s, const Tiling<uint32_t> tiling, const void* __restrict__ values,
+                 const A* __restrict__ coords, const A* __restrict__ dots, const void* __restrict__ fill,
+                 A* __restrict__ gradient) {
+  constexpr int kTaps = Power(K, R);
+  const Points<A, R, K, uint32_t> point(s, tiling, blockIdx.x, threadIdx.x, coords);
+  if (!point.present(0)) return;
+  const Footprint<A, R, K>& footprint = point.footprint[0];
+  bool whole = true;
+#pragma unroll
+  for (int tap = 0; tap < kTaps; ++tap) whole &= footprint.Inside(tap);
+  A outside = 0;
+  if (fill && !whole && point.found(0)) {
+    A constant;
+    WithType<A>(s.dtype,
+                [&](auto zero) { constant = s.SlopeFill(Load(static_cast<const decltype(zero)*>(fill))); });
+    if (constant != 0)
+      outside =
+          ConstantDot(s, values, point.item() * s.values.item + point.index(0) * s.values.pixel, constant);
+  }
+  dots += (point.item() * s.points + point.index(0)) * kTaps;
+  A dot[kTaps];
+#pragma unroll
+  for (int tap = 0; tap < kTaps; ++tap) dot[tap] = footprint.Inside(tap) ? __ldg(dots + tap) : outside;
+  gradient += point.item() * s.coords.item;
+#pragma unroll
+  for (int axis = 0; axis < R; ++axis)
+    gradient[point.CoordinateOffset(s, 0, axis)] =
+        Slope<R, K>(s, footprint.t, axis, [&](int tap) { return dot[tap]; });
+}
+
+}  // namespace
+
+template <class A>
+Status SlopesFromDots(const Device& device, const SampleParams& p, const void* values, const A* coords,
+                      const A* dots, const Slopes& slopes) {
+  const auto points = TilePoints(p, Lanes<Access::kPixel, 1, uint32_t>(p));
+  return DispatchInt<1, 2, 3>(p.rank, [&](auto rank) {
+    constexpr int R = decltype(rank)::value;
+    return Launch(device,
+                  p.interpolation == Interpolation::kLinear ? SlopesKernel<A, R, 2> : SlopesKernel<A, R, 4>,
+                  points.count(), 0, Sampler<A>(p), points, values, coords, dots, slopes.fill,
+                  static_cast<A*>(slopes.gradient));
+  });
+}
+
+template Status SlopesFromDots(const Device&, const SampleParams&, const void*, const float*, const float*,
+                               const Slopes&);
+template Status SlopesFromDots(const Device&, const SampleParams&, const void*, const double*, const double*,
+                               const Slopes&);
+
+}  // namespace warp_ops::cuda
