@@ -116,12 +116,25 @@ WARP_DEVICE void Stage(const WindowParams& p, const T* features, int channels, i
     const T* from = features + (int64_t{py} * p.x.size + px) * p.features.pixel;
 #pragma unroll
     for (int piece = 0; piece < kPieces; ++piece) {
-      Pack<T, N> pack{};
+      uint4* to = shared + Swizzle<kPieces>(pixel, piece);
+      // Copies of one number still overlap WindowDot's other stage. WindowSum has none, and is faster
+      // without.
+      if constexpr (sizeof(T) == 4 && kPieces == 4) {
+        const auto address = static_cast<uint32_t>(__cvta_generic_to_shared(to));
 #pragma unroll
-      for (int i = 0; i < N; ++i, from += p.features.channel) {
-        if (piece * N + i < wanted) pack.at[i] = LoadPack<1>(from).at[0];
+        for (int i = 0; i < N; ++i, from += p.features.channel) {
+          asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(address + i * 4), "l"(from),
+                       "r"(piece * N + i < wanted ? 4 : 0)
+                       : "memory");
+        }
+      } else {
+        Pack<T, N> pack{};
+#pragma unroll
+        for (int i = 0; i < N; ++i, from += p.features.channel) {
+          if (piece * N + i < wanted) pack.at[i] = LoadPack<1>(from).at[0];
+        }
+        *to = BitCast<uint4>(pack);
       }
-      shared[Swizzle<kPieces>(pixel, piece)] = BitCast<uint4>(pack);
     }
   }
 }

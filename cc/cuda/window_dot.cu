@@ -88,7 +88,7 @@ WARP_DEVICE bool WriteRun(int count, const float* results, float scale, T* out) 
 template <class T, class Chunk>
 __global__ void __launch_bounds__(kThreads, Chunk::kTiles* Chunk::kRows > 9 ? 1 : 2)
     DotKernel(WARP_PARAM WindowParams p, const WindowTiling tiling, const T* __restrict__ a,
-              const T* __restrict__ b, T* __restrict__ volume, bool aligned, bool in_runs,
+              const T* __restrict__ b, T* __restrict__ volume, bool aligned, bool in_runs, bool in_fours,
               const Lookaheads ahead) {
 #if __CUDA_ARCH__ >= 800
   using L = Layout<Chunk>;
@@ -180,10 +180,12 @@ __global__ void __launch_bounds__(kThreads, Chunk::kTiles* Chunk::kRows > 9 ? 1 
     __syncwarp();
   }
   const int64_t pixel_step = dilation * p.volume.pixel;
-  // Calls write(inside, from, out, y, channel) for each of this lane's runs of eight pixels.
+  // In a plane, lanes share a run of eight pixels; this one takes `owned` of them from `own` on.
+  const int log_sharing = in_fours ? 1 : planes ? 3 : 0, owned = 8 >> log_sharing, own = lane * owned % 8;
+  // Calls write(inside, from, out, y, channel) for each of this lane's runs.
   const auto for_each_result = [&](const auto& write) {
 #pragma unroll 1
-    for (int e = planes ? lane / 8 : lane; e < ny * nx; e += planes ? 4 : 32) {
+    for (int e = lane >> log_sharing; e < ny * nx; e += 32 >> log_sharing) {
       const int iy = static_cast<int>((e + 0.5f) * per_row);
       const int channel = (tile.group * p.y.count + iy0 + iy) * p.x.count + ix0 + e - iy * nx;
 #pragma unroll
@@ -200,12 +202,21 @@ __global__ void __launch_bounds__(kThreads, Chunk::kTiles* Chunk::kRows > 9 ? 1 
   };
   float total = 0;
   for_each_result([&](bool inside, const float* from, T* out, int, int) {
-    const auto write = [&](int pixel, T* to) {
+    const auto result = [&](int pixel) {
       const float value = inside ? from[pixel * pitch] * scale : 0;
       total += value;
+      return value;
+    };
+    const auto write = [&](int pixel, T* to) {
+      const float value = result(pixel);
       if (pixel < pixels) *to = Narrow<T>(value);
     };
-    if (planes) return write(lane % 8, out + lane % 8 * pixel_step);
+    if (in_fours) {
+      const float four[4] = {result(own), result(own + 1), result(own + 2), result(own + 3)};
+      if (own < pixels) Store(out + own, four);
+      return;
+    }
+    if (planes) return write(own, out + own * pixel_step);
 #pragma unroll
     for (int pixel = 0; pixel < 8; ++pixel, out += pixel_step) write(pixel, out);
   });
@@ -213,7 +224,7 @@ __global__ void __launch_bounds__(kThreads, Chunk::kTiles* Chunk::kRows > 9 ? 1 
   // Splitting turns an infinite operand into NaN.
   for_each_result([&](bool, const float*, T* out, int py, int channel) {
 #pragma unroll 1
-    for (int pixel = planes ? lane % 8 : 0; pixel < pixels; pixel += planes ? 8 : 1)
+    for (int pixel = own; pixel < Min(own + owned, pixels); ++pixel)
       out[pixel * pixel_step] = Narrow<T>(PlainDot(p, a, b, tile.item, py, x + pixel * dilation, channel));
   });
 #endif
@@ -233,11 +244,13 @@ Status Run(const Device& device, const WindowParams& p, const T* a, const T* b, 
         using Chunk = decltype(chunk);
         const int64_t parts = CeilDiv(p.y.count, Chunk::kRows) * CeilDiv(p.x.count, Chunk::kColumns);
         const WindowTiling tiling(p, parts);
+        const bool whole_fours = p.x.size % 4 == 0 && Aligned(4 * sizeof(T), volume);
         // Whether each of a warp's rows of results is one aligned run of the volume.
-        const bool in_runs =
-            in_order && parts * p.groups == 1 && p.x.size % 4 == 0 && Aligned(4 * sizeof(T), volume);
+        const bool in_runs = in_order && parts * p.groups == 1 && whole_fours;
+        // Whether four pixels of a plane can leave in one store.
+        const bool in_fours = p.volume.pixel == 1 && p.x.dilation == 1 && whole_fours;
         return Launch(device, DotKernel<T, Chunk>, tiling.count(), Layout<Chunk>::kBytes, p, tiling, a, b,
-                      volume, AlignedGroups<T>(p, a, b), in_runs,
+                      volume, AlignedGroups<T>(p, a, b), in_runs, in_fours,
                       {{a, bytes, tiling.count(), distance / 3}, {b, bytes, tiling.count(), distance / 3}});
       });
     }
