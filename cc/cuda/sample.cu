@@ -58,20 +58,29 @@ __global__ void __launch_bounds__(kThreads, BlocksFor(Power(K, R)))
     for (int i = 0; i < kPoints; ++i)
       start[i] = ConstantPart(s, points.footprint[i], points.found(i), constant);
   }
-  // The body has no branch, so the loads of all its points are in flight together.
+  // No branch parts the taps, so the loads of all its points are in flight together.
   lanes.ForEachChunk([&](int c) {
     A sums[kPoints][N];
+    const auto sum_taps = [&](bool inside) {
 #pragma unroll
-    for (int i = 0; i < kPoints; ++i) {
-      const Footprint<A, R, K>& footprint = points.footprint[i];
+      for (int i = 0; i < kPoints; ++i) {
+        const Footprint<A, R, K>& footprint = points.footprint[i];
 #pragma unroll
-      for (int k = 0; k < N; ++k) sums[i][k] = start[i];
+        for (int k = 0; k < N; ++k) sums[i][k] = start[i];
 #pragma unroll
-      for (int tap = 0; tap < kTaps; ++tap) {
-        A pixel[N] = {};
-        lanes.Read(footprint.Inside(tap), images, s.images, footprint.template Pixel<I>(s, tap), c, pixel);
-        AddScaled(footprint.Weight(s, tap), pixel, sums[i]);
+        for (int tap = 0; tap < kTaps; ++tap) {
+          A pixel[N] = {};
+          lanes.Read(inside || footprint.Inside(tap), images, s.images, footprint.template Pixel<I>(s, tap),
+                     c, pixel);
+          AddScaled(footprint.Weight(s, tap), pixel, sums[i]);
+        }
       }
+    };
+    // Where instructions are the limit, a warp that is clear of the border saves a test a tap.
+    if (Lanes::kWholePixel && (R == 3 || sizeof(T) == 2) && __all_sync(kAllLanes, points.AllInside())) {
+      sum_taps(true);
+    } else {
+      sum_taps(false);
     }
     if constexpr (Lanes::kInterleaved) {
       if (s.grid[2] % 4 == 0 && reinterpret_cast<uintptr_t>(values) % (4 * sizeof(T)) == 0) {
