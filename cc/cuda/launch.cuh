@@ -68,6 +68,15 @@ bool Aligned(int bytes, const Pointers*... pointers) {
 
 WARP_DEVICE int64_t ThreadIndex() { return int64_t{blockIdx.x} * kThreads + threadIdx.x; }
 
+// A pointer to global memory whose origin the compiler cannot see. It would otherwise work the 64-bit offset
+// out again for every access, in five instructions where adding a 32-bit index takes one.
+template <class T>
+WARP_DEVICE T* Pinned(T* pointer) {
+  asm("" : "+l"(pointer));
+  __builtin_assume(__isGlobal(pointer));
+  return pointer;
+}
+
 WARP_DEVICE void Prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
 // Divides by a fixed positive number, with a multiplication if the dividend is below 2^31.
@@ -133,6 +142,21 @@ WARP_DEVICE void Load(const T* p, Acc<T> (&values)[N]) {
   const Pack<T, N> pack = LoadPack<N>(p);
 #pragma unroll
   for (int i = 0; i < N; ++i) values[i] = Widen(pack.at[i]);
+}
+
+// `wanted ? Load(p) : otherwise`, always as a predicated load. When each of many loads has its own condition,
+// the compiler branches instead, and few of them are in flight at once.
+template <class T>
+WARP_DEVICE Acc<T> LoadIf(bool wanted, const T* p, T otherwise) {
+#define WARP_LOAD_IF(type, constraint)                                             \
+  asm("{ .reg .pred p; setp.ne.b32 p, %2, 0; @p ld.global.nc." type " %0, [%1]; }" \
+      : constraint                                                                 \
+      : "l"(p), "r"(int{wanted}))
+  if constexpr (sizeof(T) == 2) WARP_LOAD_IF("b16", "+h"(otherwise.bits));
+  if constexpr (sizeof(T) == 4) WARP_LOAD_IF("f32", "+f"(otherwise));
+  if constexpr (sizeof(T) == 8) WARP_LOAD_IF("f64", "+d"(otherwise));
+#undef WARP_LOAD_IF
+  return Widen(otherwise);
 }
 
 // Whether what a store writes should stay in the cache, at the cost of what the kernel reads.

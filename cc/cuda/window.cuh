@@ -98,7 +98,7 @@ WARP_DEVICE void Stage(const WindowParams& p, const T* features, int channels, i
     for (int row = threadIdx.x / 32; row < rows; row += kThreads / 32) {
       const int py = y + row * p.y.dilation,
                 width = Within(py, p.y.size) && piece * N < channels ? p.x.size : 0;
-      const T* from = features + ((int64_t{py} * p.x.size + px) * p.features.pixel + piece * N);
+      const T* from = Pinned(features + ((int64_t{py} * p.x.size + px) * p.features.pixel + piece * N));
       const auto to = static_cast<uint32_t>(
           __cvta_generic_to_shared(shared + row * kColumns * kPieces + Swizzle<kPieces>(column, piece)));
 #pragma unroll
@@ -113,7 +113,7 @@ WARP_DEVICE void Stage(const WindowParams& p, const T* features, int channels, i
   for (unsigned pixel = threadIdx.x; pixel < rows * kColumns; pixel += kThreads) {
     const int py = y + pixel / kColumns * p.y.dilation, px = x + pixel % kColumns * p.x.dilation;
     const int wanted = Within(py, p.y.size) && Within(px, p.x.size) ? channels : 0;
-    const T* from = features + (int64_t{py} * p.x.size + px) * p.features.pixel;
+    const T* from = Pinned(features + (int64_t{py} * p.x.size + px) * p.features.pixel);
 #pragma unroll
     for (int piece = 0; piece < kPieces; ++piece) {
       uint4* to = shared + Swizzle<kPieces>(pixel, piece);

@@ -122,15 +122,19 @@ __global__ void __launch_bounds__(kThreads, 2)
         const T* weights =
             volume + (p.Weights(tile.item, int64_t{py} * p.x.size + x + g * dilation, tile.group) +
                       iy0 * p.step_y + (ix0 + t - g) * p.step_x);
+        unsigned rows = 0;  // A bit for each row of the window that is in the image.
 #pragma unroll
-        for (int iy = 0; iy < Chunk::kRows; ++iy, weights += p.step_y) {
-          const bool inside = iy < ny && py < p.y.size && Within(py + p.y.Shift(iy0 + iy), p.y.size);
+        for (int iy = 0; iy < Chunk::kRows; ++iy)
+          rows |= (iy < ny && py < p.y.size && Within(py + p.y.Shift(iy0 + iy), p.y.size)) << iy;
 #pragma unroll
-          for (int k = 0; k < 4 * Chunk::kTiles; ++k) {
+        for (int k = 0; k < 4 * Chunk::kTiles; ++k, weights += 4 * p.step_x) {
+          weights = Pinned(weights);
+          const T* weight = weights;
+          const unsigned read = wanted[k] ? rows : 0;
+#pragma unroll
+          for (int iy = 0; iy < Chunk::kRows; ++iy, weight = Pinned(weight + p.step_y)) {
             const uint32_t bits =
-                inside && wanted[k]
-                    ? __ldg(reinterpret_cast<const Word<sizeof(T)>*>(weights + 4 * k * p.step_x))
-                    : 0;
+                read >> iy & 1 ? __ldg(reinterpret_cast<const Word<sizeof(T)>*>(weight)) : 0;
             band[r][iy][k / 4][k % 4 * sizeof(T) / 4] |= bits << k * sizeof(T) % 4 * 8;
           }
         }
@@ -163,7 +167,8 @@ __global__ void __launch_bounds__(kThreads, 2)
   for (int k = 0; k < 2 * kWarpRows; ++k) {
     const int py = y + k / 2 * dilation, px = x + (2 * t + k % 2) * dilation;
     if (py >= p.y.size || px >= p.x.size || g * N >= channels) continue;
-    T* to = out + start + (int64_t{py} * p.x.size + px) * p.features.pixel + g * N * p.features.channel;
+    T* to =
+        Pinned(out + start + (int64_t{py} * p.x.size + px) * p.features.pixel + g * N * p.features.channel);
     float values[N], total = 0;
 #pragma unroll
     for (int i = 0; i < N; ++i)
