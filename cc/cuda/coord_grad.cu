@@ -10,24 +10,23 @@ __global__ void __launch_bounds__(kThreads, BlocksFor(Power(K, R)))
                     const T* __restrict__ images, const A* __restrict__ coords, const T* __restrict__ fill,
                     const T* __restrict__ values, A* __restrict__ gradient) {
   constexpr int N = Lanes::kCount, kTaps = Power(K, R);
-  const A constant = fill ? s.SlopeFill(Load(fill)) : 0;
+  const T constant = Narrow<T>(fill ? s.SlopeFill(Load(fill)) : 0);
   const Points<A, R, K, I, kPoints> points(s, tiling, blockIdx.x, lanes.group(), coords);
-  images += points.item() * s.images.item;
-  values += points.item() * s.values.item;
-  gradient += points.item() * s.coords.item;
+  images = Pinned(images + points.item() * s.images.item);
+  values = Pinned(values + points.item() * s.values.item);
+  gradient = Pinned(gradient + points.item() * s.coords.item);
   A dots[kPoints][kTaps] = {};
   lanes.ForEachChunk([&](int c) {
 #pragma unroll
     for (int i = 0; i < kPoints; ++i) {
       const Footprint<A, R, K>& footprint = points.footprint[i];
-      A value[N] = {};
+      A value[N];
       lanes.Read(points.found(i), values, s.values, points.index(i), c, value);
 #pragma unroll
       for (int tap = 0; tap < kTaps; ++tap) {
         A pixel[N];
-#pragma unroll
-        for (int k = 0; k < N; ++k) pixel[k] = constant;
-        lanes.Read(footprint.Inside(tap), images, s.images, footprint.template Pixel<I>(s, tap), c, pixel);
+        lanes.Read(footprint.Inside(tap), images, s.images, footprint.template Pixel<I>(s, tap), c, pixel,
+                   constant);
 #pragma unroll
         for (int k = 0; k < N; ++k) dots[i][tap] += value[k] * pixel[k];
       }

@@ -52,12 +52,20 @@ __global__ void __launch_bounds__(kThreads, BlocksFor(Power(K, R)))
   const Points<A, R, K, I, kPoints> points(s, tiling, blockIdx.x, lanes.group(), coords);
   images += points.item() * s.images.item;
   values += points.item() * s.values.item;
+  // Interleaved images are limited by memory, and are up to 7% slower with pinned pointers.
+  if constexpr (!Lanes::kInterleaved || R == 3) {
+    images = Pinned(images);
+    values = Pinned(values);
+  }
   A start[kPoints] = {};
   if (constant != 0 || s.boundary != Boundary::kConstant) {
 #pragma unroll
     for (int i = 0; i < kPoints; ++i)
       start[i] = ConstantPart(s, points.footprint[i], points.found(i), constant);
   }
+  // Where instructions are the limit, a warp that is clear of the border saves a test a tap.
+  constexpr bool kSkipsTests = Lanes::kVector || (Lanes::kWholePixel && (R == 3 || sizeof(T) == 2));
+  const bool all_inside = kSkipsTests && __all_sync(kAllLanes, points.AllInside());
   // No branch parts the taps, so the loads of all its points are in flight together.
   lanes.ForEachChunk([&](int c) {
     A sums[kPoints][N];
@@ -69,15 +77,14 @@ __global__ void __launch_bounds__(kThreads, BlocksFor(Power(K, R)))
         for (int k = 0; k < N; ++k) sums[i][k] = start[i];
 #pragma unroll
         for (int tap = 0; tap < kTaps; ++tap) {
-          A pixel[N] = {};
+          A pixel[N];
           lanes.Read(inside || footprint.Inside(tap), images, s.images, footprint.template Pixel<I>(s, tap),
                      c, pixel);
           AddScaled(footprint.Weight(s, tap), pixel, sums[i]);
         }
       }
     };
-    // Where instructions are the limit, a warp that is clear of the border saves a test a tap.
-    if (Lanes::kWholePixel && (R == 3 || sizeof(T) == 2) && __all_sync(kAllLanes, points.AllInside())) {
+    if (all_inside) {
       sum_taps(true);
     } else {
       sum_taps(false);

@@ -131,8 +131,6 @@ Bins<A> TakeBins(const SampleParams& p, bool with_dots, Scratch& scratch) {
 bool FindsSlopes(const Device& device, const SampleParams& p) {
   // In 3-D a tile that does both runs out of registers.
   if (UsesTiles(p)) return !device.deterministic && p.channels <= kTileChannels && p.rank == 2;
-  // Halves that load eight at a time cost less to read again, for four taps, than to shuffle.
-  if (SizeOf(p.dtype) == 2 && !p.channels_first && p.channels % 8 == 0 && p.taps() <= 4) return false;
   const int capacity = BinCapacity(p);
   return capacity > 0 && p.taps() > 1 && BinsFindDots(p, capacity);
 }

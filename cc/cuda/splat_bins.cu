@@ -103,8 +103,9 @@ __global__ void __launch_bounds__(kThreads, 4)
     return;
   }
   if (count > 4) asm volatile("prefetch.global.L1 [%0];" ::"l"(bins.Slot(bin, 4)));
-  values += cell.item * s.values.item;
-  images += cell.item * s.images.item;
+  values = Pinned(values + cell.item * s.values.item);
+  images = Pinned(images + cell.item * s.images.item);
+  if constexpr (kDots) sampled = Pinned(sampled + cell.item * s.images.item);
 #pragma unroll 1
   for (int start = 0; start < lanes.channels; start += kChunks * lanes.step()) {
     const int first = start + lanes.first();
@@ -112,8 +113,7 @@ __global__ void __launch_bounds__(kThreads, 4)
     if constexpr (kDots) {
 #pragma unroll
       for (int k = 0, c = first; k < kChunks; ++k, c += lanes.step()) {
-        lanes.Read(count > 0 && c < lanes.channels, sampled + cell.item * s.images.item, s.images, cell.first,
-                   c, pixel[k]);
+        lanes.Read(count > 0 && c < lanes.channels, sampled, s.images, cell.first, c, pixel[k]);
       }
     }
     const auto* entries = bins.Slot(bin, 0);
@@ -125,7 +125,7 @@ __global__ void __launch_bounds__(kThreads, 4)
         const auto entry = i < left ? LoadPack<1>(entries + i).at[0] : typename Bins<A>::Entry{};
 #pragma unroll
         for (int k = 0, c = first; k < kChunks; ++k, c += lanes.step()) {
-          A value[N] = {};
+          A value[N];
           lanes.Read(i < left && c < lanes.channels, values, s.values, entry.term >> bins.log_taps, c, value);
           AddScaled(entry.weight, value, total[k]);
 #pragma unroll

@@ -28,7 +28,7 @@ struct Lists {
 // Starts fetching the pixels that WriteSlopes will read, which has registers for one point's at a time.
 template <int R, class T>
 WARP_DEVICE void PrefetchPixels(const Sampler<float>& s, const TilePointsOf<R>& points, const T* images) {
-  images += points.item() * s.images.item;
+  images = Pinned(images + points.item() * s.images.item);
 #pragma unroll
   for (int i = 0; i < kPoints; ++i) {
     const Footprint<float, R, 2>& footprint = points.footprint[i];
@@ -43,8 +43,8 @@ WARP_DEVICE void WriteSlopes(const Sampler<float>& s, const TilePointsOf<R>& poi
                              const float (&value)[kPoints][C], const T* images, const T* fill,
                              float* gradient) {
   const float constant = fill ? s.SlopeFill(Load(fill)) : 0;
-  images += points.item() * s.images.item;
-  gradient += points.item() * s.coords.item;
+  images = Pinned(images + points.item() * s.images.item);
+  gradient = Pinned(gradient + points.item() * s.coords.item);
 #pragma unroll
   for (int i = 0; i < kPoints; ++i) {
     const Footprint<float, R, 2>& footprint = points.footprint[i];
@@ -218,7 +218,7 @@ __global__ void __launch_bounds__(kThreads, R == 2 ? 4 : 3)
   });
   FillShared(lists.heads(), capacity * sizeof(int), ~0u);
   const Box<R> box(points.footprint, capacity);
-  float* item = sums + points.item() * s.images.item + channel * s.images.channel;
+  float* item = Pinned(sums + points.item() * s.images.item + channel * s.images.channel);
 #pragma unroll
   for (int i = 0; i < kPoints; ++i) {
     const Footprint<float, R, 2>& footprint = points.footprint[i];

@@ -133,17 +133,23 @@ struct Lanes {
            (pixel * static_cast<I>(strides.pixel) + (c + (i << log_lanes)) * static_cast<I>(strides.channel));
   }
 
-  // Leaves `values` alone unless `wanted`.
+  // Gives `otherwise` unless `wanted`, and for channels past the last.
   template <class T>
   WARP_DEVICE void Read(bool wanted, const T* item, const Strides& strides, I pixel, int c,
-                        Acc<T> (&values)[N]) const {
+                        Acc<T> (&values)[N], T otherwise = {}) const {
+#pragma unroll
+    for (int i = 0; i < N; ++i) values[i] = Widen(otherwise);
     if constexpr (kVector) {
       if (wanted) Load(At(item, strides, pixel, c, 0), values);
-    } else {
+    } else if constexpr (kWholePixel) {
 #pragma unroll
       for (int i = 0; i < N; ++i) {
-        if (wanted && Has(c, i)) values[i] = Load(At(item, strides, pixel, c, i));
+        if (wanted) values[i] = Load(At(item, strides, pixel, c, i));
       }
+    } else {
+#pragma unroll
+      for (int i = 0; i < N; ++i)
+        values[i] = LoadIf(wanted & Has(c, i), At(item, strides, pixel, c, i), otherwise);
     }
   }
 
