@@ -47,6 +47,9 @@ WARP_INLINE double Widen(double x) { return x; }
 WARP_INLINE float Widen(uint8_t x) { return x; }
 WARP_INLINE float Widen(BFloat16 x) { return BitCast<float>(uint32_t{x.bits} << 16); }
 
+// `first ? a : b`. A compiler would move float arithmetic into that branch, and then not vectorise its loop.
+WARP_INLINE uint32_t Choose(bool first, uint32_t a, uint32_t b) { return b ^ ((a ^ b) & -uint32_t{first}); }
+
 WARP_INLINE float Widen(Half x) {
 #ifdef __CUDA_ARCH__
   float wide;
@@ -56,7 +59,8 @@ WARP_INLINE float Widen(Half x) {
   const uint32_t magnitude = x.bits & 0x7fffu;
   uint32_t bits = (magnitude << 13) + (112u << 23);  // The exponent biases differ by 112.
   if (magnitude >= 0x7c00u) bits |= 0x7f800000u;
-  if (magnitude < 0x0400u) bits = BitCast<uint32_t>(static_cast<float>(magnitude) * 0x1p-24f);
+  const float subnormal = static_cast<float>(static_cast<int>(magnitude)) * 0x1p-24f;
+  bits = Choose(magnitude < 0x0400u, BitCast<uint32_t>(subnormal), bits);
   return BitCast<float>(bits | (x.bits & 0x8000u) << 16);
 #endif
 }
@@ -69,15 +73,11 @@ WARP_INLINE Half ToHalf(float x) {
   return narrow;
 #else
   const uint32_t magnitude = BitCast<uint32_t>(x) & 0x7fffffffu;
-  uint32_t bits;
-  if (magnitude >= 0x47800000u) {
-    bits = magnitude > 0x7f800000u ? 0x7e00u : 0x7c00u;
-  } else if (magnitude < 0x38800000u) {
-    // Floats next to 0.5 are spaced like subnormal halves, so the sum rounds for us.
-    bits = BitCast<uint32_t>(BitCast<float>(magnitude) + 0.5f) - 0x3f000000u;
-  } else {
-    bits = (magnitude - (112u << 23) + 0xfffu + (magnitude >> 13 & 1u)) >> 13;
-  }
+  uint32_t bits = (magnitude - (112u << 23) + 0xfffu + (magnitude >> 13 & 1u)) >> 13;
+  if (magnitude >= 0x47800000u) bits = magnitude > 0x7f800000u ? 0x7e00u : 0x7c00u;
+  // Floats next to 0.5 are spaced like subnormal halves, so the sum rounds for us.
+  const uint32_t subnormal = BitCast<uint32_t>(BitCast<float>(magnitude) + 0.5f) - 0x3f000000u;
+  bits = Choose(magnitude < 0x38800000u, subnormal, bits);
   return {static_cast<uint16_t>(bits | (BitCast<uint32_t>(x) >> 16 & 0x8000u))};
 #endif
 }
