@@ -80,6 +80,29 @@ def test_every_width_of_window_on_tall_images(rng, width, planes):
     _check_correlation(rng, (1, 46 + width % 3, 37, 7), tf.float32, ((-2, 1), (-3, width - 4)), planes)
 
 
+@pytest.mark.parametrize("dtype", FLOATS, ids=lambda dtype: dtype.name)
+@pytest.mark.parametrize(
+    ("size", "channels", "window", "dilation", "groups"),
+    [
+        ((14, 275), 9, ((-1, 1), (-2, 3)), 1, 1),
+        ((19, 50), 22, ((-3, 2), (-5, 5)), 2, 2),
+        ((9, 7), 8, ((-4, 4), (-2, 2)), 1, 1),
+        ((6, 40), 10, ((0, 0), (-21, 0)), 1, 2),
+    ],
+)
+def test_gradients_of_planes(rng, size, channels, window, dilation, groups, dtype):
+    """The CPU takes tiles of rows and channels, and the ends of a row apart from its middle."""
+    a, b = (noise(rng, (2, channels, *size), dtype) for _ in range(2))
+
+    def function(a, b):
+        return ops.correlation(a, b, window, dilation=dilation, groups=groups, data_format="channels_first")
+
+    upstream = noise(rng, function(a, b).shape, dtype)
+    with ops.portable():
+        expected = value_and_gradients(function, [wide(a), wide(b)], wide(upstream))
+    assert_all_close(value_and_gradients(function, [a, b], upstream), expected)
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_correlation_sweep(seed, backend):
     rng = np.random.default_rng(seed)

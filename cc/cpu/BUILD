@@ -39,6 +39,7 @@ cc_library(
         "window_dot.cc",
         "window_planes.h",
         "window_sum.cc",
+        "window_sum_planes.h",
     ],
     copts = OPTIMIZE + ["-ffp-contract=fast"],
     local_defines = [

@@ -27,6 +27,21 @@ inline Range ShiftedStrip(Range strip, int shift, int width) {
   return {begin, Clamp(width - shift, begin, strip.end)};
 }
 
+// P pixels in a line have windows `count` long, at least P - 1, which together meet the neighbours `met`.
+// Calls add(first, stop) for each of those in turn, with the pixels whose windows hold it.
+template <int P, class Add>
+WARP_INLINE void ForEachNeighbour(int count, Range met, const Add& add) {
+  WARP_FULL_UNROLL
+  for (int k = 0; k < P - 1; ++k) {
+    if (k >= met.begin && k < met.end) add(0, k + 1);
+  }
+  for (int left = Min(count, met.end) - Max(P - 1, met.begin); left > 0; --left) add(0, P);
+  WARP_FULL_UNROLL
+  for (int k = 0; k < P - 1; ++k) {
+    if (count + k >= met.begin && count + k < met.end) add(k + 1, P);
+  }
+}
+
 }  // namespace warp_ops::cpu::WARP_ISA
 WARP_END_ISA
 

@@ -1,6 +1,6 @@
 // WindowGather and WindowScatter, a row of pixels at a time. With channels last the vectors run across
-// channels, and with channels first along the row.
-#include "cc/cpu/window.h"
+// channels; window_sum_planes.h has channels first.
+#include "cc/cpu/window_sum_planes.h"
 
 WARP_BEGIN_ISA
 namespace warp_ops::cpu::WARP_ISA {
@@ -45,15 +45,7 @@ WARP_INLINE void SumWindows(const WindowSumParams& p, const Tile& tile, const T*
       weight += step_x;
       there += step;
     };
-    WARP_FULL_UNROLL
-    for (int k = 0; k < P - 1; ++k) {
-      if (k >= begin && k < end) add(0, k + 1);
-    }
-    for (int left = Min(count, end) - Max(P - 1, begin); left > 0; --left) add(0, P);
-    WARP_FULL_UNROLL
-    for (int k = 0; k < P - 1; ++k) {
-      if (count + k >= begin && count + k < end) add(k + 1, P);
-    }
+    ForEachNeighbour<P>(count, {begin, end}, add);
   }
   WARP_FULL_UNROLL
   for (int i = 0; i < P; ++i) {
@@ -98,75 +90,16 @@ void SumPixelRow(const WindowSumParams& p, int64_t item, int y, const T* volume,
   }
 }
 
-// sums[0, n) += the sum over `count` terms of u[0, n) * v[0, n), which step apart as given. The last
-// vector overlaps the one before, in the same block, since a narrow one on its own would take as long.
-template <class T, int N = kLanes<Acc<T>>>
-WARP_INLINE void AddProducts(int n, int count, const T* u, int64_t u_step, const T* v, int64_t v_step,
-                             Acc<T>* sums) {
-  if constexpr (N > 1) {
-    if (n < N) return AddProducts<T, N / 2>(n, count, u, u_step, v, v_step, sums);
-  }
-  const auto block = [&](int i, auto vectors) WARP_LAMBDA {
-    const int last = Min(i + (vectors - 1) * N, n - N);
-    const auto at = [&](int m) WARP_LAMBDA { return m + 1 < vectors ? i + m * N : last; };
-    Vec<Acc<T>, N> sum[vectors()];
-    for (int m = 0; m < vectors; ++m) sum[m] = Load<N>(sums + at(m));
-    for (int k = 0; k < count; ++k) {
-      for (int m = 0; m < vectors; ++m)
-        sum[m] += Load<N>(u + k * u_step + at(m)) * Load<N>(v + k * v_step + at(m));
-    }
-    for (int m = 0; m < vectors; ++m) Store<N>(sums + at(m), sum[m]);
-  };
-  if constexpr (N < kLanes<Acc<T>>) {
-    block(0, Int<Min(N, 2)>{});
-  } else {
-    int i = 0;
-    for (; n - i >= 5 * N; i += 4 * N) block(i, Int<4>{});
-    DispatchInt<1, 2, 3, 4, 5>((n - i + N - 1) / N, [&](auto vectors) { block(i, vectors); });
-  }
-}
-
-// Writes one row of a plane, strip by strip, from what add(strip, sums) adds up.
-template <class T, class Add>
-WARP_INLINE void WritePlaneRow(const WindowParams& p, T* out, const Add& add) {
-  for (int x = 0; x < p.x.size; x += kStrip) {
-    const Range strip{x, Min(x + kStrip, p.x.size)};
-    Acc<T> sums[kStrip];
-    std::fill_n(sums, strip.size(), 0);
-    add(strip, sums);
-    WeightedSum(strip.size(), out + x, 1,
-                [&](const auto& term) WARP_LAMBDA { term(static_cast<Acc<T>>(p.scale), sums); });
-  }
-}
-
-template <class T>
-void SumPlaneRow(const WindowSumParams& p, int64_t item, int y, const T* volume, const T* features, T* out) {
-  const int64_t row = int64_t{y} * p.x.size, row_step = int64_t{p.y.dilation} * p.x.size;
-  const Range rows = p.y.Inside(y);
-  for (int c = 0; c < p.groups * p.group_channels; ++c) {
-    const int64_t here = item * p.features.item + c * p.features.channel + row;
-    const int64_t weights = p.Weights(item, row, c / p.group_channels) + rows.begin * p.step_y;
-    WritePlaneRow(p, out + here, [&](Range strip, Acc<T>* sums) WARP_LAMBDA {
-      for (int ix = 0; ix < p.x.count && rows.size() > 0; ++ix) {
-        const Range valid = ShiftedStrip(strip, p.x.Shift(ix), p.x.size);
-        if (valid.size() == 0) continue;
-        const int64_t there = here + int64_t{p.y.Shift(rows.begin)} * p.x.size + p.x.Shift(ix) + valid.begin;
-        AddProducts(valid.size(), rows.size(), volume + (weights + ix * p.step_x + valid.begin), p.step_y,
-                    features + there, row_step, sums + (valid.begin - strip.begin));
-      }
-    });
-  }
-}
-
 }  // namespace
 
 Status WindowSum(const Device& device, const WindowSumParams& p, const void* volume, const void* features,
                  void* out) {
   DispatchFloat(p.dtype, [&](auto zero) {
     using T = decltype(zero);
-    const auto row = p.channels_first ? SumPlaneRow<T> : SumPixelRow<T>;
+    const T *weights = static_cast<const T*>(volume), *neighbours = static_cast<const T*>(features);
+    if (p.channels_first) return SumPlanes(device, p, weights, neighbours, static_cast<T*>(out));
     ForEachImageRow(device, p, [&](int64_t item, int y) {
-      row(p, item, y, static_cast<const T*>(volume), static_cast<const T*>(features), static_cast<T*>(out));
+      SumPixelRow(p, item, y, weights, neighbours, static_cast<T*>(out));
     });
   });
   return {};
