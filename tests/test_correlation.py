@@ -59,6 +59,15 @@ def test_rows_that_fill_whole_vectors(rng, window, dtype):
     _check_correlation(rng, (2, 7, 36, 16), dtype, window)
 
 
+@pytest.mark.parametrize("dtype", [tf.float16, tf.bfloat16], ids=lambda dtype: dtype.name)
+@pytest.mark.parametrize("dilation", [1, 2, 3])
+@pytest.mark.parametrize("columns", [(-4, 4), (-3, 2), (-2, 9), (3, 5), (-41, 0)])
+def test_half_planes_that_fill_whole_vectors(rng, columns, dilation, dtype):
+    """The GPU moves four pixels at once, wherever among them a window starts."""
+    rows = (0, 0) if columns[0] < -4 else (-2, 1)
+    _check_correlation(rng, (2, 9, 76, 2 * 67), dtype, (rows, columns), True, dilation=dilation, groups=2)
+
+
 @pytest.mark.parametrize("planes", [False, True])
 @pytest.mark.parametrize(
     ("shape", "window", "dilation"),
@@ -145,10 +154,16 @@ def test_correlation_cost_sweep(seed, backend):
 
 @pytest.mark.parametrize(("channels", "dtype"), [(3, np.float32), (8, np.float32), (8, np.float16), (64, np.float32)])
 @pytest.mark.parametrize("poison", [np.nan, np.inf])
-def test_a_non_finite_pixel_stays_in_its_window(poison, channels, dtype):
+@pytest.mark.parametrize("planes", [False, True])
+def test_a_non_finite_pixel_stays_in_its_window(planes, poison, channels, dtype):
+    def function(a, b):
+        if planes:
+            return last(ops.correlation(first(a), first(b), 1, data_format="channels_first"))
+        return ops.correlation(a, b, 1)
+
     a, b = np.ones((2, 1, 6, 24, channels), dtype)
     a[0, 0, 0, 1] = b[0, 3, 12, 2] = poison
-    actual = value_and_gradients(lambda a, b: ops.correlation(a, b, 1), [a, b], tf.ones([1, 6, 24, 9], dtype))
+    actual = value_and_gradients(function, [a, b], tf.ones([1, 6, 24, 9], dtype))
     assert [np.sum(~np.isfinite(x)) for x in actual] == [4 + 9, 9, 4]
     np.testing.assert_array_equal(actual[0][0, 0, 0], [0, 0, 0, 0, poison, poison, 0, poison, poison])
 

@@ -144,10 +144,10 @@ WARP_DEVICE void Load(const T* p, Acc<T> (&values)[N]) {
   for (int i = 0; i < N; ++i) values[i] = Widen(pack.at[i]);
 }
 
-// `wanted ? Load(p) : otherwise`, always as a predicated load. When each of many loads has its own condition,
+// `wanted ? *p : otherwise`, always as a predicated load. When each of many loads has its own condition,
 // the compiler branches instead, and few of them are in flight at once.
 template <class T>
-WARP_DEVICE Acc<T> LoadIf(bool wanted, const T* p, T otherwise) {
+WARP_DEVICE T LoadIf(bool wanted, const T* p, T otherwise) {
 #define WARP_LOAD_IF(type, constraint)                                             \
   asm("{ .reg .pred p; setp.ne.b32 p, %2, 0; @p ld.global.nc." type " %0, [%1]; }" \
       : constraint                                                                 \
@@ -156,7 +156,7 @@ WARP_DEVICE Acc<T> LoadIf(bool wanted, const T* p, T otherwise) {
   if constexpr (sizeof(T) == 4) WARP_LOAD_IF("f32", "+f"(otherwise));
   if constexpr (sizeof(T) == 8) WARP_LOAD_IF("f64", "+d"(otherwise));
 #undef WARP_LOAD_IF
-  return Widen(otherwise);
+  return otherwise;
 }
 
 // Whether what a store writes should stay in the cache, at the cost of what the kernel reads.

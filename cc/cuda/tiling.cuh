@@ -137,19 +137,20 @@ struct Lanes {
   template <class T>
   WARP_DEVICE void Read(bool wanted, const T* item, const Strides& strides, I pixel, int c,
                         Acc<T> (&values)[N], T otherwise = {}) const {
-#pragma unroll
-    for (int i = 0; i < N; ++i) values[i] = Widen(otherwise);
     if constexpr (kVector) {
+#pragma unroll
+      for (Acc<T>& value : values) value = Widen(otherwise);
       if (wanted) Load(At(item, strides, pixel, c, 0), values);
     } else if constexpr (kWholePixel) {
 #pragma unroll
       for (int i = 0; i < N; ++i) {
+        values[i] = Widen(otherwise);
         if (wanted) values[i] = Load(At(item, strides, pixel, c, i));
       }
     } else {
 #pragma unroll
       for (int i = 0; i < N; ++i)
-        values[i] = LoadIf(wanted & Has(c, i), At(item, strides, pixel, c, i), otherwise);
+        values[i] = Widen(LoadIf(wanted & Has(c, i), At(item, strides, pixel, c, i), otherwise));
     }
   }
 

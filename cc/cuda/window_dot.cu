@@ -1,6 +1,6 @@
 // WindowDot on tensor cores (see window.cuh), and plainly for float64 and older GPUs.
 #include "cc/cuda/lookahead.cuh"
-#include "cc/cuda/window.cuh"
+#include "cc/cuda/window_staging.cuh"
 
 namespace warp_ops::cuda {
 namespace {
@@ -88,7 +88,7 @@ WARP_DEVICE bool WriteRun(int count, const float* results, float scale, T* out) 
 template <class T, class Chunk>
 __global__ void __launch_bounds__(kThreads, Chunk::kTiles* Chunk::kRows > 9 ? 1 : 2)
     DotKernel(WARP_PARAM WindowParams p, const WindowTiling tiling, const T* __restrict__ a,
-              const T* __restrict__ b, T* __restrict__ volume, bool aligned, bool in_runs, bool in_fours,
+              const T* __restrict__ b, T* __restrict__ volume, Move move, bool in_runs, bool in_fours,
               const Lookaheads ahead) {
 #if __CUDA_ARCH__ >= 800
   using L = Layout<Chunk>;
@@ -100,15 +100,16 @@ __global__ void __launch_bounds__(kThreads, Chunk::kTiles* Chunk::kRows > 9 ? 1 
   const int ny = Min(int{Chunk::kRows}, p.y.count - iy0), nx = Min(int{Chunk::kColumns}, p.x.count - ix0);
   const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, row = warp / 4 * kWarpRows,
             column = warp % 4 * 8;
-  const int dilation = p.x.dilation, y = tile.y + row * dilation, x = tile.x + column * dilation;
+  const int dilation = p.x.dilation, y = tile.y + row * dilation;
+  int x = tile.x + column * dilation;
   const int64_t start = tile.item * p.features.item + tile.group * p.group_channels * p.features.channel;
 
   const auto stage = [&](int c) {
     uint4* to = shared + c / kStep % 2 * L::kStage;
     const int64_t at = start + c * p.features.channel;
     Stage<Chunk::kHaloColumns, kPieces, true>(p, b + at, p.group_channels - c, tile.y + p.y.Shift(iy0),
-                                              tile.x + p.x.Shift(ix0), kTileRows + ny - 1, aligned, to);
-    Stage<kTileColumns, kPieces, true>(p, a + at, p.group_channels - c, tile.y, tile.x, kTileRows, aligned,
+                                              tile.x + p.x.Shift(ix0), kTileRows + ny - 1, move, to);
+    Stage<kTileColumns, kPieces, true>(p, a + at, p.group_channels - c, tile.y, tile.x, kTileRows, move,
                                        to + L::kHalo);
   };
   float sums[kWarpRows][Chunk::kRows][Chunk::kTiles][4] = {};
@@ -163,6 +164,11 @@ __global__ void __launch_bounds__(kThreads, Chunk::kTiles* Chunk::kRows > 9 ? 1 
       }
     }
   }
+  // Eight pixels of a plane are a short run, so there the four warps of a row take turns at each other's.
+  const int peer = in_fours ? lane / 2 % 4 - warp % 4 : 0;
+  results += peer * kWarpRows * 8 * L::kPitch;
+  x += peer * 8;
+  if (in_fours) __syncthreads();
   __syncwarp();
   const bool planes = p.volume.pixel == 1;
   const float scale = static_cast<float>(p.scale), per_row = 1.0f / nx;
@@ -185,7 +191,8 @@ __global__ void __launch_bounds__(kThreads, Chunk::kTiles* Chunk::kRows > 9 ? 1 
   // Calls write(inside, from, out, y, channel) for each of this lane's runs.
   const auto for_each_result = [&](const auto& write) {
 #pragma unroll 1
-    for (int e = lane >> log_sharing; e < ny * nx; e += 32 >> log_sharing) {
+    for (int e = in_fours ? warp % 4 * 4 + lane / 8 : lane >> log_sharing; e < ny * nx;
+         e += 32 >> log_sharing) {
       const int iy = static_cast<int>((e + 0.5f) * per_row);
       const int channel = (tile.group * p.y.count + iy0 + iy) * p.x.count + ix0 + e - iy * nx;
 #pragma unroll
@@ -248,9 +255,9 @@ Status Run(const Device& device, const WindowParams& p, const T* a, const T* b, 
         // Whether each of a warp's rows of results is one aligned run of the volume.
         const bool in_runs = in_order && parts * p.groups == 1 && whole_fours;
         // Whether four pixels of a plane can leave in one store.
-        const bool in_fours = p.volume.pixel == 1 && p.x.dilation == 1 && whole_fours;
+        const bool in_fours = !in_runs && p.volume.pixel == 1 && p.x.dilation == 1 && whole_fours;
         return Launch(device, DotKernel<T, Chunk>, tiling.count(), Layout<Chunk>::kBytes, p, tiling, a, b,
-                      volume, AlignedGroups<T>(p, a, b), in_runs, in_fours,
+                      volume, WidestMove<T>(p, a, b), in_runs, in_fours,
                       {{a, bytes, tiling.count(), distance / 3}, {b, bytes, tiling.count(), distance / 3}});
       });
     }

@@ -2,7 +2,7 @@
 // for float64 and older GPUs. Here the band is an operand: features[channel,
 // neighbour] times band[neighbour, pixel]. The order of a product's rows and
 // terms is free, so each lane takes 16 adjacent bytes of channels, in and out.
-#include "cc/cuda/window.cuh"
+#include "cc/cuda/window_staging.cuh"
 
 namespace warp_ops::cuda {
 namespace {
@@ -82,7 +82,7 @@ WARP_DEVICE void AddNeighbours(const Pack<uint32_t, 4> (&pixels)[4], const Band&
 template <class T, class Chunk>
 __global__ void __launch_bounds__(kThreads, 2)
     SumKernel(WARP_PARAM WindowSumParams p, const WindowTiling tiling, const T* __restrict__ volume,
-              const T* __restrict__ features, T* __restrict__ out, bool aligned) {
+              const T* __restrict__ features, T* __restrict__ out, Move move) {
 #if __CUDA_ARCH__ >= 800
   constexpr int N = 16 / sizeof(T);
   extern __shared__ uint4 shared[];
@@ -105,7 +105,7 @@ __global__ void __launch_bounds__(kThreads, 2)
       const int nx = Min(int{Chunk::kColumns}, p.x.count - ix0);
       __syncthreads();
       Stage<Chunk::kHaloColumns, kPieces, false>(p, features + start, channels, top, tile.x + p.x.Shift(ix0),
-                                                 kTileRows + ny - 1, aligned, shared);
+                                                 kTileRows + ny - 1, move, shared);
 
       // The band is read while the features arrive.
       uint32_t band[kWarpRows][Chunk::kRows][Chunk::kTiles][sizeof(T)] = {};
@@ -178,7 +178,7 @@ __global__ void __launch_bounds__(kThreads, 2)
       for (int i = 0; i < Min(N, channels - g * N); ++i)
         to[i * p.features.channel] =
             Narrow<T>(PlainSum(p, volume, features, tile.item, py, px, first_channel + g * N + i));
-    } else if (aligned) {
+    } else if (move == Move::kPiece) {
       Store(to, values);
     } else {
 #pragma unroll
@@ -199,7 +199,7 @@ Status Run(const Device& device, const WindowSumParams& p, const T* volume, cons
         using Chunk = decltype(chunk);
         return Launch(device, SumKernel<T, Chunk>, tiling.count(),
                       Chunk::kHaloRows * Chunk::kHaloColumns * kPieces * 16, p, tiling, volume, features, out,
-                      AlignedGroups<T>(p, features, out));
+                      WidestMove<T>(p, features, out));
       });
     }
   }
