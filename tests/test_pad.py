@@ -39,7 +39,9 @@ def test_every_type(rng, backend, dtype):
         )
 
 
-@pytest.mark.parametrize("shape", [(3, 700, 701, 3), (2, 47, 49, 51, 17)], ids=["long rows", "short rows"])
+@pytest.mark.parametrize(
+    "shape", [(3, 700, 701, 3), (2, 47, 49, 51, 17), (23, 47, 49, 51, 1)], ids=["long rows", "short rows", "planes"]
+)
 def test_outputs_larger_than_the_caches(rng, shape):
     paddings = [(0, 0), *[(2, 1)] * (len(shape) - 2), (0, 0)]
     x = rng.random(shape, np.float32)
@@ -59,6 +61,21 @@ def test_wide_borders(rng, width, channels, mode):
     output, gradient = value_and_gradients(lambda x: ops.pad(x, paddings, mode), [x], upstream)
     np.testing.assert_array_equal(wide(output), reference.pad(wide(x), paddings, mode, 0))
     assert_close(gradient, np.bincount(sources.ravel() + 1, wide(upstream).ravel())[1:].reshape(shape))
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=lambda dtype: dtype.name)
+@pytest.mark.parametrize("mode", BOUNDARIES)
+@pytest.mark.parametrize(("across", "channels"), [((1, 2), 1), ((-2, 3), 3), ((25, -4), 1), ((2, 1), 5)])
+def test_many_short_rows(rng, across, channels, mode, dtype):
+    """The CPU takes them in runs."""
+    shape, paddings = (3, 5, 70, 9, channels), [(0, 0), (2, -1), (11, 3), across, (0, 0)]
+    x = noise(rng, shape, dtype)
+    sources = reference.pad(np.arange(np.prod(shape)).reshape(shape), paddings, mode, -1)
+    upstream = noise(rng, sources.shape, dtype)
+    output, gradient = value_and_gradients(lambda x: ops.pad(x, paddings, mode, 1.5), [x], upstream)
+    np.testing.assert_array_equal(wide(output), reference.pad(wide(x), paddings, mode, 1.5))
+    expected = np.bincount(sources.ravel() + 1, wide(upstream).ravel(), np.prod(shape) + 1)[1:]
+    assert_close(gradient, expected.reshape(shape))
 
 
 def test_complex_gradient():

@@ -5,13 +5,13 @@
 // which is never empty. See Scratch for how those that take one are called.
 
 Status Sample(const Device&, const SampleParams&, const void* images, const void* coords, const void* fill,
-              void* values);
+              void* values, Scratch&);
 Status Splat(const Device&, const SampleParams&, const void* values, const void* coords, void* images,
              Scratch&);
 // The gradient of sum(values * Sample(images, coords)) in each point's coordinates.
 // A null `fill`, here and in Sample, is zero.
 Status CoordGrad(const Device&, const SampleParams&, const void* images, const void* coords, const void* fill,
-                 const void* values, void* gradient);
+                 const void* values, void* gradient, Scratch&);
 // Splat and CoordGrad of the same values, in one pass where that is faster. Neither result is empty.
 Status SampleGrad(const Device&, const SampleParams&, const void* images, const void* coords,
                   const void* fill, const void* values, void* to_images, void* to_coords, Scratch&);
@@ -27,3 +27,5 @@ Status LookupScatter(const Device&, const LookupParams&, const Origin*, const vo
                      void* b, Scratch&);
 
 Status Resize(const Device&, const ResizeParams&, const void* in, void* out, Scratch&);
+
+Status PadAdjoint(const Device&, const PadParams&, const void* padded, void* out);

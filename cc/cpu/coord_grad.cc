@@ -3,6 +3,7 @@
 
 #include "cc/cpu/dots.h"
 #include "cc/cpu/pixel_pairs.h"
+#include "cc/cpu/slabs.h"
 
 WARP_BEGIN_ISA
 namespace warp_ops::cpu::WARP_ISA {
@@ -115,7 +116,11 @@ void FindSlopes(PointBlock<double>& block, const SlopeTensors& tensors) {
 }
 
 Status CoordGrad(const Device& device, const SampleParams& p, const void* images, const void* coords,
-                 const void* fill, const void* values, void* gradient) {
+                 const void* fill, const void* values, void* gradient, Scratch& scratch) {
+  if (PrefersSlabs(p))
+    return RunInSlabs(device, p, SampleJob::kCoordGrad, {images, coords, fill, values, nullptr, gradient},
+                      scratch);
+  if (scratch.measuring()) return {};
   if (p.taps() == 1) {
     memset(gradient, 0, p.batch * p.points * p.rank * SizeOf(AccType(p.dtype)));
     return {};

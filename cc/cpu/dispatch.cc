@@ -62,8 +62,8 @@ bool StreamsSlowly() {
 #endif
 
 Status Sample(const Device& d, const SampleParams& p, const void* images, const void* coords,
-              const void* fill, void* values) {
-  return WARP_DISPATCH(Sample(d, p, images, coords, fill, values));
+              const void* fill, void* values, Scratch& scratch) {
+  return WARP_DISPATCH(Sample(d, p, images, coords, fill, values, scratch));
 }
 
 Status Splat(const Device& d, const SampleParams& p, const void* values, const void* coords, void* images,
@@ -72,8 +72,8 @@ Status Splat(const Device& d, const SampleParams& p, const void* values, const v
 }
 
 Status CoordGrad(const Device& d, const SampleParams& p, const void* images, const void* coords,
-                 const void* fill, const void* values, void* gradient) {
-  return WARP_DISPATCH(CoordGrad(d, p, images, coords, fill, values, gradient));
+                 const void* fill, const void* values, void* gradient, Scratch& scratch) {
+  return WARP_DISPATCH(CoordGrad(d, p, images, coords, fill, values, gradient, scratch));
 }
 
 Status SampleGrad(const Device& d, const SampleParams& p, const void* images, const void* coords,
@@ -108,6 +108,10 @@ Status LookupScatter(const Device& d, const LookupParams& p, const Origin* origi
 
 Status Resize(const Device& d, const ResizeParams& p, const void* in, void* out, Scratch& scratch) {
   return WARP_DISPATCH(Resize(d, p, in, out, scratch));
+}
+
+Status PadAdjoint(const Device& d, const PadParams& p, const void* padded, void* out) {
+  return WARP_DISPATCH(PadAdjoint(d, p, padded, out));
 }
 
 }  // namespace warp_ops::cpu

@@ -14,7 +14,6 @@ namespace warp_ops::cpu {
 
 // Padding moves memory, so the baseline instruction set serves every machine.
 Status Pad(const Device&, const PadParams&, const void* in, const void* constant, void* out);
-Status PadAdjoint(const Device&, const PadParams&, const void* padded, void* out);
 
 namespace baseline {
 #include "cc/core/launchers.inc"

@@ -1,5 +1,6 @@
 // Sample: reads an image at points.
 #include "cc/cpu/pixel_pairs.h"
+#include "cc/cpu/slabs.h"
 
 WARP_BEGIN_ISA
 namespace warp_ops::cpu::WARP_ISA {
@@ -136,7 +137,11 @@ void RunSample(const Device& device, const SampleParams& p, const T* images, con
 }  // namespace
 
 Status Sample(const Device& device, const SampleParams& p, const void* images, const void* coords,
-              const void* fill, void* values) {
+              const void* fill, void* values, Scratch& scratch) {
+  if (PrefersSlabs(p))
+    return RunInSlabs(device, p, SampleJob::kSample, {images, coords, fill, nullptr, values, nullptr},
+                      scratch);
+  if (scratch.measuring()) return {};
   if (p.taps() > 1) {
     DispatchFloat(p.dtype, [&](auto zero) {
       using T = decltype(zero);

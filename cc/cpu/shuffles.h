@@ -159,6 +159,25 @@ struct AlternateFours {
   static constexpr int From(int i) { return (i / 4 * 2 + kOdd) * 4 + i % 4; }
 };
 
+// Transposes as many vectors as each has lanes.
+template <class V, int N>
+WARP_INLINE void Transpose(V (&v)[N]) {
+  WARP_FULL_UNROLL
+  for (int i = 0; i < N; i += 4) TransposeFours<4>(v[i], v[i + 1], v[i + 2], v[i + 3], v + i);
+  WARP_FULL_UNROLL
+  for (int groups = N / 4; groups > 1; groups /= 2) {
+    V in[N];
+    WARP_FULL_UNROLL
+    for (int i = 0; i < N; ++i) in[i] = v[i];
+    WARP_FULL_UNROLL
+    for (int i = 0; i < N / 2; ++i) {
+      const int from = i / 4 * 8 + i % 4;
+      v[i] = Shuffle<N, AlternateFours<0>>(in[from], in[from + 4]);
+      v[i + N / 2] = Shuffle<N, AlternateFours<1>>(in[from], in[from + 4]);
+    }
+  }
+}
+
 // Lane j of out[k] is at(j)[k], for k below kCount. It reads four elements at each address, or else eight.
 template <int kCount, class At, int N = kLanes<float>>
 WARP_INLINE void LoadTransposed(const At& at, Vec<float, N>* out) {

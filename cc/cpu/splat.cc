@@ -2,6 +2,7 @@
 // blocks of points that reach it, in order, and adds only the taps that it owns.
 #include "cc/cpu/coord_grad.h"
 #include "cc/cpu/pixel_pairs.h"
+#include "cc/cpu/slabs.h"
 
 WARP_BEGIN_ISA
 namespace warp_ops::cpu::WARP_ISA {
@@ -269,25 +270,35 @@ void RunSplat(const Device& device, const SampleParams& p, const T* values, cons
               });
 }
 
+void DispatchSplat(const Device& device, const SampleParams& p, const void* values, const void* coords,
+                   void* images, const SlopeTensors* slopes, Scratch& scratch) {
+  DispatchFloat(p.dtype, [&](auto zero) {
+    using T = decltype(zero);
+    RunSplat(device, p, static_cast<const T*>(values), static_cast<const Acc<T>*>(coords),
+             static_cast<T*>(images), slopes, scratch);
+  });
+}
+
 }  // namespace
 
 Status Splat(const Device& device, const SampleParams& p, const void* values, const void* coords,
              void* images, Scratch& scratch) {
-  return WARP_ISA::SampleGrad(device, p, nullptr, coords, nullptr, values, images, nullptr, scratch);
+  if (PrefersSlabs(p))
+    return RunInSlabs(device, p, SampleJob::kSplat, {nullptr, coords, nullptr, values, images, nullptr},
+                      scratch);
+  DispatchSplat(device, p, values, coords, images, nullptr, scratch);
+  return {};
 }
 
 Status SampleGrad(const Device& device, const SampleParams& p, const void* images, const void* coords,
                   const void* fill, const void* values, void* to_images, void* to_coords, Scratch& scratch) {
+  if (PrefersSlabs(p))
+    return RunInSlabs(device, p, SampleJob::kSampleGrad, {images, coords, fill, values, to_images, to_coords},
+                      scratch);
   const SlopeTensors slopes{images, fill, values, to_coords};
-  const bool fused = to_coords && p.taps() > 1;
-  if (to_coords && !fused)
-    WARP_RETURN_IF_ERROR(WARP_ISA::CoordGrad(device, p, images, coords, fill, values, to_coords));
-  DispatchFloat(p.dtype, [&](auto zero) {
-    using T = decltype(zero);
-    RunSplat(device, p, static_cast<const T*>(values), static_cast<const Acc<T>*>(coords),
-             static_cast<T*>(to_images), fused ? &slopes : nullptr, scratch);
-  });
-  return {};
+  const bool fused = p.taps() > 1;
+  DispatchSplat(device, p, values, coords, to_images, fused ? &slopes : nullptr, scratch);
+  return fused ? Status{} : WARP_ISA::CoordGrad(device, p, images, coords, fill, values, to_coords, scratch);
 }
 
 }  // namespace warp_ops::cpu::WARP_ISA

@@ -62,7 +62,8 @@ Status Run(const Device& device, const SampleParams& p, const T* images, const A
 }  // namespace
 
 Status CoordGrad(const Device& device, const SampleParams& p, const void* images, const void* coords,
-                 const void* fill, const void* values, void* gradient) {
+                 const void* fill, const void* values, void* gradient, Scratch& scratch) {
+  if (scratch.measuring()) return {};
   if (p.taps() == 1) return Zero(device, gradient, p.batch * p.points * p.rank * SizeOf(AccType(p.dtype)));
   return DispatchFloat(p.dtype, [&](auto zero) {
     using T = decltype(zero);

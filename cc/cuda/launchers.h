@@ -13,7 +13,6 @@ namespace warp_ops::cuda {
 #include "cc/core/launchers.inc"
 
 Status Pad(const Device&, const PadParams&, const void* in, const void* constant, void* out);
-Status PadAdjoint(const Device&, const PadParams&, const void* padded, void* out);
 
 // As in cc/cpu/device.h, for the functors of cc/core that for_each.cu lists.
 template <class F>

@@ -163,7 +163,8 @@ Status RunSample(const Device& device, const SampleParams& p, const T* images, c
 }  // namespace
 
 Status Sample(const Device& device, const SampleParams& p, const void* images, const void* coords,
-              const void* fill, void* values) {
+              const void* fill, void* values, Scratch& scratch) {
+  if (scratch.measuring()) return {};
   if (p.taps() == 1) {
     if (p.dtype == DType::kFloat64)
       return RunNearest<uint64_t, double>(device, p, images, coords, fill, values);

@@ -193,8 +193,7 @@ Status SampleGrad(const Device& device, const SampleParams& p, const void* image
                   const void* fill, const void* values, void* to_images, void* to_coords, Scratch& scratch) {
   if (FindsSlopes(device, p))
     return RunAnyType(device, p, values, coords, to_images, true, {images, fill, to_coords}, scratch);
-  if (!scratch.measuring())
-    WARP_RETURN_IF_ERROR(CoordGrad(device, p, images, coords, fill, values, to_coords));
+  WARP_RETURN_IF_ERROR(CoordGrad(device, p, images, coords, fill, values, to_coords, scratch));
   return Splat(device, p, values, coords, to_images, scratch);
 }
 

@@ -14,7 +14,7 @@ struct SampleOp {
   using Params = SampleParams;
   template <class D>
   static Status Run(const D& device, const Params& p, const Buffers& b, Scratch& scratch) {
-    return scratch.measuring() ? Status{} : Sample(device, p, b.in[0], b.in[1], b.in[2], b.out[0]);
+    return Sample(device, p, b.in[0], b.in[1], b.in[2], b.out[0], scratch);
   }
 };
 
@@ -30,8 +30,7 @@ struct CoordGradOp {
   using Params = SampleParams;
   template <class D>
   static Status Run(const D& device, const Params& p, const Buffers& b, Scratch& scratch) {
-    return scratch.measuring() ? Status{}
-                               : CoordGrad(device, p, b.in[0], b.in[1], b.in[2], b.in[3], b.out[0]);
+    return CoordGrad(device, p, b.in[0], b.in[1], b.in[2], b.in[3], b.out[0], scratch);
   }
 };
 
@@ -45,9 +44,7 @@ struct SampleGradOp {
     if (to_images && to_coords)
       return SampleGrad(device, p, b.in[0], b.in[1], b.in[2], b.in[3], b.out[0], b.out[1], scratch);
     if (to_images) return Splat(device, p, b.in[3], b.in[1], b.out[0], scratch);
-    return !to_coords || scratch.measuring()
-               ? Status{}
-               : CoordGrad(device, p, b.in[0], b.in[1], b.in[2], b.in[3], b.out[1]);
+    return to_coords ? CoordGrad(device, p, b.in[0], b.in[1], b.in[2], b.in[3], b.out[1], scratch) : Status{};
   }
 };
 
@@ -67,8 +64,7 @@ struct ResamplerOp {
         if (!scratch.measuring())
           WARP_RETURN_IF_ERROR(ForEach(device, count, Cast<T, float>{static_cast<const T*>(b.in[1]), wide}));
       }
-      if (!kGradient)
-        return scratch.measuring() ? Status{} : Sample(device, p, b.in[0], coords, nullptr, b.out[0]);
+      if (!kGradient) return Sample(device, p, b.in[0], coords, nullptr, b.out[0], scratch);
       void* slopes = kHalf && wide ? wide + count : b.out[1];
       WARP_RETURN_IF_ERROR(
           SampleGradOp::Run(device, p, {{b.in[0], coords, nullptr, b.in[2]}, {b.out[0], slopes}}, scratch));

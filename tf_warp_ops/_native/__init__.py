@@ -23,7 +23,8 @@ def _is_scattered_over_planes(images: tf.Tensor, coords: tf.Tensor, how: Samplin
 
 
 def sample(images: tf.Tensor, coords: tf.Tensor, fill: tf.Tensor, size: Sequence[Dim], how: Sampling) -> tf.Tensor:
-    if _is_scattered_over_planes(images, coords, how):
+    # The CPU's kernels transpose for themselves, a slab at a time, which is faster.
+    if _is_scattered_over_planes(images, coords, how) and tf.config.get_visible_devices("GPU"):
         last = how._replace(data_format=CHANNELS_LAST)
         return from_channels_last(
             sample(to_channels_last(images, CHANNELS_FIRST), coords, fill, size, last), CHANNELS_FIRST
