@@ -25,14 +25,16 @@ NETWORKS = {
 }
 
 
+def _correlation(window, planes, **options):
+    """A function of channels_last maps, which runs on planes if asked."""
+    if planes:
+        return lambda a, b: last(ops.correlation(first(a), first(b), window, data_format="channels_first", **options))
+    return lambda a, b: ops.correlation(a, b, window, **options)
+
+
 def _check_correlation(rng, shape, dtype, window, planes=False, **options):
     a, b = noise(rng, shape, dtype), noise(rng, shape, dtype)
-
-    def function(a, b):
-        if planes:
-            return last(ops.correlation(first(a), first(b), window, data_format="channels_first", **options))
-        return ops.correlation(a, b, window, **options)
-
+    function = _correlation(window, planes, **options)
     assert function(a, b).dtype == dtype
     assert_close(function(a, b), reference.correlation(a, b, window, **options))
     assert_adjoint(rng, lambda x: function(x, b), a)
@@ -156,14 +158,9 @@ def test_correlation_cost_sweep(seed, backend):
 @pytest.mark.parametrize("poison", [np.nan, np.inf])
 @pytest.mark.parametrize("planes", [False, True])
 def test_a_non_finite_pixel_stays_in_its_window(planes, poison, channels, dtype):
-    def function(a, b):
-        if planes:
-            return last(ops.correlation(first(a), first(b), 1, data_format="channels_first"))
-        return ops.correlation(a, b, 1)
-
     a, b = np.ones((2, 1, 6, 24, channels), dtype)
     a[0, 0, 0, 1] = b[0, 3, 12, 2] = poison
-    actual = value_and_gradients(function, [a, b], tf.ones([1, 6, 24, 9], dtype))
+    actual = value_and_gradients(_correlation(1, planes), [a, b], tf.ones([1, 6, 24, 9], dtype))
     assert [np.sum(~np.isfinite(x)) for x in actual] == [4 + 9, 9, 4]
     np.testing.assert_array_equal(actual[0][0, 0, 0], [0, 0, 0, 0, poison, poison, 0, poison, poison])
 

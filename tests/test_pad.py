@@ -7,6 +7,17 @@ from tests import reference
 from tests.support import BOUNDARIES, FLOATS, assert_close, noise, value_and_gradients, wide
 
 
+def _check_pad(rng, shape, dtype, paddings, mode, **options):
+    x, size = noise(rng, shape, dtype), np.prod(shape)
+    sources = reference.pad(np.arange(size).reshape(shape), paddings, mode, -1)
+    upstream = noise(rng, sources.shape, dtype)
+    output, gradient = value_and_gradients(lambda x: ops.pad(x, paddings, mode, **options), [x], upstream)
+    np.testing.assert_array_equal(
+        wide(output), reference.pad(wide(x), paddings, mode, options.get("constant_value", 0))
+    )
+    assert_close(gradient, np.bincount(sources.ravel() + 1, wide(upstream).ravel(), size + 1)[1:].reshape(shape))
+
+
 @pytest.mark.parametrize("mode", BOUNDARIES)
 @pytest.mark.parametrize("seed", range(16))
 def test_agrees_with_numpy(seed, mode, backend):
@@ -16,14 +27,7 @@ def test_agrees_with_numpy(seed, mode, backend):
     paddings = rng.integers(-(shape // 2), 2 * shape + 2 if rank < 5 else 3, (2, rank)).T * (
         rng.random((rank, 1)) < 0.7
     )
-    x = noise(rng, shape, dtype)
-    sources = reference.pad(np.arange(shape.prod()).reshape(shape), paddings, mode, -1)
-    upstream = noise(rng, sources.shape, dtype)
-    output, gradient = value_and_gradients(lambda x: ops.pad(x, paddings, mode, 1.5), [x], upstream)
-    np.testing.assert_array_equal(wide(output), reference.pad(wide(x), paddings, mode, 1.5))
-    assert_close(
-        gradient, np.bincount(sources.ravel() + 1, wide(upstream).ravel(), shape.prod() + 1)[1:].reshape(shape)
-    )
+    _check_pad(rng, shape, dtype, paddings, mode, constant_value=1.5)
 
 
 @pytest.mark.parametrize(
@@ -54,13 +58,7 @@ def test_outputs_larger_than_the_caches(rng, shape):
 @pytest.mark.parametrize("mode", BOUNDARIES)
 @pytest.mark.parametrize(("width", "channels"), [(100, 1), (128, 4), (256, 4), (257, 3), (300, 1), (60, 20), (2, 1100)])
 def test_wide_borders(rng, width, channels, mode):
-    shape, paddings = (3, 290, channels), [(1, 1), (width, width - 1), (0, 0)]
-    x = noise(rng, shape, tf.float32)
-    sources = reference.pad(np.arange(np.prod(shape)).reshape(shape), paddings, mode, -1)
-    upstream = noise(rng, sources.shape, tf.float32)
-    output, gradient = value_and_gradients(lambda x: ops.pad(x, paddings, mode), [x], upstream)
-    np.testing.assert_array_equal(wide(output), reference.pad(wide(x), paddings, mode, 0))
-    assert_close(gradient, np.bincount(sources.ravel() + 1, wide(upstream).ravel())[1:].reshape(shape))
+    _check_pad(rng, (3, 290, channels), tf.float32, [(1, 1), (width, width - 1), (0, 0)], mode)
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=lambda dtype: dtype.name)
@@ -68,14 +66,9 @@ def test_wide_borders(rng, width, channels, mode):
 @pytest.mark.parametrize(("across", "channels"), [((1, 2), 1), ((-2, 3), 3), ((25, -4), 1), ((2, 1), 5)])
 def test_many_short_rows(rng, across, channels, mode, dtype):
     """The CPU takes them in runs."""
-    shape, paddings = (3, 5, 70, 9, channels), [(0, 0), (2, -1), (11, 3), across, (0, 0)]
-    x = noise(rng, shape, dtype)
-    sources = reference.pad(np.arange(np.prod(shape)).reshape(shape), paddings, mode, -1)
-    upstream = noise(rng, sources.shape, dtype)
-    output, gradient = value_and_gradients(lambda x: ops.pad(x, paddings, mode, 1.5), [x], upstream)
-    np.testing.assert_array_equal(wide(output), reference.pad(wide(x), paddings, mode, 1.5))
-    expected = np.bincount(sources.ravel() + 1, wide(upstream).ravel(), np.prod(shape) + 1)[1:]
-    assert_close(gradient, expected.reshape(shape))
+    _check_pad(
+        rng, (3, 5, 70, 9, channels), dtype, [(0, 0), (2, -1), (11, 3), across, (0, 0)], mode, constant_value=1.5
+    )
 
 
 def test_complex_gradient():
