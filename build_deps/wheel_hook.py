@@ -28,7 +28,7 @@ def _users_tensorflow() -> configure.TensorFlow | None:
         return None
 
 
-class WheelHook(BuildHookInterface):  # type: ignore[type-arg]
+class WheelHook(BuildHookInterface):
     def dependencies(self) -> list[str]:
         return [] if _users_tensorflow() else ["tensorflow"]
 

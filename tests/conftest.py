@@ -8,6 +8,7 @@ import contextlib
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.python.framework.config import disable_op_determinism
 
 import tf_warp_ops
 
@@ -51,3 +52,10 @@ def rng():
 def backend(request):
     with tf_warp_ops.portable() if request.param == "portable" else contextlib.nullcontext():
         yield request.param
+
+
+@pytest.fixture
+def deterministic():
+    tf.config.experimental.enable_op_determinism()
+    yield
+    disable_op_determinism()

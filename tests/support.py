@@ -12,6 +12,7 @@ import tensorflow as tf
 from tensorflow.python.framework import op_def_registry
 
 import tf_warp_ops
+from tf_warp_ops._core import library
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT / "tests/data"
@@ -102,13 +103,30 @@ def check_gradients(rng, function, inputs, order=2):
         )
 
 
+def repeatable(function, runs=6):
+    results = [tf.nest.flatten(function()) for _ in range(runs)]
+    assert len({b"".join(x.numpy().tobytes() for x in result) for result in results}) == 1
+    return results[0]
+
+
+def every_refusal(rows):
+    """Parametrises a test over rows of an error's type, a pattern of its message, and a call that raises it."""
+    return pytest.mark.parametrize(("error", "message", "call"), rows, ids=[row[1] for row in rows])
+
+
+def assert_refused_at_run_time(message, function, inputs):
+    traced = tf.function(function, input_signature=[tf.TensorSpec([None] * x.ndim, x.dtype) for x in inputs])
+    with pytest.raises(tf.errors.InvalidArgumentError, match=rf"\b{message}\b"):
+        traced(*inputs)
+
+
 def op_types(graph_def):
     return {node.op for node in [*graph_def.node, *(node for f in graph_def.library.function for node in f.node_def)]}
 
 
 def op_definitions():
     """Those of every raw op, by name."""
-    names = [name for name in vars(tf_warp_ops._library.ops) if name.startswith("WarpOps")]
+    names = [name for name in vars(library.ops) if name.startswith("WarpOps")]
     return {name: op_def_registry.get(name) for name in sorted(names)}
 
 

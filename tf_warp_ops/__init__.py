@@ -6,14 +6,15 @@ if importlib.util.find_spec("tensorflow") is None:
     raise ImportError("tf_warp_ops needs TensorFlow: pip install tensorflow (or tensorflow-cpu).")
 
 from tf_warp_ops import layers
-from tf_warp_ops._backend import portable
-from tf_warp_ops._coordinates import affine_grid, flow_to_coords, inside_mask
-from tf_warp_ops._correlation import correlation, correlation_cost, correlation_lookup
-from tf_warp_ops._forward_warp import forward_warp
-from tf_warp_ops._library import build_info
-from tf_warp_ops._pad import pad
-from tf_warp_ops._resize import resize, resize_bilinear, resize_flow
-from tf_warp_ops._sampling import bilinear_sampler, grid_sample, resampler, sample, splat, transform, warp
+from tf_warp_ops._core.backend import portable
+from tf_warp_ops._core.library import build_info
+from tf_warp_ops._ops.correlation.functions import correlation, correlation_cost
+from tf_warp_ops._ops.lookup.functions import correlation_lookup
+from tf_warp_ops._ops.pad.functions import pad
+from tf_warp_ops._ops.resize.functions import resize, resize_bilinear, resize_flow
+from tf_warp_ops._ops.sampling.coordinates import affine_grid, flow_to_coords, inside_mask
+from tf_warp_ops._ops.sampling.forward_warp import forward_warp
+from tf_warp_ops._ops.sampling.functions import bilinear_sampler, grid_sample, resampler, sample, splat, transform, warp
 
 __version__ = "0.1.0"
 

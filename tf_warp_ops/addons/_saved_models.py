@@ -6,37 +6,41 @@ from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
-from tensorflow.python.framework import op_def_registry
+from tensorflow.python.framework.op_def_registry import get as op_definition
 
-from tf_warp_ops import _correlation, _library, _native, _sampling
-from tf_warp_ops._native.gradients import Gradients, attributes
-from tf_warp_ops._native.vectorize import register_batched
-from tf_warp_ops._options import CHANNELS_FIRST, CHANNELS_LAST, Sampling
-from tf_warp_ops._shapes import cast, from_channels_last, sum_type
+from tf_warp_ops._core import library
+from tf_warp_ops._core.gradients import Gradients, attributes, register_gradient
+from tf_warp_ops._core.shapes import cast, from_channels_last, sum_type
+from tf_warp_ops._core.types import CHANNELS_FIRST, CHANNELS_LAST
+from tf_warp_ops._core.vectorize import register_batched
+from tf_warp_ops._ops.correlation.native import window_dot
+from tf_warp_ops._ops.correlation.options import cost_options
+from tf_warp_ops._ops.sampling.functions import read
+from tf_warp_ops._ops.sampling.options import Sampling
 
 _COST = ("kernel_size", "max_displacement", "stride_1", "stride_2", "pad")
 Forward = Callable[[Any, tf.Tensor, tf.Tensor], tf.Tensor]
 
 
 def _resample(_op: Any, data: tf.Tensor, warp: tf.Tensor) -> tf.Tensor:
-    return _sampling.read(data, cast(warp, sum_type(data.dtype)), Sampling())
+    return read(data, cast(warp, sum_type(data.dtype)), Sampling())
 
 
 def _correlate(op: Any, a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
     """The raw op's result is channels-first whatever its inputs are."""
     first = op.get_attr("data_format") in (b"NCHW", "NCHW")
-    volume = _native.window_dot(
-        a, b, _correlation.cost_options(**attributes(op, _COST), data_format=CHANNELS_FIRST if first else CHANNELS_LAST)
+    volume = window_dot(
+        a, b, cost_options(**attributes(op, _COST), data_format=CHANNELS_FIRST if first else CHANNELS_LAST)
     )
     return volume if first else from_channels_last(tf.ensure_shape(volume, [None] * 4), CHANNELS_FIRST)
 
 
 def _register(name: str, forward: Forward, backward: Any, names: tuple[str, ...]) -> None:
-    @tf.RegisterGradient(name)
+    @register_gradient(name)
     def gradient(op: Any, grad: tf.Tensor) -> Gradients:
         return list(backward(*op.inputs, grad, **attributes(op, names)))
 
-    @tf.RegisterGradient(f"{name}Grad")
+    @register_gradient(f"{name}Grad")
     def second_gradient(op: Any, *grads: tf.Tensor | None) -> Gradients:
         inputs = [tf.identity(x) for x in op.inputs]  # Distinct, even if the op was given one tensor twice.
         with tf.GradientTape() as outer:
@@ -55,10 +59,10 @@ def _register(name: str, forward: Forward, backward: Any, names: tuple[str, ...]
 ops: Any = None
 """The wrappers of the four ops; None without the native library, or if Addons itself has defined them."""
 if (
-    _library.ops is not None
-    and op_def_registry.get("Addons>Resampler") is None
-    and op_def_registry.get("Addons>CorrelationCost") is None
+    library.ops is not None
+    and op_definition("Addons>Resampler") is None
+    and op_definition("Addons>CorrelationCost") is None
 ):
-    ops = _library.load_addons_ops()
+    ops = library.load_addons_ops()
     _register("Addons>Resampler", _resample, ops.addons_resampler_grad, ())
     _register("Addons>CorrelationCost", _correlate, ops.addons_correlation_cost_grad, (*_COST, "data_format"))

@@ -1,6 +1,6 @@
 """`tfa.image`."""
 
-from tf_warp_ops._sampling import resampler
+from tf_warp_ops._ops.sampling.functions import resampler
 from tf_warp_ops.addons.image import transform_ops, translate_ops
 from tf_warp_ops.addons.image._flow import dense_image_warp, interpolate_bilinear
 from tf_warp_ops.addons.image.transform_ops import (

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import tensorflow as tf
 
-from tf_warp_ops import _arguments as args
-from tf_warp_ops._arguments import TensorLike, public
-from tf_warp_ops._options import CHANNELS_LAST, Sampling
-from tf_warp_ops._sampling import read
+from tf_warp_ops._core import arguments as args
+from tf_warp_ops._core.public import public
+from tf_warp_ops._core.types import CHANNELS_LAST, Indexing, TensorLike
+from tf_warp_ops._ops.sampling.functions import read
+from tf_warp_ops._ops.sampling.options import Sampling
 
 
-@public("Warp")
+@public
 def dense_image_warp(image: TensorLike, flow: TensorLike, name: str | None = None) -> tf.Tensor:
     """`out[p] = image[p - flow[p]]`, for `image` `[N, H, W, C]` and `flow` `[N, H, W, 2]` holding `(y, x)`.
 
@@ -24,9 +25,9 @@ def dense_image_warp(image: TensorLike, flow: TensorLike, name: str | None = Non
     )
 
 
-@public("Sample")
+@public
 def interpolate_bilinear(
-    grid: TensorLike, query_points: TensorLike, indexing: str = "ij", name: str | None = None
+    grid: TensorLike, query_points: TensorLike, indexing: Indexing = "ij", name: str | None = None
 ) -> tf.Tensor:
     """Reads `grid` `[N, H, W, C]` at `query_points` `[N, Q, 2]`, clamped to its edges, giving `[N, Q, C]`.
 

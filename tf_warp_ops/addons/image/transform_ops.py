@@ -7,21 +7,27 @@ input point that it shows. Images are `[H, W]`, `[H, W, C]` or `[N, H, W, C]`, a
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Literal, TypeAlias
 
 import tensorflow as tf
 
-from tf_warp_ops import _arguments as args
-from tf_warp_ops._arguments import TensorLike, choice, public, words
-from tf_warp_ops._options import Sampling
-from tf_warp_ops._sampling import read
-from tf_warp_ops._shapes import cast, dims, sum_type
+from tf_warp_ops._core import arguments as args
+from tf_warp_ops._core.arguments import choice, choices
+from tf_warp_ops._core.public import public
+from tf_warp_ops._core.shapes import cast, dims, sum_type
+from tf_warp_ops._core.types import SizeLike, TensorLike
+from tf_warp_ops._ops.sampling.functions import read
+from tf_warp_ops._ops.sampling.options import Sampling
 
-_INTERPOLATIONS = words(nearest="nearest_away", bilinear="linear")
-_FILL_MODES = words("constant", "wrap", reflect="symmetric", nearest="edge")
+Interpolation: TypeAlias = Literal["nearest", "bilinear", "NEAREST", "BILINEAR"]
+FillMode: TypeAlias = Literal["constant", "reflect", "wrap", "nearest", "CONSTANT", "REFLECT", "WRAP", "NEAREST"]
+
+_INTERPOLATIONS = choices(Interpolation, nearest="nearest_away", bilinear="linear")
+_FILL_MODES = choices(FillMode, reflect="symmetric", nearest="edge")
 
 
 def rows(name: str, value: TensorLike, *shape: int) -> tf.Tensor:
-    """One item of `shape`, or a batch of them, as a float batch."""
+    """One array of `shape`, or a batch of them, as a float batch."""
     x = args.real(name, value)
     if x.shape.rank is None:
         x = tf.reshape(x, [-1, *shape])
@@ -49,13 +55,13 @@ def _from_batch(batch: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
     return batch if rank == 4 else batch[0] if rank == 3 else batch[0, ..., 0]
 
 
-@public("Transform")
+@public
 def transform(
     images: TensorLike,
     transforms: TensorLike,
-    interpolation: str = "nearest",
-    fill_mode: str = "constant",
-    output_shape: TensorLike = None,
+    interpolation: Interpolation = "nearest",
+    fill_mode: FillMode = "constant",
+    output_shape: SizeLike | None = None,
     name: str | None = None,
     fill_value: TensorLike = 0.0,
 ) -> tf.Tensor:
@@ -67,18 +73,20 @@ def transform(
     >>> tfa.image.transform([[1, 2, 4]], [1, 0, 1, 0, 1, 0, 0, 0]).numpy().tolist()
     [[2, 4, 0]]
     """
-    how = Sampling(
+    options = Sampling(
         choice("interpolation", interpolation, _INTERPOLATIONS), choice("fill_mode", fill_mode, _FILL_MODES), "matrix"
     )
     images = args.real("images", images)
     if not images.dtype.is_floating:
         fill_value = (
-            tf.cast(fill_value, tf.bool) if images.dtype.is_bool else tf.saturate_cast(fill_value, images.dtype)
+            tf.cast(args.real("fill_value", fill_value), tf.bool)
+            if images.dtype.is_bool
+            else tf.saturate_cast(fill_value, images.dtype)
         )
     result = read(
         _to_batch(images),
         flat_transforms_to_matrices(transforms),
-        how,
+        options,
         fill_value,
         output_shape,
         ("images", "transforms"),
@@ -91,12 +99,12 @@ def transform(
     return _from_batch(result, images)
 
 
-@public("Transform")
+@public
 def rotate(
     images: TensorLike,
     angles: TensorLike,
-    interpolation: str = "nearest",
-    fill_mode: str = "constant",
+    interpolation: Interpolation = "nearest",
+    fill_mode: FillMode = "constant",
     name: str | None = None,
     fill_value: TensorLike = 0.0,
 ) -> tf.Tensor:
@@ -112,7 +120,7 @@ def rotate(
     )
 
 
-@public()
+@public
 def angles_to_projective_transforms(
     angles: TensorLike, image_height: TensorLike, image_width: TensorLike, name: str | None = None
 ) -> tf.Tensor:
@@ -123,12 +131,15 @@ def angles_to_projective_transforms(
     """
     angles = rows("angles", angles)
     cos, sin, zeros = tf.cos(angles), tf.sin(angles), tf.zeros_like(angles)
-    right, bottom = tf.cast(image_width, angles.dtype) - 1, tf.cast(image_height, angles.dtype) - 1
+    right, bottom = (
+        tf.cast(args.real("image_width", image_width), angles.dtype) - 1,
+        tf.cast(args.real("image_height", image_height), angles.dtype) - 1,
+    )
     x_shift, y_shift = (right - (cos * right - sin * bottom)) / 2, (bottom - (sin * right + cos * bottom)) / 2
     return tf.stack([cos, -sin, x_shift, sin, cos, y_shift, zeros, zeros], 1)
 
 
-@public()
+@public
 def flat_transforms_to_matrices(transforms: TensorLike, name: str | None = None) -> tf.Tensor:
     """Flat transforms `[8]` or `[N, 8]` as matrices `[N, 3, 3]`.
 
@@ -139,7 +150,7 @@ def flat_transforms_to_matrices(transforms: TensorLike, name: str | None = None)
     return tf.reshape(tf.concat([flat, tf.ones_like(flat[:, :1])], 1), [-1, 3, 3])
 
 
-@public()
+@public
 def matrices_to_flat_transforms(transform_matrices: TensorLike, name: str | None = None) -> tf.Tensor:
     """Matrices `[3, 3]` or `[N, 3, 3]` as flat transforms `[N, 8]`, divided by their last entry.
 
@@ -150,7 +161,7 @@ def matrices_to_flat_transforms(transform_matrices: TensorLike, name: str | None
     return flat[:, :8] / flat[:, 8:]
 
 
-@public()
+@public
 def compose_transforms(transforms: Sequence[TensorLike], name: str | None = None) -> tf.Tensor:
     """The flat transform `[N, 8]` that applies each of `transforms` in turn.
 

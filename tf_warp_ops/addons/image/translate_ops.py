@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import tensorflow as tf
 
-from tf_warp_ops._arguments import TensorLike, public
-from tf_warp_ops.addons.image.transform_ops import rows, transform
+from tf_warp_ops._core.public import public
+from tf_warp_ops._core.types import TensorLike
+from tf_warp_ops.addons.image.transform_ops import FillMode, Interpolation, rows, transform
 
 
-@public()
+@public
 def translations_to_projective_transforms(translations: TensorLike, name: str | None = None) -> tf.Tensor:
     """The flat transforms `[N, 8]` that `translate` applies, for `(dx, dy)` or `[N, 2]`.
 
@@ -20,12 +21,12 @@ def translations_to_projective_transforms(translations: TensorLike, name: str | 
     return tf.stack([ones, zeros, -dx, zeros, ones, -dy, zeros, zeros], 1)
 
 
-@public("Transform")
+@public
 def translate(
     images: TensorLike,
     translations: TensorLike,
-    interpolation: str = "nearest",
-    fill_mode: str = "constant",
+    interpolation: Interpolation = "nearest",
+    fill_mode: FillMode = "constant",
     name: str | None = None,
     fill_value: TensorLike = 0.0,
 ) -> tf.Tensor:

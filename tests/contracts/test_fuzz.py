@@ -1,0 +1,168 @@
+"""Whatever a public function or a raw op is given, it returns the right result or raises a clear error."""
+
+import os
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from hypothesis import HealthCheck, event, given, settings
+from hypothesis import strategies as st
+from tensorflow.python.eager import context, execute
+from tensorflow.python.framework import op_callbacks, op_def_registry
+
+import tf_warp_ops as ops
+import tf_warp_ops.addons
+from tests.calls import CALLS, FUZZED, make_call
+from tests.support import BOUNDARIES, assert_all_close, op_definitions, value_and_gradients
+
+fuzz = settings(
+    max_examples=int(os.environ.get("FUZZ_EXAMPLES", 60)),
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+REFUSED = (ValueError, TypeError, tf.errors.InvalidArgumentError)
+# Between the small ones and these lie sizes that are merely slow.
+ENORMOUS = [2**41, -(2**41), 2**62, 2**63 - 1, -(2**63)]
+WILD = [np.nan, np.inf, -np.inf, 1e30, -3 * 2.0**40, 2.0**31, -(2.0**31)]
+integers = st.one_of(st.integers(-2, 5), st.sampled_from(ENORMOUS))
+shapes = st.lists(st.integers(0, 4), max_size=6)
+
+
+class Arguments:
+    """Draws arguments that are mostly valid, so that a call gets past its first check."""
+
+    def __init__(self, data):
+        self.draw = data.draw
+        self.rng = np.random.default_rng(self.draw(st.integers(0, 99)))
+
+    def mostly(self, value, other):
+        return self.draw(other) if self.draw(st.integers(0, 11)) == 11 else value
+
+    def size(self, count, least=0):
+        return [self.draw(st.sampled_from([3, 1, 2, 5, least])) for _ in range(count)]
+
+    def integer(self, *choices):
+        return self.mostly(self.draw(st.sampled_from(choices)), integers)
+
+    def word(self, *choices):
+        return self.mostly(self.draw(st.sampled_from(choices)), st.sampled_from(["", "other", None, 3]))
+
+    def tensor(self, *shape):
+        return self.rng.standard_normal(self.mostly(shape, shapes))
+
+    def coords(self, *shape):
+        x = np.round(self.tensor(*shape) * 12) / 4
+        return np.where(self.rng.random(x.shape) < 0.1, self.rng.choice(WILD, x.shape), x)
+
+    def image_and_flow(self, rank=None):
+        """Images of `rank` spatial axes, or of 1 to 3, a flow for them, and that rank."""
+        rank = rank or self.draw(st.integers(1, 3))
+        batch, channels, *size = self.size(2 + rank)
+        return self.tensor(batch, *size, channels), self.coords(self.mostly(batch, st.just(1)), *size, rank), rank
+
+    def sizes(self, count):
+        return self.mostly([self.integer(1, 2, 7) for _ in range(count)], st.lists(integers, max_size=4))
+
+
+@pytest.mark.parametrize("name", FUZZED)
+@fuzz
+@given(st.data())
+def test_public_function(name, data):
+    tensors, options = FUZZED[name](Arguments(data))
+    function = lambda *xs: getattr(ops, name)(*xs, **options)  # noqa: E731
+    try:
+        actual = value_and_gradients(function, tensors)
+    except REFUSED as error:
+        event("refused")
+        assert len(str(error)) > 20
+        return
+    with ops.portable():
+        expected = value_and_gradients(function, tensors)
+    assert_all_close(
+        actual, [tf.zeros_like(x) if y is None else y for x, y in zip(actual, expected, strict=True)], 1e-9
+    )
+
+
+@pytest.fixture(scope="module")
+def valid_calls():
+    """A valid call of every raw op, as (inputs, attributes), recorded from the public functions and their gradients."""
+    calls = {}
+
+    def record(op_type, inputs, attributes, *_args, **_kwargs):
+        calls.setdefault(op_type, []).append((list(inputs), dict(zip(attributes[::2], attributes[1::2], strict=True))))
+
+    raw, (images, flow) = tf_warp_ops.addons._saved_models.ops, make_call("warp")[1]
+    op_callbacks.add_op_callback(record)
+    try:
+        for name in CALLS:
+            value_and_gradients(*make_call(name))
+        value_and_gradients(raw.addons_resampler, [images, flow])
+        value_and_gradients(lambda a, b: raw.addons_correlation_cost(a, b, 1, 2, 1, 1, 2), [images, images])
+    finally:
+        op_callbacks.remove_op_callback(record)
+    return calls
+
+
+def _spoil_input(a, x):
+    if x.dtype.is_integer:
+        values = [a.draw(integers) if a.draw(st.booleans()) else n for n in x.numpy().ravel().tolist()]
+        return tf.constant(np.resize(np.int64(values), a.mostly(x.shape, shapes)))
+    shape = [a.draw(st.sampled_from([n, n, 0, 1, n + 1])) for n in x.shape]
+    return tf.cast(a.coords(*shape), x.dtype)
+
+
+def _spoil_attribute(a, value):
+    if isinstance(value, str | bytes):
+        return a.draw(
+            st.sampled_from(
+                ["", "channels_first", "NCHW", "flow", "matrix", "cubic", "nearest", "corners", "negated", *BOUNDARIES]
+            )
+        )
+    if isinstance(value, list | tuple):
+        return a.draw(
+            st.one_of(st.lists(integers, max_size=5), st.lists(integers, min_size=len(value), max_size=len(value)))
+        )
+    return not value if isinstance(value, bool) else a.draw(integers)
+
+
+@pytest.mark.parametrize(
+    "op",
+    [
+        *op_definitions(),
+        *(f"Addons>{name}{suffix}" for name in ("Resampler", "CorrelationCost") for suffix in ("", "Grad")),
+    ],
+)
+@settings(fuzz, max_examples=3 * fuzz.max_examples)
+@given(st.data())
+def test_raw_op(valid_calls, op, data):
+    a = Arguments(data)
+    inputs, attributes = a.draw(st.sampled_from(valid_calls[op]))
+    inputs, attributes = list(inputs), dict(attributes)
+    targets = [
+        *range(len(inputs)),
+        *(name for name, value in attributes.items() if name not in ("T", "C", "I", "out_type")),
+    ]
+    for target in a.draw(st.lists(st.sampled_from(targets), min_size=1, max_size=2, unique=True)):
+        if isinstance(target, int):
+            inputs[target] = _spoil_input(a, inputs[target])
+        else:
+            attributes[target] = _spoil_attribute(a, attributes[target])
+    if "I" in attributes:
+        attributes["I"] = inputs[-1].dtype.as_datatype_enum
+
+    def run():
+        flat = tuple(item for pair in attributes.items() for item in pair)
+        return execute.execute(op.encode(), len(op_def_registry.get(op).output_arg), inputs, flat, context.context())
+
+    try:
+        outputs = run()
+    except tf.errors.InvalidArgumentError as error:
+        event("refused")
+        assert len(error.message) > 20
+        return
+    with tf.device("CPU"):  # Memory that was never written would differ.
+        again = run()
+    # Whether infinite features sum to an infinity or to NaN depends on the order.
+    assert_all_close(*([tf.where(tf.math.is_inf(x), np.nan, x) for x in xs] for xs in (outputs, again)), 1e-4)

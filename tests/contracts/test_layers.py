@@ -1,0 +1,123 @@
+"""The Keras layers. The last test runs the others again under `tf_keras`."""
+
+import json
+import os
+import sys
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tf_warp_ops as ops
+from tests.calls import LAYERS
+from tests.rows import IMAGE
+from tests.stored_models import every_layer
+from tests.support import HAS_GPU, assert_close, needs_xla, noise, run, run_python, wide
+from tf_warp_ops import layers
+
+LEGACY = bool(os.environ.get("TF_USE_LEGACY_KERAS"))
+
+
+@pytest.fixture(params=["float32", "mixed_float16", "mixed_bfloat16"])
+def policy(request):
+    tf.keras.mixed_precision.set_global_policy(request.param)
+    yield tf.keras.mixed_precision.global_policy()
+    tf.keras.mixed_precision.set_global_policy("float32")
+
+
+def _packed(tensors):
+    return tensors if len(tensors) > 1 else tensors[0]
+
+
+@pytest.mark.parametrize("name", layers.__all__)
+def test_a_layer_is_its_function(rng, backend, name):
+    function, options, shapes = LAYERS[name]
+    tensors = [noise(rng, shape) for shape in shapes]
+    expected, layer = function(*tensors, **options), getattr(layers, name)(**options)
+    assert_close(layer(_packed(tensors)), expected)
+    assert tuple(layer.compute_output_shape(_packed(shapes))) == tuple(expected.shape)
+    copy = tf.keras.layers.deserialize(json.loads(json.dumps(tf.keras.layers.serialize(layer))))
+    symbols = _packed([tf.keras.Input([None] * (len(shape) - 2) + [shape[-1]]) for shape in shapes])
+    assert_close(tf.keras.Model(symbols, copy(symbols))(_packed(tensors)), expected)
+
+
+def test_coordinates_stay_in_float32(rng, policy):
+    images, coords = noise(rng, (1, 2, 3000, 1)), np.float32([[[2900.25, 0.5]]])
+    symbols = [tf.keras.Input((2, 3000, 1)), tf.keras.Input((1, 2))]
+    result = tf.keras.Model(symbols, layers.Sample()(symbols))([images, tf.constant(coords)])
+    assert result.dtype == policy.compute_dtype
+    np.testing.assert_array_equal(wide(result), wide(ops.sample(tf.cast(images, result.dtype), coords)))
+
+
+@pytest.mark.parametrize("how", ["default", pytest.param("xla", marks=needs_xla)])
+def test_fit(rng, policy, how):
+    tf.keras.utils.set_random_seed(0)
+    model, images = every_layer(), np.float32(rng.random((8, 9, 11, 3)))
+    targets = np.zeros((8, *model.output_shape[1:]), np.float32)
+    model.compile(tf.keras.optimizers.Adam(0.02), "mse", **({"jit_compile": True} if how == "xla" else {}))
+    losses = model.fit(images, targets, batch_size=4, epochs=15, verbose=0).history["loss"]
+    assert losses[-1] < 0.6 * losses[0]
+    assert bool(model.jit_compile) == (how == "xla" or (HAS_GPU and not LEGACY))
+
+
+def test_sequential_and_subclassed_models(rng):
+    class Aligner(tf.keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.prepare = tf.keras.Sequential(
+                [layers.Pad(1, "edge"), tf.keras.layers.Conv2D(2, 3), layers.Resize((6, 6))]
+            )
+
+        def call(self, images):
+            return ops.warp(images, self.prepare(images), boundary="edge")
+
+    tf.keras.utils.set_random_seed(0)
+    images = ops.resize(noise(rng, (8, 3, 3, 1)), (6, 6)).numpy()
+    model = Aligner()
+    model.compile(tf.keras.optimizers.Adam(0.05), "mse")
+    losses = model.fit(images, np.roll(images, 1, 2), epochs=30, verbose=0).history["loss"]
+    assert losses[-1] < 0.8 * losses[0]
+
+
+def test_integer_images_keep_their_type():
+    labels = tf.keras.Input((4, 4, 1), dtype="int32")
+    resized = layers.Resize((2, 2), "nearest")(labels)
+    assert tf.as_dtype(resized.dtype) == tf.int32
+    np.testing.assert_array_equal(
+        tf.keras.Model(labels, resized)(np.full((1, 4, 4, 1), 2**30 + 1, np.int32)), 2**30 + 1
+    )
+
+
+def test_a_symbolic_tensor_is_pointed_to_the_layers():
+    with pytest.raises(TypeError, match=r"tf_warp_ops\.layers"):
+        ops.warp(tf.keras.Input((4, 4, 1)), tf.keras.Input((4, 4, 2)))
+
+
+def test_the_wrong_number_of_tensors():
+    with pytest.raises(ValueError, match=r"takes \[images, flow\]"):
+        layers.Warp()(tf.ones(IMAGE))
+
+
+@pytest.mark.subprocess
+def test_round_trips_in_a_fresh_process(rng, tmp_path):
+    model, image = every_layer(), np.float32(rng.random((2, 9, 11, 3)))
+    model.save(tmp_path / "model.keras")
+    model.export(str(tmp_path / "saved"))
+    np.save(tmp_path / "image.npy", image)
+    code = """
+        import numpy as np, tensorflow as tf, tf_warp_ops
+        tf.config.experimental.enable_tensor_float_32_execution(False)
+        image = np.load("image.npy")
+        model, saved = tf.keras.models.load_model("model.keras"), tf.saved_model.load("saved")
+        np.save("results.npy", [model(image), saved.serve(image)])
+    """
+    run_python(code, cwd=tmp_path)
+    assert_close(np.load(tmp_path / "results.npy"), [model(image)] * 2, 1e-4)
+
+
+if not LEGACY:
+
+    @pytest.mark.subprocess
+    def test_under_tf_keras():
+        options = ["-q", "-p", "no:cacheprovider", "-k", "not (mixed and xla)"]
+        assert " passed" in run(sys.executable, "-m", "pytest", *options, __file__, TF_USE_LEGACY_KERAS="1")

@@ -1,0 +1,34 @@
+"""This family's rows of the table of calls."""
+
+from functools import partial
+
+import tf_warp_ops as ops
+from tests.rows import FIRST, IMAGE, NCHW_IMAGE, Call, LayerCase
+
+CALLS = {
+    "correlation": Call(partial(ops.correlation, displacement=((0, 1), (-2, 0)), groups=2, dilation=2), [IMAGE, IMAGE]),
+    "correlation_cost": Call(lambda a, b: ops.correlation_cost(a, b, 3, 1, 2, 1, 3, **FIRST), [NCHW_IMAGE, NCHW_IMAGE]),
+}
+
+LAYERS = {
+    "Correlation": LayerCase(ops.correlation, {"displacement": ((0, 0), (-3, 0)), "groups": 2}, [IMAGE, IMAGE]),
+    "CorrelationCost": LayerCase(
+        ops.correlation_cost,
+        {"kernel_size": 1, "max_displacement": 2, "stride_1": 2, "stride_2": 2, "pad": 2},
+        [IMAGE, IMAGE],
+    ),
+}
+
+
+def _correlation(a):
+    image = a.image_and_flow(2)[0]
+    options = {"displacement": a.integer(0, 1), "dilation": a.integer(1, 4), "groups": a.integer(1, 1, 3)}
+    return [image, a.tensor(*image.shape)], options
+
+
+def _correlation_cost(a):
+    names = ["kernel_size", "stride_1", "stride_2", "max_displacement", "pad"]
+    return [a.image_and_flow(2)[0]] * 2, {name: a.integer(1, 3) for name in names}
+
+
+FUZZED = {"correlation": _correlation, "correlation_cost": _correlation_cost}

@@ -1,0 +1,25 @@
+"""This family's rows of the table of calls."""
+
+from functools import partial
+
+import tf_warp_ops as ops
+from tests.rows import FLOW, IMAGE, Call, Input, LayerCase
+
+COORDS = Input(FLOW.shape, mean=2, scale=2, coordinates=True)
+
+CALLS = {"correlation_lookup": Call(partial(ops.correlation_lookup, radius=1, levels=2), [IMAGE, IMAGE, COORDS])}
+
+LAYERS = {
+    "CorrelationLookup": LayerCase(
+        ops.correlation_lookup, {"radius": 1, "levels": 2, "window_order": "yx"}, [IMAGE, IMAGE, FLOW.shape]
+    ),
+}
+
+
+def _lookup(a):
+    image, coords, _ = a.image_and_flow(2)
+    other = a.tensor(*image.shape[:1], *a.size(2), *image.shape[-1:])
+    return [image, other, coords], {"radius": a.integer(0, 1), "levels": a.integer(1, 2)}
+
+
+FUZZED = {"correlation_lookup": _lookup}

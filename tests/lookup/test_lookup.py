@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tf_warp_ops as ops
+from tests.lookup import reference
+from tests.sampling.reference import grid
+from tests.support import (
+    FLOATS,
+    TOLERANCE,
+    assert_all_close,
+    assert_close,
+    first,
+    last,
+    noise,
+    value_and_gradients,
+    wide,
+)
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=lambda dtype: dtype.name)
+@pytest.mark.parametrize(
+    ("channels", "radius", "roughness", "order"), [(5, 1, 1, "yx"), (64, 4, 0.5, "xy"), (132, 2, 9, "xy")]
+)
+def test_lookup(rng, channels, radius, roughness, order, dtype):
+    a, b = noise(rng, (2, 7, 11, channels), dtype), noise(rng, (2, 9, 13, channels), dtype)
+    coords = np.float32(grid((7, 11)) + roughness * rng.standard_normal((2, 7, 11, 2)))
+    function = lambda a, b, c: ops.correlation_lookup(a, b, c, radius, 5, window_order=order)  # noqa: E731
+    actual = value_and_gradients(function, [a, b, coords])
+    tolerance = TOLERANCE[dtype if dtype.size == 2 else tf.float32] * 2  # Pooled levels are rounded too.
+    assert_close(actual[0], reference.correlation_lookup(a, b, coords, radius, 5, order), tolerance)
+    with ops.portable():
+        assert_all_close(actual, value_and_gradients(function, [wide(a), wide(b), wide(coords)]), tolerance)
+
+
+def test_lookup_at_whole_and_non_finite_coordinates(rng):
+    a, b = noise(rng, (1, 4, 5, 3)), noise(rng, (1, 4, 5, 3))
+    coords = np.float32(grid((4, 5)))
+    coords[0, 0, :3, 0] = np.nan, np.inf, -1e30
+    function = lambda a, b, c: ops.correlation_lookup(a, b, c, 2, 2)  # noqa: E731
+    actual = value_and_gradients(function, [a, b, coords])
+    assert not np.any(actual[0][0, 0, :3])
+    with ops.portable():
+        assert_all_close(actual, value_and_gradients(function, [a, b, coords]))
+
+
+def test_a_nan_feature_reaches_only_the_pixels_that_it_reads():
+    function = lambda b: ops.correlation_lookup(np.full((1, 1, 1, 1), np.nan, np.float32), b, [[[[1.0, 1.0]]]], 0, 1)  # noqa: E731
+    gradient = value_and_gradients(function, [tf.ones([1, 3, 3, 1])])[1]
+    np.testing.assert_array_equal(gradient[0, ..., 0], [[0, 0, 0], [0, np.nan, 0], [0, 0, 0]])
+
+
+def test_lookup_takes_a_ready_pyramid_and_channels_first(rng):
+    a, b, coords = noise(rng, (2, 6, 8, 4)), noise(rng, (2, 6, 8, 4)), 3 + noise(rng, (1, 6, 8, 2))
+    pyramid = [first(b), first(tf.nn.avg_pool2d(b, 2, 2, "VALID"))]
+    actual = ops.correlation_lookup(first(a), pyramid, coords, 1, data_format="channels_first")
+    assert_close(last(actual), reference.correlation_lookup(a, b, coords, 1, 2))
+
+
+def test_lookup_in_a_loop_with_unknown_sizes(rng):
+    def refine(a, b, loop):
+        start = ops.flow_to_coords(tf.zeros_like(a[..., :2]))
+        step = lambda i, c: (i + 1, c + 0.1 * ops.correlation_lookup(a, b, c, 1, 3)[..., 3:5])  # noqa: E731
+        return loop(lambda i, c: i < 3, step, (0, start))[1]
+
+    inputs = [noise(rng, (2, 7, 9, 4)), noise(rng, (2, 7, 9, 4))]
+    unrolled = lambda a, b: refine(a, b, lambda _, step, state: step(*step(*step(*state))))  # noqa: E731
+    traced = tf.function(
+        lambda a, b: refine(a, b, tf.while_loop), input_signature=[tf.TensorSpec([None, None, None, 4])] * 2
+    )
+    assert_all_close(value_and_gradients(traced, inputs), value_and_gradients(unrolled, inputs))

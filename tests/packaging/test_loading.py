@@ -1,0 +1,78 @@
+"""What shows only in a fresh process: loading the libraries, and falling back without them."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+import tf_warp_ops
+from tests.support import needs_xla, run, run_python
+
+pytestmark = pytest.mark.subprocess
+PACKAGE = Path(tf_warp_ops.__file__).parent
+
+
+def test_the_module_reports_each_device():
+    output = run(sys.executable, "-m", "tf_warp_ops")
+    assert "native: True" in output
+    assert all(line.endswith(": ok") for line in output.splitlines() if line.startswith("/device"))
+    assert "CPU:0: ok" in output
+
+
+@pytest.mark.parametrize("library", sorted(PACKAGE.glob("lib/*.so")), ids=lambda path: path.name)
+def test_no_cuda_symbol_is_left_for_tensorflow(library):
+    assert [name for name in run("nm", "-D", "-u", "-j", library).split() if name.lstrip("_").startswith("cu")] == []
+
+
+@needs_xla
+@pytest.mark.parametrize("before", ["", "tf.function(tf.sin, jit_compile=True)(1.0)"], ids=["first", "late"])
+def test_xla_whenever_it_is_imported_and_addons_names_only_on_request(before):
+    code = f"""
+        import tensorflow as tf
+        from tensorflow.python.framework import op_def_registry
+        {before}
+        import tf_warp_ops
+        x = tf.reshape([1.0, 3.0], [1, 1, 2, 1])
+        widen = tf.function(lambda x: tf_warp_ops.resize(x, tf.shape(x)[1:3] * [1, 2]), jit_compile=True)
+        print(widen(x).numpy().ravel())
+        print(op_def_registry.get("Addons>Resampler"))
+        from tf_warp_ops.addons._saved_models import ops
+        print(tf.function(ops.addons_resampler, jit_compile=True)(x, tf.constant([[[0.5, 0.0]]])).numpy().ravel())
+    """
+    assert run_python(code).splitlines() == ["[1.  1.5 2.5 3. ]", "None", "[2.]"]
+
+
+@pytest.mark.parametrize("damage", ["version", "library"])
+def test_a_library_that_does_not_fit_warns_once_and_falls_back(tmp_path, damage):
+    copy = shutil.copytree(PACKAGE, tmp_path / "tf_warp_ops")
+    if damage == "version":
+        (copy / "lib/build.json").write_text(
+            json.dumps(json.loads((copy / "lib/build.json").read_text()) | {"tensorflow": "2.9.1"})
+        )
+    else:
+        (copy / "lib/libwarp_ops.so").write_bytes(b"")
+    code = """
+        import json, warnings, tensorflow as tf, tensorflow.keras
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", RuntimeWarning)
+            import tf_warp_ops, tf_warp_ops.addons
+            result = tf_warp_ops.layers.Resize([4])(tf.constant([[[0.0], [4.0]]])).numpy().ravel().tolist()
+        messages = [str(warning.message) for warning in caught]
+        print(json.dumps([messages, tf_warp_ops.build_info()["native"], result, tf.__version__]))
+    """
+    (message,), native, result, version = json.loads(run_python(code, cwd=tmp_path))
+    assert all(part in message for part in ("2.9.1" if damage == "version" else "did not load", version, "pip install"))
+    assert not native
+    assert result == [0, 1, 3, 4]
+
+
+def test_an_unknown_instruction_set_is_refused():
+    with pytest.raises(AssertionError, match="TF_WARP_OPS_CPU_ISA must be one of"):
+        run_python("import tf_warp_ops", TF_WARP_OPS_CPU_ISA="mmx")
+
+
+def test_the_variable_of_the_buffer_pool_is_harmless():
+    code = "import numpy as np, tf_warp_ops; print(tf_warp_ops.pad(np.ones((512, 512)), 1).numpy().sum())"
+    assert float(run_python(code, TF_WARP_OPS_CPU_POOL_MB="64")) == 512 * 512

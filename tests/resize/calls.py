@@ -1,0 +1,31 @@
+"""This family's rows of the table of calls."""
+
+from functools import partial
+
+import tf_warp_ops as ops
+from tests.rows import FIRST, FLOW, IMAGE, NCHW_IMAGE, Call, LayerCase, each
+
+ALIGNMENTS = each(align=["corners", "asymmetric"], antialias=[False])
+
+CALLS = {
+    "resize": Call(partial(ops.resize, size=(15, 4), antialias=True), [IMAGE], [{"antialias": False}, *ALIGNMENTS]),
+    "resize_nearest": Call(
+        partial(ops.resize, size=(7, 3), interpolation="nearest", **FIRST), [NCHW_IMAGE], ALIGNMENTS
+    ),
+    "resize_flow": Call(partial(ops.resize_flow, size=(9, 8), align="corners"), [FLOW.shape]),
+}
+
+LAYERS = {"Resize": LayerCase(ops.resize, {"size": (7, 3), "align": "corners"}, [IMAGE])}
+
+
+def _resize(a):
+    image, _, rank = a.image_and_flow()
+    return [image], {"size": a.sizes(rank), "align": a.word("half_pixel", "corners"), "antialias": a.integer(0, 0, 1)}
+
+
+def _resize_flow(a):
+    image, _, rank = a.image_and_flow()
+    return [a.tensor(*image.shape[:-1], rank)], {"size": a.sizes(rank)}
+
+
+FUZZED = {"resize": _resize, "resize_flow": _resize_flow}

@@ -1,0 +1,35 @@
+"""The sizes and paddings that kernels read on the host.
+
+They are int32 where that holds them: TensorFlow would put int64 ones on the GPU and wait for them.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from tf_warp_ops._core.shapes import Dim
+
+
+def _type_of(values: Sequence[Dim]) -> tf.DType:
+    fits = all(abs(n) < 2**31 if isinstance(n, int) else n.dtype == tf.int32 for n in values)
+    return tf.int32 if fits else tf.int64
+
+
+@functools.lru_cache(maxsize=1024)
+def _eager_constant(values: tuple[int, ...], shape: tuple[int, ...]) -> tf.Tensor:
+    with tf.device("/CPU:0"):
+        return tf.constant(values, _type_of(values), shape)
+
+
+def host_input(values: Sequence[Dim], *shape: int) -> tf.Tensor:
+    shape = shape or (len(values),)
+    if all(isinstance(n, int) for n in values):
+        if tf.executing_eagerly():
+            return _eager_constant(tuple(values), shape)
+        return tf.constant(list(values), _type_of(values), shape)
+    dtype = _type_of(values)
+    stacked = tf.stack([tf.constant(n, dtype) if isinstance(n, int) else tf.cast(n, dtype) for n in values])
+    return tf.reshape(stacked, shape) if len(shape) > 1 else stacked

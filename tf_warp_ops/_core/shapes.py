@@ -1,0 +1,101 @@
+"""Sizes that are ints where they are known at trace time, and tensors where not."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, TypeAlias, TypeVar
+
+import tensorflow as tf
+
+from tf_warp_ops._core.types import CHANNELS_FIRST, DataFormat, Indexing
+
+Dim: TypeAlias = "int | tf.Tensor"
+T = TypeVar("T")
+
+
+def dims(x: tf.Tensor) -> list[Dim]:
+    """The shape of a tensor of known rank."""
+    static: list[Any] = x.shape.as_list()
+    if None not in static:
+        return list(static)
+    dynamic = tf.shape(x)
+    return [dynamic[i] if size is None else size for i, size in enumerate(static)]
+
+
+def known(sizes: Sequence[Dim]) -> list[int | None]:
+    return [size if isinstance(size, int) else None for size in sizes]
+
+
+def product(sizes: Sequence[Dim]) -> Dim:
+    return math.prod(sizes)
+
+
+def reshape(x: tf.Tensor, shape: Sequence[Dim]) -> tf.Tensor:
+    result = tf.reshape(x, list(shape))
+    result.set_shape(known(shape))
+    return result
+
+
+def spatial(shape: Sequence[T], data_format: DataFormat) -> list[T]:
+    return list(shape[2:] if data_format == CHANNELS_FIRST else shape[1:-1])
+
+
+def image_shape(batch: T, size: Sequence[T], channels: T, data_format: DataFormat) -> list[T]:
+    return [batch, channels, *size] if data_format == CHANNELS_FIRST else [batch, *size, channels]
+
+
+def channel_axis(data_format: DataFormat) -> int:
+    return 1 if data_format == CHANNELS_FIRST else -1
+
+
+def to_channels_last(x: tf.Tensor, data_format: DataFormat) -> tf.Tensor:
+    return tf.transpose(x, [0, *range(2, x.shape.rank), 1]) if data_format == CHANNELS_FIRST else x
+
+
+def from_channels_last(x: tf.Tensor, data_format: DataFormat) -> tf.Tensor:
+    return tf.transpose(x, [0, x.shape.rank - 1, *range(1, x.shape.rank - 1)]) if data_format == CHANNELS_FIRST else x
+
+
+def reorder(items: Sequence[T], indexing: Indexing) -> list[T]:
+    """From array order to the order of a coordinate's components, or back."""
+    return list(items[::-1] if indexing == "xy" else items)
+
+
+def positions(size: Sequence[Dim], dtype: tf.DType) -> list[tf.Tensor]:
+    """Each pixel's index along each axis, shaped to broadcast to `[1, *size]`."""
+    ones: list[Dim] = [1] * len(size)
+    return [
+        reshape(tf.cast(tf.range(n), dtype), [1, *ones[:axis], n, *ones[axis + 1 :]]) for axis, n in enumerate(size)
+    ]
+
+
+def apply_rows(matrix: tf.Tensor, components: Sequence[tf.Tensor]) -> tf.Tensor:
+    """`[N, rows, R + 1]` matrices times `(*components, 1)`, as `[N, *size, rows]`.
+
+    This is written out because a GPU's matrix product rounds float32 to 10 bits.
+    """
+    columns = [
+        column[(slice(None), *[tf.newaxis] * len(components))]
+        for column in tf.unstack(matrix, len(components) + 1, axis=2)
+    ]
+    total = columns[-1]
+    for column, component in zip(columns, components, strict=False):
+        total += column * component[..., tf.newaxis]
+    return total
+
+
+def with_denominator(matrix: tf.Tensor, rank: int) -> tf.Tensor:
+    """Affine or projective matrices as projective ones."""
+    last = tf.zeros_like(matrix[:, :1]) + tf.constant([0] * rank + [1], matrix.dtype)
+    return tf.concat([matrix, last], 1)[:, : rank + 1]
+
+
+def sum_type(dtype: tf.DType) -> tf.DType:
+    """The type of coordinates and sums for images of `dtype`."""
+    return tf.float64 if dtype == tf.float64 else tf.float32
+
+
+def cast(x: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
+    """`tf.cast`, without its overhead when there is nothing to do."""
+    return x if x.dtype is dtype else tf.cast(x, dtype)

@@ -1,0 +1,64 @@
+"""Lets `tf.vectorized_map` and `tape.jacobian` run each op once, with the loop folded into the batch."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.python.ops.parallel_for import pfor
+
+from tf_warp_ops._core.library import ops
+from tf_warp_ops._core.shapes import dims, reshape
+
+Run = Callable[[list[tf.Tensor]], Any]
+
+
+def runner(loop: Any, wrappers: Any, **overrides: Any) -> Run:
+    """Calls the op being converted on other inputs."""
+    op = loop.op
+    wrapper = getattr(wrappers, re.sub(r"(?<=[a-z])>?(?=[A-Z])", "_", op.type).lower())
+    attributes = {attr.name: op.get_attr(attr.name) for attr in op.op_def.attr if attr.name not in ("T", "C", "I")}
+    return lambda inputs: wrapper(*inputs, **(attributes | overrides))
+
+
+def stacked(loop: Any, index: int) -> tf.Tensor:
+    loop.stack_inputs([index])
+    return loop.stacked_input(index)
+
+
+def run_folded(loop: Any, run: Run, batched: tuple[int, ...], inputs: dict[int, tf.Tensor]) -> list[tf.Tensor]:
+    """Runs the op once. The first batched input has the whole batch; the others may have one batch element for all."""
+    length, batch = dims(stacked(loop, batched[0]))[:2]
+    for i in batched:
+        x, is_stacked = loop.input(i)[:2]
+        if i in inputs:
+            continue
+        if is_stacked or loop.op.op_def.input_arg[i].name != "coords" or x.shape[0] != 1:
+            x = stacked(loop, i)
+            rest = dims(x)[2:]
+            x = reshape(
+                x if x.shape[1] == batch and isinstance(batch, int) else tf.broadcast_to(x, [length, batch, *rest]),
+                [length * batch, *rest],
+            )
+        inputs[i] = x
+    outputs = run([inputs[i] if i in inputs else loop.unstacked_input(i) for i in range(loop.num_inputs)])
+    return [reshape(x, [length, batch, *dims(x)[1:]]) for x in tf.nest.flatten(outputs)]
+
+
+def per_iteration(values: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
+    return tf.reshape(tf.cast(values, like.dtype), [-1] + [1] * (like.shape.rank - 1))
+
+
+def register_converter(name: str) -> Callable[[Callable[[Any], Any]], Any]:
+    """A decorator that registers how the raw op `name` is vectorised."""
+    return pfor.RegisterPFor(name)
+
+
+def register_batched(name: str, *batched: int, wrappers: Any = None) -> None:
+    """Vectorises a raw op whose outputs, and whose inputs at the positions `batched`, have a batch axis."""
+
+    @register_converter(name)
+    def convert(loop: Any) -> list[Any]:
+        return [pfor.wrap(x, True) for x in run_folded(loop, runner(loop, wrappers or ops), batched, {})]

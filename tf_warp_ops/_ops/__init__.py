@@ -1,0 +1,1 @@
+"""One package for each op family. docs/architecture.md says what a family holds."""

@@ -1,0 +1,107 @@
+"""Cost volumes."""
+
+from __future__ import annotations
+
+import tensorflow as tf
+
+from tf_warp_ops._core import arguments as args
+from tf_warp_ops._core.public import public
+from tf_warp_ops._core.shapes import channel_axis, spatial
+from tf_warp_ops._core.types import CHANNELS_LAST, DataFormat, TensorLike
+from tf_warp_ops._ops.correlation.backend import backend
+from tf_warp_ops._ops.correlation.options import Displacement, Normalization, Window, cost_options, window_options
+
+
+def _window_dot(a: TensorLike, b: TensorLike, options: Window, names: tuple[str, str]) -> tf.Tensor:
+    a = args.features(names[0], a, options.data_format)
+    b = args.check_shape(names[1], args.features(names[1], b, options.data_format, a), a.shape.as_list())
+    shape = a.shape.as_list()
+    channels = shape[channel_axis(options.data_format)]
+    if channels is not None and channels % options.groups:
+        raise ValueError(f"groups must divide the channel count {channels}, got {options.groups}.")
+    size = spatial(shape, options.data_format)
+    if options.margin and any(n is not None and n <= 2 * options.margin for n in size):
+        raise ValueError(
+            f"No output fits an image of size {size}: "
+            f"max_displacement and kernel_size reach {options.margin} further than pad on each side."
+        )
+    y_low, y_high, x_low, x_high = options.window
+    if (count := options.groups * (y_high - y_low + 1) * (x_high - x_low + 1)) > args.MAX_AXIS:
+        raise ValueError(f"The displacements give {count} output channels; the limit is {args.MAX_AXIS}.")
+    return backend().window_dot(a, b, options)
+
+
+@public
+def correlation(
+    a: TensorLike,
+    b: TensorLike,
+    displacement: Displacement = 4,
+    *,
+    dilation: int = 1,
+    groups: int = 1,
+    normalize: Normalization = "mean",
+    data_format: DataFormat = CHANNELS_LAST,
+    name: str | None = None,
+) -> tf.Tensor:
+    """The cost volume of two feature maps over a window of displacements.
+
+    Args:
+      a: `[N, H, W, C]`.
+      b: The same shape and type.
+      displacement: A radius, or inclusive ranges `((y_lo, y_hi), (x_lo, x_hi))`.
+      dilation: The pixels in one step of displacement.
+      groups: How many equal runs of channels are correlated separately.
+      normalize: `"mean"` divides by the group's channel count, `"sqrt"` by its root, `"sum"` by 1.
+      data_format: `"channels_first"` for `[N, C, H, W]`, in and out.
+      name: A name for the operation.
+
+    Returns:
+      `[N, H, W, groups * Dy * Dx]`. Channel `(g * Dy + iy) * Dx + ix` is the dot product over group
+      g of `a[p]` and `b[p + (y_lo + iy, x_lo + ix) * dilation]`, or 0 outside the image.
+
+    >>> row = tf.reshape([1.0, 2.0, 4.0], [1, 1, 3, 1])
+    >>> tf_warp_ops.correlation(row, row, ((0, 0), (-1, 0))).numpy().tolist()
+    [[[[0.0, 1.0], [2.0, 4.0], [8.0, 16.0]]]]
+    """
+    return _window_dot(a, b, window_options(displacement, dilation, groups, normalize, data_format), ("a", "b"))
+
+
+@public
+def correlation_cost(
+    input_a: TensorLike,
+    input_b: TensorLike,
+    kernel_size: int,
+    max_displacement: int,
+    stride_1: int,
+    stride_2: int,
+    pad: int,
+    data_format: DataFormat = CHANNELS_LAST,
+    name: str | None = None,
+) -> tf.Tensor:
+    """FlowNet's cost volume, with the arguments of TensorFlow Addons.
+
+    Args:
+      input_a: `[N, H, W, C]`.
+      input_b: The same shape and type.
+      kernel_size: The odd side k of the patches that are compared.
+      max_displacement: In pixels. The window's radius is `r = max_displacement // stride_2`.
+      stride_1: The step between outputs.
+      stride_2: The step between displacements.
+      pad: The zeros around the images.
+      data_format: `"channels_first"` for `[N, C, H, W]`, in and out.
+      name: A name for the operation.
+
+    Returns:
+      `[N, H', W', (2r + 1)^2]` with dy varying slowest: the mean product over a patch and the
+      channels. `H' = ceil((H + 2 pad - 2 max_displacement - (k - 1)) / stride_1)`, and so is W'.
+
+    >>> x = tf.ones([1, 8, 8, 3])
+    >>> tf_warp_ops.correlation_cost(x, x, 1, 4, 2, 2, 4).shape.as_list()
+    [1, 4, 4, 25]
+    """
+    return _window_dot(
+        input_a,
+        input_b,
+        cost_options(kernel_size, max_displacement, stride_1, stride_2, pad, data_format),
+        ("input_a", "input_b"),
+    )

@@ -1,0 +1,86 @@
+"""Layers that build cost volumes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import tensorflow as tf
+
+from tf_warp_ops._core.layer import OpLayer, register
+from tf_warp_ops._core.types import CHANNELS_LAST, DataFormat
+from tf_warp_ops._ops.correlation import functions
+from tf_warp_ops._ops.correlation.options import Displacement, Normalization, cost_options, window_options
+
+
+@register
+class Correlation(OpLayer):
+    """`correlation` of `[a, b]`.
+
+    >>> x = tf.ones([1, 6, 6, 8])
+    >>> tf_warp_ops.layers.Correlation(displacement=2)([x, x]).shape.as_list()
+    [1, 6, 6, 25]
+    """
+
+    INPUTS = ("a", "b")
+    IMAGE_INPUTS = 2
+
+    def __init__(
+        self,
+        displacement: Displacement = 4,
+        dilation: int = 1,
+        groups: int = 1,
+        normalize: Normalization = "mean",
+        data_format: DataFormat = CHANNELS_LAST,
+        **kwargs: Any,
+    ) -> None:
+        window_options(displacement, dilation, groups, normalize, data_format)
+        super().__init__(
+            {
+                "displacement": displacement,
+                "dilation": dilation,
+                "groups": groups,
+                "normalize": normalize,
+                "data_format": data_format,
+            },
+            **kwargs,
+        )
+
+    def apply(self, *tensors: Any) -> tf.Tensor:
+        return functions.correlation(*tensors, **self.options)
+
+
+@register
+class CorrelationCost(OpLayer):
+    """`correlation_cost` of `[input_a, input_b]`, with TensorFlow Addons' constructor.
+
+    >>> x = tf.ones([1, 6, 6, 8])
+    >>> tf_warp_ops.layers.CorrelationCost(1, 2, 1, 2, 2, "channels_last")([x, x]).shape.as_list()
+    [1, 6, 6, 9]
+    """
+
+    INPUTS = ("input_a", "input_b")
+    IMAGE_INPUTS = 2
+
+    def __init__(
+        self,
+        kernel_size: int,
+        max_displacement: int,
+        stride_1: int,
+        stride_2: int,
+        pad: int,
+        data_format: DataFormat = CHANNELS_LAST,
+        **kwargs: Any,
+    ) -> None:
+        options: dict[str, Any] = {
+            "kernel_size": kernel_size,
+            "max_displacement": max_displacement,
+            "stride_1": stride_1,
+            "stride_2": stride_2,
+            "pad": pad,
+            "data_format": data_format,
+        }
+        cost_options(**options)
+        super().__init__(options, **kwargs)
+
+    def apply(self, *tensors: Any) -> tf.Tensor:
+        return functions.correlation_cost(*tensors, **self.options)

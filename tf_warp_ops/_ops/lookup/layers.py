@@ -1,0 +1,40 @@
+"""The lookup as a layer."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import tensorflow as tf
+
+from tf_warp_ops._core.layer import OpLayer, register
+from tf_warp_ops._core.types import CHANNELS_LAST, DataFormat
+from tf_warp_ops._ops.lookup import functions
+from tf_warp_ops._ops.lookup.options import WindowOrder
+
+
+@register
+class CorrelationLookup(OpLayer):
+    """`correlation_lookup` of `[a, b, coords]`, where `b` may be a list of levels.
+
+    >>> x = tf.ones([1, 6, 6, 8])
+    >>> tf_warp_ops.layers.CorrelationLookup(radius=1, levels=2)([x, x, x[..., :2]]).shape.as_list()
+    [1, 6, 6, 18]
+    """
+
+    INPUTS = ("a", "b", "coords")
+    IMAGE_INPUTS = 2
+
+    def __init__(
+        self,
+        radius: int = 4,
+        levels: int = 4,
+        window_order: WindowOrder = "xy",
+        data_format: DataFormat = CHANNELS_LAST,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(
+            {"radius": radius, "levels": levels, "window_order": window_order, "data_format": data_format}, **kwargs
+        )
+
+    def apply(self, *tensors: Any) -> tf.Tensor:
+        return functions.correlation_lookup(*tensors, **self.options)

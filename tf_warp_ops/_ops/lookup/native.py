@@ -1,0 +1,12 @@
+"""The native path: one raw op a call."""
+
+from __future__ import annotations
+
+import tensorflow as tf
+
+from tf_warp_ops._core.library import ops
+from tf_warp_ops._ops.lookup.options import Lookup
+
+
+def lookup_dot(a: tf.Tensor, b: tf.Tensor, coords: tf.Tensor, options: Lookup) -> tf.Tensor:
+    return ops.warp_ops_lookup_dot(a, b, coords, **options._asdict())

@@ -1,0 +1,3 @@
+"""Padding and cropping."""
+
+from tf_warp_ops._ops.pad import gradients, vectorize  # noqa: F401

@@ -1,0 +1,96 @@
+"""Padding and cropping."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import tensorflow as tf
+
+from tf_warp_ops._core import arguments as args
+from tf_warp_ops._core.arguments import choice
+from tf_warp_ops._core.public import public
+from tf_warp_ops._core.shapes import Dim
+from tf_warp_ops._core.types import Boundary, TensorLike
+from tf_warp_ops._ops.pad.backend import backend
+
+MAX_RANK = 8
+
+
+def _is_flat(items: Any) -> bool:
+    return isinstance(items, list) and list not in map(type, items)
+
+
+def _pairs(paddings: Any, rank: int) -> list[list[Dim]]:
+    if not isinstance(paddings, list):
+        return [[paddings, paddings]] * rank
+    if _is_flat(paddings) and (paddings or rank):
+        if len(paddings) in (1, 2):
+            return [[paddings[0], paddings[-1]]] * rank
+        if rank in (4, 5) and len(paddings) == 2 * rank:
+            return [paddings[i : i + 2] for i in range(0, 2 * rank, 2)]
+        raise ValueError(
+            f"paddings is a flat list of {len(paddings)} numbers, and PyTorch's order (last axis first) is not read. "
+            f"Give [[before, after], ...] for each of the {rank} axes, first axis first."
+        )
+    if len(paddings) not in (1, rank) or not all(_is_flat(pair) and len(pair) == 2 for pair in paddings):
+        raise ValueError(f"paddings must be [[before, after], ...] for each of the {rank} axes, got {paddings}.")
+    return list(paddings * rank if len(paddings) == 1 else paddings)
+
+
+def _check_sizes(shape: list[int | None], pairs: list[list[Dim]], mode: Boundary) -> None:
+    padded = []
+    for axis, (size, (before, after)) in enumerate(zip(shape, pairs, strict=True)):
+        for n in (before, after):
+            if isinstance(n, int) and abs(n) > args.MAX_ELEMENTS:
+                raise ValueError(f"paddings {[before, after]} of axis {axis} are too large: the limit is 2^40.")
+        if size is None or not isinstance(before, int) or not isinstance(after, int):
+            continue
+        padded.append(size + before + after)
+        if padded[-1] < 0:
+            raise ValueError(f"paddings {[before, after]} crop more than the {size} entries of axis {axis}.")
+        if size == 0 and padded[-1] > 0 and mode != "constant":
+            raise ValueError(f"Axis {axis} of x is empty, so only the constant mode can pad it; got {mode!r}.")
+    args.check_elements(padded)
+
+
+@public
+def pad(
+    x: TensorLike,
+    paddings: TensorLike,
+    mode: Boundary = "constant",
+    constant_value: TensorLike = 0,
+    name: str | None = None,
+) -> tf.Tensor:
+    """Pads or crops a tensor of any numeric or boolean type, up to rank 8.
+
+    Args:
+      x: The tensor.
+      paddings: `[[before, after], ...]` for every axis, as a list or a tensor; one pair or one
+        number for all axes; or, at rank 4 and 5, MXNet's flat list, first axis first. Pads wider
+        than the axis repeat as in NumPy, and negative ones crop.
+      mode: `"constant"`, `"edge"`, `"reflect"`, `"symmetric"` or `"wrap"`, as in `np.pad`.
+      constant_value: A number or a scalar tensor.
+      name: A name for the operation.
+
+    Returns:
+      A tensor of the type of `x`, each axis longer by `before + after`.
+
+    >>> tf_warp_ops.pad([1, 2, 3], [[2, -1]], "reflect").numpy().tolist()
+    [3, 2, 1, 2]
+    """
+    mode = choice("mode", mode, args.BOUNDARIES)
+    x = args.tensor("x", x)
+    if not (x.dtype.is_floating or x.dtype.is_integer or x.dtype.is_bool or x.dtype.is_complex):
+        raise TypeError(f"x must be numeric or boolean, got {x.dtype.name}.")
+    if isinstance(paddings, tf.Tensor) and not paddings.shape.is_fully_defined() and paddings.shape.rank != 1:
+        paddings = tf.ensure_shape(paddings, [x.shape.rank, 2])
+    paddings = args.whole_numbers("paddings", paddings)
+    if x.shape.rank is None:
+        if not isinstance(paddings, list) or _is_flat(paddings):
+            raise ValueError("The rank of x is unknown; set it with tf.ensure_shape, or give paddings for every axis.")
+        x = tf.ensure_shape(x, [None] * len(paddings))
+    if x.shape.rank > MAX_RANK:
+        raise ValueError(f"x must have rank {MAX_RANK} at most, got shape {x.shape}.")
+    pairs = _pairs(paddings, x.shape.rank)
+    _check_sizes(x.shape.as_list(), pairs, mode)
+    return backend().pad(x, args.constant("constant_value", constant_value, x.dtype, mode), pairs, mode)

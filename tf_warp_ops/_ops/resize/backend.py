@@ -1,0 +1,21 @@
+"""What the native and the portable path both offer. Arguments have been checked."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import tensorflow as tf
+
+from tf_warp_ops._core.backend import Backends
+from tf_warp_ops._core.shapes import Dim
+from tf_warp_ops._ops.resize import native, portable
+from tf_warp_ops._ops.resize.options import Resizing
+
+
+class ResizeBackend(Protocol):
+    def resize(self, images: tf.Tensor, size: Sequence[Dim], options: Resizing) -> tf.Tensor:
+        """`images` at another spatial `size`."""
+
+
+backend = Backends[ResizeBackend](native, portable)

@@ -1,0 +1,36 @@
+"""The checked options. Field names are those of the raw ops' attributes."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple, TypeAlias
+
+from tf_warp_ops._core import arguments as args
+from tf_warp_ops._core.arguments import choice, choices
+from tf_warp_ops._core.types import DataFormat
+
+Interpolation: TypeAlias = Literal["linear", "nearest", "bilinear", "trilinear"]
+Alignment: TypeAlias = Literal["half_pixel", "corners", "asymmetric"]
+
+INTERPOLATIONS = choices(Interpolation, bilinear="linear", trilinear="linear")
+ALIGNMENTS = choices(Alignment)
+
+
+class Resizing(NamedTuple):
+    interpolation: Interpolation
+    align: Alignment
+    antialias: bool
+    data_format: DataFormat
+
+
+def check_options(interpolation: Interpolation, align: Alignment, antialias: bool, data_format: DataFormat) -> Resizing:
+    options = Resizing(
+        choice("interpolation", interpolation, INTERPOLATIONS),
+        choice("align", align, ALIGNMENTS),
+        args.flag("antialias", antialias),
+        choice("data_format", data_format, args.DATA_FORMATS),
+    )
+    if options.antialias and options[:2] != ("linear", "half_pixel"):
+        raise ValueError(
+            f'antialias needs interpolation="linear" and align="half_pixel", got {interpolation!r} and {align!r}.'
+        )
+    return options

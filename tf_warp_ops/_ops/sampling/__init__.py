@@ -1,0 +1,3 @@
+"""Reading images at coordinates, and adding values into them."""
+
+from tf_warp_ops._ops.sampling import gradients, vectorize  # noqa: F401

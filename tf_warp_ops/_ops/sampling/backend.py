@@ -1,0 +1,28 @@
+"""What the native and the portable path both offer. Arguments have been checked."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import tensorflow as tf
+
+from tf_warp_ops._core.backend import Backends
+from tf_warp_ops._core.shapes import Dim
+from tf_warp_ops._ops.sampling import native, portable
+from tf_warp_ops._ops.sampling.options import (
+    Sampling,
+)
+
+
+class SamplingBackend(Protocol):
+    def sample(
+        self, images: tf.Tensor, coords: tf.Tensor, fill: tf.Tensor, size: Sequence[Dim], options: Sampling
+    ) -> tf.Tensor:
+        """Reads `images`. `size` is that of the result when `coords` is a matrix, and otherwise empty."""
+
+    def splat(self, values: tf.Tensor, coords: tf.Tensor, size: Sequence[Dim], options: Sampling) -> tf.Tensor:
+        """Adds `values` into images of `size`: the adjoint of `sample`."""
+
+
+backend = Backends[SamplingBackend](native, portable)

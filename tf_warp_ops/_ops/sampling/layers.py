@@ -1,0 +1,208 @@
+"""Layers that sample and splat."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tf_warp_ops._core import arguments as args
+from tf_warp_ops._core.layer import OpLayer, register
+from tf_warp_ops._core.shapes import dims, spatial
+from tf_warp_ops._core.types import CHANNELS_LAST, Boundary, DataFormat, Indexing
+from tf_warp_ops._ops.sampling import functions
+from tf_warp_ops._ops.sampling.coordinates import affine_grid
+from tf_warp_ops._ops.sampling.forward_warp import forward_warp
+from tf_warp_ops._ops.sampling.options import (
+    INTERPOLATIONS,
+    PADDING_MODES,
+    SPLAT_MODES,
+    Interpolation,
+    PaddingMode,
+    SplatMode,
+    check_options,
+)
+
+
+def _sampling_options(
+    interpolation: Interpolation, boundary: Boundary, fill_value: float, indexing: Indexing, data_format: DataFormat
+) -> dict[str, Any]:
+    check_options("points", interpolation, boundary, indexing, data_format)
+    return {
+        "interpolation": interpolation,
+        "boundary": boundary,
+        "fill_value": fill_value,
+        "indexing": indexing,
+        "data_format": data_format,
+    }
+
+
+def _grid_options(
+    mode: Interpolation, padding_mode: PaddingMode, align_corners: bool, data_format: DataFormat
+) -> dict[str, Any]:
+    args.choice("mode", mode, INTERPOLATIONS)
+    args.choice("padding_mode", padding_mode, PADDING_MODES)
+    return {
+        "mode": mode,
+        "padding_mode": padding_mode,
+        "align_corners": align_corners,
+        "data_format": args.choice("data_format", data_format, args.DATA_FORMATS),
+    }
+
+
+@register
+class Sample(OpLayer):
+    """`sample` of `[images, coords]`.
+
+    >>> tf_warp_ops.layers.Sample()([tf.ones([1, 4, 4, 3]), tf.ones([1, 7, 2])]).shape.as_list()
+    [1, 7, 3]
+    """
+
+    INPUTS = ("images", "coords")
+
+    def __init__(
+        self,
+        interpolation: Interpolation = "linear",
+        boundary: Boundary = "constant",
+        fill_value: float = 0.0,
+        indexing: Indexing = "xy",
+        data_format: DataFormat = CHANNELS_LAST,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(_sampling_options(interpolation, boundary, fill_value, indexing, data_format), **kwargs)
+
+    def apply(self, *tensors: Any) -> tf.Tensor:
+        return functions.sample(*tensors, **self.options)
+
+
+@register
+class Warp(Sample):
+    """`warp` of `[images, flow]`.
+
+    >>> tf_warp_ops.layers.Warp(boundary="edge")([tf.ones([1, 4, 4, 3]), tf.ones([1, 4, 4, 2])]).shape.as_list()
+    [1, 4, 4, 3]
+    """
+
+    INPUTS = ("images", "flow")
+
+    def apply(self, *tensors: Any) -> tf.Tensor:
+        return functions.warp(*tensors, **self.options)
+
+
+@register
+class Transform(OpLayer):
+    """`transform` of `[images, matrix]`.
+
+    >>> tf_warp_ops.layers.Transform((2, 5))([tf.ones([1, 4, 4, 3]), tf.eye(3)[None]]).shape.as_list()
+    [1, 2, 5, 3]
+    """
+
+    INPUTS = ("images", "matrix")
+
+    def __init__(
+        self,
+        size: Sequence[int] | None = None,
+        interpolation: Interpolation = "linear",
+        boundary: Boundary = "constant",
+        fill_value: float = 0.0,
+        indexing: Indexing = "xy",
+        data_format: DataFormat = CHANNELS_LAST,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(
+            {"size": size} | _sampling_options(interpolation, boundary, fill_value, indexing, data_format), **kwargs
+        )
+
+    def apply(self, *tensors: Any) -> tf.Tensor:
+        return functions.transform(*tensors, **self.options)
+
+
+@register
+class ForwardWarp(OpLayer):
+    """`forward_warp` of `[images, flow]` or `[images, flow, weights]`.
+
+    >>> tf_warp_ops.layers.ForwardWarp("sum")([tf.ones([1, 4, 4, 3]), tf.ones([1, 4, 4, 2])]).shape.as_list()
+    [1, 4, 4, 3]
+    """
+
+    INPUTS = ("images", "flow", "weights")
+    OPTIONAL_INPUTS = 1
+
+    def __init__(
+        self,
+        mode: SplatMode = "average",
+        indexing: Indexing = "xy",
+        data_format: DataFormat = CHANNELS_LAST,
+        **kwargs: Any,
+    ) -> None:
+        args.choice("mode", mode, SPLAT_MODES)
+        super().__init__({"mode": mode, "indexing": indexing, "data_format": data_format}, **kwargs)
+
+    def apply(self, *tensors: Any) -> tf.Tensor:
+        return forward_warp(**dict(zip(self.INPUTS, tensors, strict=False)), **self.options)
+
+
+@register
+class GridSample(OpLayer):
+    """`grid_sample` of `[images, grid]`.
+
+    >>> tf_warp_ops.layers.GridSample()([tf.ones([1, 4, 4, 3]), tf.zeros([1, 2, 5, 2])]).shape.as_list()
+    [1, 2, 5, 3]
+    """
+
+    INPUTS = ("images", "grid")
+
+    def __init__(
+        self,
+        mode: Interpolation = "bilinear",
+        padding_mode: PaddingMode = "zeros",
+        align_corners: bool = False,
+        data_format: DataFormat = CHANNELS_LAST,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(_grid_options(mode, padding_mode, align_corners, data_format), **kwargs)
+
+    def apply(self, *tensors: Any) -> tf.Tensor:
+        return functions.grid_sample(*tensors, **self.options)
+
+
+@register
+class SpatialTransformer(OpLayer):
+    """`affine_grid` then `grid_sample`, of `[images, theta]`.
+
+    `theta` is `[N, 6]` or `[N, 2, 3]` for images, and `[N, 12]` or `[N, 3, 4]` for volumes. `size`
+    is that of the result, by default the images'.
+
+    >>> theta = tf.constant([[1.0, 0, 0, 0, 1, 0]])
+    >>> tf_warp_ops.layers.SpatialTransformer((2, 5))([tf.ones([1, 4, 4, 3]), theta]).shape.as_list()
+    [1, 2, 5, 3]
+    """
+
+    INPUTS = ("images", "theta")
+
+    def __init__(
+        self,
+        size: Sequence[int] | None = None,
+        mode: Interpolation = "bilinear",
+        padding_mode: PaddingMode = "zeros",
+        align_corners: bool = False,
+        data_format: DataFormat = CHANNELS_LAST,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__({"size": size} | _grid_options(mode, padding_mode, align_corners, data_format), **kwargs)
+
+    def apply(self, *tensors: Any) -> tf.Tensor:
+        options = self.options
+        size, data_format = options.pop("size"), options["data_format"]
+        images = args.image("images", tensors[0], data_format)
+        own_size = spatial(dims(images), data_format)
+        theta, rank = (
+            args.coordinates("theta", tensors[1], images.dtype, spatial(images.shape.as_list(), data_format)),
+            len(own_size),
+        )
+        if theta.shape.rank == 2:
+            theta = tf.reshape(
+                args.check_shape("theta", theta, [None, rank * (rank + 1)]), [dims(theta)[0], rank, rank + 1]
+            )
+        return functions.grid_sample(images, affine_grid(theta, size or own_size, options["align_corners"]), **options)
