@@ -1,7 +1,4 @@
 // Runs the custom calls of xla_kernel.cc on the same launchers as the OpKernels.
-#include <cstdlib>
-#include <mutex>
-
 #include "cc/cpu/buffer_pool.h"
 #include "cc/primitives/primitives.h"
 #include "cc/xla/custom_call.h"
@@ -56,25 +53,12 @@ ffi::Error Run(const Device& device, ffi::RemainingArgs args, ffi::RemainingRets
   return status.ok() ? ffi::Error::Success() : ffi::Error::Internal(status.error);
 }
 
-// XLA allocates the results, so they cannot come from the pool of buffers.
-void AvoidPageFaults(const ffi::AnyBuffer& result) {
-  cpu::AskForHugePages(result.untyped_data(), result.size_bytes());
-#ifdef __GLIBC__
-  // glibc keeps freed memory for requests smaller than the largest block that it has unmapped, up to 32 MB.
-  // An aligned request is always a little larger than its own block, so a program's largest tensors would
-  // be mapped afresh each time. Freeing one untouched block lets glibc keep them.
-  if (result.size_bytes() < cpu::BufferPool::kLeastBytes) return;
-  static std::once_flag once;
-  std::call_once(once, [] {
-    void* volatile block = std::malloc(31 << 20);
-    std::free(block);
-  });
-#endif
-}
-
 ffi::Error OnCpu(ffi::ThreadPool pool, ffi::RemainingArgs args, ffi::RemainingRets rets, std::string_view op,
                  std::string_view params, int64_t workers) {
-  for (size_t i = 0; i < rets.size(); ++i) AvoidPageFaults(**rets.get<ffi::AnyBuffer>(i));
+  for (size_t i = 0; i < rets.size(); ++i) {
+    const ffi::AnyBuffer result = **rets.get<ffi::AnyBuffer>(i);
+    cpu::AskForHugePages(result.untyped_data(), result.size_bytes());
+  }
   const int64_t helpers = pool.num_threads();
   const cpu::Device device{static_cast<int>(workers),
                            helpers <= 1 ? nullptr : std::function([&](std::function<void()> task) {
