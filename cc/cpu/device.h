@@ -22,10 +22,6 @@ std::string SupportedIsas();
 // variable names one that the machine lacks, and every launcher then fails.
 std::string ActiveIsa();
 
-// Whether stores around the caches are slower than stores to prefetched lines. They run at half the rate on
-// Skylake servers and their refreshes. Forcing an older instruction set makes it false, so tests cover both.
-bool StreamsSlowly();
-
 // How many threads a job of roughly `cycles` is worth.
 int UsefulWorkers(const Device& device, double cycles);
 

@@ -46,14 +46,6 @@ std::string SupportedIsas() {
 
 std::string ActiveIsa() { return Level() < 0 ? "" : kNames[Level()]; }
 
-bool StreamsSlowly() {
-#ifdef WARP_AVX
-  return Level() == 2 && !__builtin_cpu_supports("avx512vbmi");
-#else
-  return false;
-#endif
-}
-
 #ifdef WARP_AVX
 #define WARP_DISPATCH(call) \
   (Level() == 2 ? avx512::call : Level() == 1 ? avx2::call : Level() == 0 ? baseline::call : Unsupported())

@@ -2,7 +2,6 @@
 #ifndef CC_CPU_WRITER_H_
 #define CC_CPU_WRITER_H_
 
-#include "cc/cpu/device.h"
 #include "cc/cpu/prefetch.h"
 
 #ifdef __SSE2__
@@ -12,22 +11,17 @@
 namespace warp_ops::cpu {
 
 // An output too large for the caches is streamed: written around them in whole lines, which saves reading
-// each line before overwriting it. Short runs gather in a buffer on the way. Where that is slow, the lines
-// are prefetched instead.
+// each line before overwriting it. Short runs gather in a buffer on the way.
 class Writer {
  public:
   static constexpr int kRoom = 4096;
 
-  enum Mode { kPlain, kPrefetched, kStreamed };
+  enum Mode { kPlain, kStreamed };
 
-  static Mode ModeFor(int64_t output_bytes) {
-    if (StreamsSlowly()) return output_bytes >= 2 << 20 ? kPrefetched : kPlain;
-    return output_bytes >= 8 << 20 ? kStreamed : kPlain;
-  }
+  static Mode ModeFor(int64_t output_bytes) { return output_bytes >= 8 << 20 ? kStreamed : kPlain; }
 
   WARP_INLINE Writer(void* start, Mode mode)
       : streams_(mode == kStreamed),
-        prefetches_(mode == kPrefetched),
         skipped_(streams_ ? reinterpret_cast<uintptr_t>(start) % kLine : 0),
         held_(skipped_),
         to_(static_cast<char*>(start) - skipped_) {}
@@ -51,7 +45,6 @@ class Writer {
 
   WARP_INLINE void Advance(int64_t bytes) {
     if (!streams_) {
-      for (int64_t i = 0; prefetches_ && i < bytes; i += kLine) PrefetchStream(to_ + i);
       to_ += bytes;
     } else if ((held_ += bytes) >= kGathered) {
       Flush();
@@ -60,11 +53,6 @@ class Writer {
 
   WARP_INLINE void Copy(const void* from, int64_t bytes) {
     const char* in = static_cast<const char*>(from);
-    for (; prefetches_ && bytes >= kLine; bytes -= kLine, in += kLine, to_ += kLine) {
-      PrefetchStream(in);
-      PrefetchStream(to_);
-      memcpy(to_, in, kLine);
-    }
     if (!streams_ || bytes < 4 * kLine) {
       memcpy(Next<char>(), in, bytes);
       return Advance(bytes);
@@ -111,7 +99,7 @@ class Writer {
     held_ -= lines;
   }
 
-  const bool streams_, prefetches_;
+  const bool streams_;
   int64_t skipped_, held_;  // The skipped bytes of a first line are someone else's.
   char* to_;                // Where the buffer's first byte goes.
   alignas(kLine) char storage_[2 * kLine + kGathered + kRoom];

@@ -164,7 +164,7 @@ class RandomCases {
     Add("WarpOpsPad", {Noise(shape, DType::kUInt8), Noise({}, DType::kUInt8), paddings}, DType::kUInt8);
   }
 
-  // Outputs that the CPU writes around its caches, or prefetches.
+  // Outputs that the CPU writes around its caches.
   void Large() {
     const int64_t channels = Pick({3, 5, 19}), width = Between(300, 500),
                   height = (8 << 20) / (batch_ * width * channels * SizeOf(type_)) + 1;
