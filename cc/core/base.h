@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <stdexcept>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -47,14 +48,27 @@ struct [[nodiscard]] Status {
 template <int N>
 using Int = std::integral_constant<int, N>;
 
-// Calls f(Int<value>) for the listed constant that equals `value`, or for the
-// last one when none does.
+// Thrown by a dispatch that has no kernel for a case. Planners refuse such calls, so it is a fault of ours,
+// which the registry reports as an internal error.
+[[noreturn]] inline void MissingCase(const char* what, int64_t value) {
+  throw std::logic_error(std::string("tf_warp_ops has no kernel for ") + what + " " + std::to_string(value));
+}
+
+// Calls f(Int<value>) for the listed constant that equals `value`, and fails if there is none.
 template <int First, int... Rest, class F>
 auto DispatchInt(int64_t value, F&& f) {
-  if constexpr (sizeof...(Rest) > 0) {
-    if (value != First) return DispatchInt<Rest...>(value, f);
+  if (value != First) {
+    if constexpr (sizeof...(Rest) > 0) return DispatchInt<Rest...>(value, f);
+    MissingCase("the case", value);
   }
   return f(Int<First>{});
+}
+
+// For a kernel that takes any value, and is faster when it knows one of those listed. It calls f(Int<value>)
+// for those, and f(Int<0>) for all others.
+template <int... Values, class F>
+auto SpecializeInt(int64_t value, F&& f) {
+  return DispatchInt<Values..., 0>((... || (value == Values)) ? value : 0, f);
 }
 
 template <class T>

@@ -130,6 +130,7 @@ auto DispatchFloat(DType type, F&& f) {
   if (type == DType::kFloat16) return f(Half{});
   if (type == DType::kBFloat16) return f(BFloat16{});
   if (type == DType::kFloat32) return f(float{});
+  if (type != DType::kFloat64) MissingCase("the type", static_cast<int>(type));
   return f(double{});
 }
 
@@ -145,6 +146,7 @@ auto DispatchBits(int size, F&& f) {
   if (size == 1) return f(uint8_t{});
   if (size == 2) return f(uint16_t{});
   if (size == 4) return f(uint32_t{});
+  if (size != 8) MissingCase("elements of size", size);
   return f(uint64_t{});
 }
 

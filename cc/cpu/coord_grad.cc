@@ -96,7 +96,7 @@ void FindSlopesAs(PointBlock<A>& block, const SlopeTensors& tensors) {
       DotPairs<channels>(block, image + plane * s.pixels, values + plane * s.points, plane > 0);
     });
   } else {
-    DispatchInt<4, 8, 0>(block.taps, [&](auto taps) { DotPixels<taps>(block, image, values); });
+    SpecializeInt<4, 8>(block.taps, [&](auto taps) { DotPixels<taps>(block, image, values); });
   }
   DotIrregular(block, image, tensors.fill ? s.SlopeFill(Widen(*static_cast<const T*>(tensors.fill))) : 0,
                values);

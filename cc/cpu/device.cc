@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cfenv>
 #include <condition_variable>
+#include <exception>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -21,13 +22,19 @@ struct Job {
   std::atomic<int64_t> next{0}, finished{0};
   std::mutex mutex;
   std::condition_variable done;
+  std::exception_ptr failure;  // Of any range, for the caller to throw.
 
   // Ranges start long, because each begins with cold caches, and end short, so that threads finish together.
   void Work(int worker) {
     for (int64_t begin = next; begin < count;) {
       const int64_t left = count - begin, size = Min(Max(left / (2 * workers), grain), left);
       if (!next.compare_exchange_weak(begin, begin + size)) continue;
-      (*body)(begin, begin + size, worker);
+      try {
+        (*body)(begin, begin + size, worker);
+      } catch (...) {
+        std::lock_guard<std::mutex> lock(mutex);
+        failure = std::current_exception();
+      }
       if (finished.fetch_add(size) + size == count) {
         std::lock_guard<std::mutex> lock(mutex);
         done.notify_one();
@@ -50,6 +57,7 @@ struct Job {
     for (int spin = 0; spin < 200 && finished < count; ++spin) std::this_thread::yield();
     std::unique_lock<std::mutex> lock(mutex);
     done.wait(lock, [&] { return finished == count; });
+    if (failure) std::rethrow_exception(failure);
   }
 };
 

@@ -21,7 +21,7 @@ class Shown {
       for (int64_t x = first; x < stop; ++x) writer.Copy(row + Offset(x), pixel_);
       return;
     }
-    DispatchInt<4, 8, 12, 16, 1, 2, 3, 0>(pixel_, [&](auto fixed) {
+    SpecializeInt<4, 8, 12, 16, 1, 2, 3>(pixel_, [&](auto fixed) {
       const int64_t bytes = fixed ? fixed : pixel_;
       char* out = writer.Next<char>();
       for (int64_t x = first; x < stop; ++x, out += bytes) memcpy(out, row + offset_[x - begin_], bytes);

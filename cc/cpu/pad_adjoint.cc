@@ -41,7 +41,7 @@ class Copied {
 
   template <class T>
   void Add(const T* row, Acc<T>* sums) const {
-    DispatchInt<1, 2, 3, 4, 0>(inner_, [&](auto fixed) {
+    SpecializeInt<1, 2, 3, 4>(inner_, [&](auto fixed) {
       for (int k = 0; k < count_; ++k)
         AddRun(fixed ? fixed : inner_, row + terms_[k].from, sums + terms_[k].to);
     });

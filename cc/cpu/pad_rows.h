@@ -44,7 +44,7 @@ void ForEachPiece(const Device& device, const PadParams& p, bool padded, void* o
 // Copies `bytes` from each of `rows` rows. Pitches are in bytes. Long runs prefetch as many rows again.
 inline void CopyColumn(int64_t rows, int64_t bytes, const void* from, int64_t from_pitch, void* to,
                        int64_t to_pitch) {
-  DispatchInt<4, 8, 12, 16, 1, 2, 3, 0>(bytes, [&](auto fixed) {
+  SpecializeInt<4, 8, 12, 16, 1, 2, 3>(bytes, [&](auto fixed) {
     const char* in = static_cast<const char*>(from);
     char* out = static_cast<char*>(to);
     for (int64_t row = 0; row < rows; ++row, in += from_pitch, out += to_pitch) {

@@ -83,7 +83,7 @@ void ColumnsThenRows(const ResizeTables<A>& t, const ColumnMixer<A>& mixer, int6
       rows[count++] = cache + (slot * group + source - held[slot]) * pitch;
     });
     constexpr int64_t kPiece = 1024 / sizeof(Out);
-    DispatchInt<2, 0>(count, [&](auto fixed) {
+    SpecializeInt<2>(count, [&](auto fixed) {
       for (int64_t at = 0; at < length; at += kPiece) {
         const int64_t piece = Min(kPiece, length - at);
         WeightedSum(piece, writer.Next<Out>(), 1, [&](const auto& add) WARP_LAMBDA {
@@ -142,7 +142,7 @@ Status RunNearest(const Device& device, const ResizeParams& p, const char* in, c
                     memcpy(to, to - row_bytes, row_bytes);
                     continue;
                   }
-                  DispatchInt<1, 2, 3, 4, 8, 12, 16, 0>(pixel_bytes, [&](auto fixed) {
+                  SpecializeInt<1, 2, 3, 4, 8, 12, 16>(pixel_bytes, [&](auto fixed) {
                     const int64_t bytes = fixed ? fixed : pixel_bytes, width = p.to[2];
                     const char* from = in + source * p.from[2] * bytes;
                     const Run* runs = t.axis[2].runs;

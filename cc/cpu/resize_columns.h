@@ -52,7 +52,7 @@ class ColumnMixer {
   void operator()(int count, const In* in, int64_t in_pitch, Out* out, int64_t out_pitch, A* work) const {
     const int64_t channels = t_.p.channels;
     if (group_ == 1)
-      return DispatchInt<1, 2, 3, 0>(channels, [&](auto c) { MixRow<c>(t_, channels, in, out, in_size_); });
+      return SpecializeInt<1, 2, 3>(channels, [&](auto c) { MixRow<c>(t_, channels, in, out, in_size_); });
     if constexpr (std::is_same_v<A, float>) {
       float* const mixed = work + kGroup * in_size_;
       Vec<float, kGroup> four[4];
@@ -63,8 +63,8 @@ class ColumnMixer {
         LoadTransposed<4>([&](int j) WARP_LAMBDA { return in + at + offset[j]; }, four);
         for (int k = 0; k < 4; ++k) StoreRaw<kGroup>(work + (at + k) * kGroup, four[k]);
       }
-      DispatchInt<1, 2, 3, 0>(channels,
-                              [&](auto c) { MixRow<c * kGroup>(t_, channels * kGroup, work, mixed); });
+      SpecializeInt<1, 2, 3>(channels,
+                             [&](auto c) { MixRow<c * kGroup>(t_, channels * kGroup, work, mixed); });
       for (int j = 0; j < kGroup; ++j) offset[j] = Min(j, count - 1) * out_pitch;
       for (int64_t i = 0; i < out_size_; i += 4) {
         const int64_t at = Min(i, out_size_ - 4);

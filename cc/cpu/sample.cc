@@ -126,7 +126,7 @@ void RunSample(const Device& device, const SampleParams& p, const T* images, con
           block.Weigh();
           if (s.channels_first) return SamplePlanes(block, image, constant, values + block.ValuesOffset());
           if (s.channels > kPairChannels)
-            return DispatchInt<4, 8, 0>(
+            return SpecializeInt<4, 8>(
                 block.taps, [&](auto taps) { SamplePixels<taps>(block, image, constant, writer); });
           SamplePlanes(block, image, constant, writer.Next<T>());
           writer.Advance(block.count * pixel_bytes);

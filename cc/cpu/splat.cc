@@ -198,7 +198,7 @@ void AddBlock(PointBlock<Acc<T>>& block, Band<Acc<T>>& band, const T* values) {
   if (block.HasRegular()) {
     const Span corners = Corners(block);
     band.ClearTo(corners.end + block.delta[block.taps - 1] + 1);
-    DispatchInt<4, 8, 0>(block.taps, [&](auto taps) {
+    SpecializeInt<4, 8>(block.taps, [&](auto taps) {
       if (s.images.pixel > kPairChannels) return AddPixels<taps>(block, band, values, sums);
       ForEachPlane(s, [&](auto channels, int64_t plane) {
         AddPairs<taps, channels>(block, corners, band, values + plane * s.points, sums + plane * s.pixels);

@@ -62,7 +62,7 @@ void SumTile(const WindowSumParams& p, int64_t item, int y, int x, const T* volu
                 corner = here + (int64_t{p.y.Shift(0)} * p.x.size + p.x.Shift(0)) * channels;
   const Range rows = p.y.Inside(y),
               columns = WindowAxis{p.x.size, p.x.low, p.x.count + P - 1, p.x.dilation}.Inside(x);
-  DispatchInt<1, 2, 3, 0>(p.group_channels, [&](auto few) {  // Those too few for vectors.
+  SpecializeInt<1, 2, 3>(p.group_channels, [&](auto few) {  // Those too few for vectors.
     for (int g = 0; g < p.groups; ++g) {
       const auto block = [&](int64_t c, auto vectors, auto lanes) WARP_LAMBDA {
         c += g * p.group_channels;

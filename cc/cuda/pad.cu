@@ -291,14 +291,15 @@ Status PadAdjoint(const Device& device, const PadParams& p, const void* padded, 
     using T = decltype(zero);
     const SumElement<T> element{p, static_cast<const T*>(padded), static_cast<T*>(out)};
     if (!Rows::Fit(p)) return ForEach(device, p.Rows(false) * p.last().size * p.inner, element);
-    return DispatchInt<16 / sizeof(T), 1>(WordSize(p, padded, out) / sizeof(T), [&](auto count) {
-      constexpr int N = decltype(count)::value;
-      return LaunchRows<Pack<T, N>>(Rows(InWords(p, N * sizeof(T)), false),
-                                    [&](const Rows& rows, int64_t blocks, auto lanes) {
-                                      return Launch(device, AdjointKernel<T, N, decltype(lanes)::value>,
-                                                    blocks, 0, rows, element.padded, element.out);
-                                    });
-    });
+    return DispatchInt<16 / sizeof(T), 1>(
+        WordSize(p, padded, out) == 16 ? 16 / sizeof(T) : 1, [&](auto count) {
+          constexpr int N = decltype(count)::value;
+          return LaunchRows<Pack<T, N>>(Rows(InWords(p, N * sizeof(T)), false),
+                                        [&](const Rows& rows, int64_t blocks, auto lanes) {
+                                          return Launch(device, AdjointKernel<T, N, decltype(lanes)::value>,
+                                                        blocks, 0, rows, element.padded, element.out);
+                                        });
+        });
   });
 }
 

@@ -20,7 +20,8 @@ inline Tiling<uint32_t> TileForBoxes(const SampleParams& p) {
 template <class F>
 Status ForEachChannelGroup(const SampleParams& p, const F& f) {
   for (int channel = 0; channel < p.channels; channel += kTileChannels) {
-    WARP_RETURN_IF_ERROR(DispatchInt<1, 2, 3, kTileChannels>(p.channels - channel, [&](auto count) {
+    const int64_t channels = Min<int64_t>(p.channels - channel, kTileChannels);
+    WARP_RETURN_IF_ERROR(DispatchInt<1, 2, 3, kTileChannels>(channels, [&](auto count) {
       return p.rank == 2 ? f(Int<2>{}, count, channel) : f(Int<3>{}, count, channel);
     }));
   }

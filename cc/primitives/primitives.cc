@@ -186,7 +186,11 @@ Status Unpack(const D& device, std::string_view bytes, const Buffers& buffers, S
   typename Op::Params params;
   if (bytes.size() != sizeof(params)) return {"a size or padding is out of range"};
   memcpy(&params, bytes.data(), sizeof(params));
-  return Op::Run(device, params, buffers, scratch);
+  try {
+    return Op::Run(device, params, buffers, scratch);
+  } catch (const std::exception& error) {
+    return {error.what()};
+  }
 }
 
 template <class Op>
