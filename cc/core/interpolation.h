@@ -6,33 +6,24 @@
 
 #include "cc/core/boundary.h"
 #include "cc/core/dtype.h"
+#include "cc/core/filters.h"
 
 namespace warp_ops {
-
-enum class Interpolation { kNearest, kNearestAway, kLinear, kCubic };
-
-constexpr int TapsPerAxis(Interpolation interpolation) {
-  return interpolation == Interpolation::kCubic ? 4 : interpolation == Interpolation::kLinear ? 2 : 1;
-}
 
 // Each tap's weight as a polynomial in the coordinate's fraction t. Derivatives
 // are polynomials too, so one kernel computes every order.
 template <class A>
 struct TapWeights {
-  A coefficient[4][4];  // [tap][power of t]
+  A coefficient[kMaxFilterTaps][kMaxFilterTaps];  // [tap][power of t]
 
   // The `order`-th derivative in u, for a coordinate `scale * u + offset`.
-  static TapWeights Of(int taps, int order, double scale) {
-    constexpr double a = -0.75;  // Keys' parameter.
-    constexpr double kNearest[4][4] = {{1}};
-    constexpr double kLinear[4][4] = {{1, -1}, {0, 1}};
-    constexpr double kCubic[4][4] = {
-        {0, a, -2 * a, a}, {1, 0, -a - 3, a + 2}, {0, -a, 2 * a + 3, -a - 2}, {0, 0, a, -a}};
-    const auto& base = taps == 4 ? kCubic : taps == 2 ? kLinear : kNearest;
+  template <class Filter>
+  static TapWeights Of(Filter, int order, double scale) {
+    static_assert(Filter::kTaps <= kMaxFilterTaps);
     TapWeights weights{};
-    for (int tap = 0; tap < taps; ++tap) {
-      for (int power = order; power < taps; ++power) {
-        double c = base[tap][power];
+    for (int tap = 0; tap < Filter::kTaps; ++tap) {
+      for (int power = order; power < Filter::kTaps; ++power) {
+        double c = Filter::kPolynomials[tap][power];
         for (int k = 0; k < order; ++k) c *= (power - k) * scale;
         weights.coefficient[tap][power - order] = static_cast<A>(c);
       }
@@ -56,7 +47,7 @@ inline constexpr int kNoCell = INT32_MIN;
 // A cell that reads the same pixels as the far or non-finite `base + whole`.
 WARP_OUTLINE int FarCell(double whole, int base, int size, Boundary boundary) {
   if (boundary == Boundary::kConstant || whole != whole) return kNoCell;
-  if (boundary == Boundary::kEdge) return whole < 0 ? -3 : size + 2;
+  if (boundary == Boundary::kEdge) return whole < 0 ? -kMaxFilterTaps : size + kMaxFilterTaps;
   if (!IsFinite(whole)) return kNoCell;
   const int64_t period = Period(size, boundary);
   return static_cast<int>((static_cast<int64_t>(fmod(whole, static_cast<double>(period))) + base) % period);
@@ -69,6 +60,7 @@ WARP_OUTLINE int FarCell(double whole, int base, int size, Boundary boundary) {
 template <int K, class A>
 WARP_INLINE bool LocateAxis(A x, int base, int size, Boundary boundary, bool ties_away, int (&index)[K],
                             A& t) {
+  static_assert(K == 1 || K % 2 == 0, "a filter's taps must lie evenly about its cell");
   const A whole = K == 1 ? std::rint(x) : std::floor(x);
   t = x - whole;
   int cell;
@@ -83,7 +75,7 @@ WARP_INLINE bool LocateAxis(A x, int base, int size, Boundary boundary, bool tie
     cell -= t < 0;
     cell += ties_away ? cell >= 0 : cell & 1;
   }
-  const int first = cell - (K == 4);
+  const int first = cell - (K - 1) / 2;
   WARP_UNROLL
   for (int k = 0; k < K; ++k) index[k] = first + k;
   if (first >= 0 && first + K <= size) return true;

@@ -16,6 +16,13 @@ int64_t Attributes::Number(const char* name, int64_t low, int64_t high) const {
   return value;
 }
 
+double Attributes::Real(const char* name) const {
+  const auto found = reals.find(name);
+  Require(found != reals.end() && found->second.size() == 1, "the attribute ", name, " is missing");
+  Require(IsFinite(found->second[0]), name, " must be finite, got ", found->second[0]);
+  return found->second[0];
+}
+
 int Attributes::Choice(const char* name, std::initializer_list<const char*> choices) const {
   const auto found = strings.find(name);
   Require(found != strings.end(), "the attribute ", name, " is missing");

@@ -30,9 +30,12 @@ struct Operand {
 struct Attributes {
   std::map<std::string, std::string, std::less<>> strings;
   std::map<std::string, std::vector<int64_t>, std::less<>> numbers;  // Booleans and lists too.
+  std::map<std::string, std::vector<double>, std::less<>> reals;     // Floats, and lists of them.
 
   const std::vector<int64_t>& List(const char* name) const;
   int64_t Number(const char* name, int64_t low, int64_t high) const;
+  // A float attribute, which must be finite.
+  double Real(const char* name) const;
   // The position of a string attribute among `choices`.
   int Choice(const char* name, std::initializer_list<const char*> choices) const;
 

@@ -31,18 +31,33 @@ struct alignas(8) Run {
 // A product rounded to float32 on its own, never fused with a following sum.
 WARP_INLINE float RoundedProduct(float a, float b) { return static_cast<float>(static_cast<double>(a) * b); }
 
+// A resize filter is a type. Pixel j weighs At(|j - centre| / scale), which is zero from kRadius on.
+struct Triangle {
+  static constexpr double kRadius = 1;
+  WARP_INLINE static double At(double distance) { return 1 - distance; }
+
+  // The sum of a run's weights, in closed form.
+  WARP_INLINE static double Total(Run run, double centre, double scale) {
+    const double left = Clamp<double>(floor(centre) + 1 - run.first, 0, run.count), right = run.count - left;
+    const double distances =
+        left * (centre - run.first - (left - 1) / 2) + right * (run.end() - 1 - centre - (right - 1) / 2);
+    return run.count - distances / scale;
+  }
+};
+
 // The forward filter along one axis, from `in` pixels to `out`.
-class ResizeFilter {
+template <class Filter>
+class AxisFilter {
  public:
-  ResizeFilter() = default;
-  ResizeFilter(const ResizeParams& p, int axis)
+  AxisFilter() = default;
+  AxisFilter(const ResizeParams& p, int axis)
       : in_(p.adjoint ? p.to[axis] : p.from[axis]),
         out_(p.adjoint ? p.from[axis] : p.to[axis]),
         nearest_(p.nearest),
         align_(p.align) {
     const int inset = align_ == Align::kCorners && out_ > 1;
     step_ = static_cast<double>(in_ - inset) / Max(out_ - inset, 1);
-    radius_ = p.antialias ? Max(step_, 1.0) : 1.0;
+    radius_ = Filter::kRadius * (p.antialias ? Max(step_, 1.0) : 1.0);
     // Positions are rounded as TensorFlow rounds them, so that results agree
     // with its ops, on axes short enough for float32 to resolve.
     const int longest = Max(in_, out_);
@@ -82,15 +97,12 @@ class ResizeFilter {
     return {first, Search(j, false) - first};
   }
 
-  // The weight of input j in output i: a triangle, normalised over the run.
+  // The weight of input j in output i, normalised over the run.
   WARP_INLINE double Weight(int i, int j) const {
     const Run run = Inputs(i);
     if (run.count == 1) return 1;
-    const double centre = Centre(i);
-    const double left = Clamp<double>(floor(centre) + 1 - run.first, 0, run.count), right = run.count - left;
-    const double distances =
-        left * (centre - run.first - (left - 1) / 2) + right * (run.end() - 1 - centre - (right - 1) / 2);
-    return (radius_ - fabs(j - centre)) / (radius_ * run.count - distances);
+    const double centre = Centre(i), scale = radius_ / Filter::kRadius;
+    return Filter::At(fabs(j - centre) / scale) / Filter::Total(run, centre, scale);
   }
 
  private:
@@ -141,12 +153,12 @@ struct AxisTable {
 template <class A>
 struct ResizeTables {
   ResizeParams p;
-  ResizeFilter filter[3];
+  AxisFilter<Triangle> filter[3];
   AxisTable<A> axis[3];
 
   ResizeTables(const ResizeParams& params, Scratch& scratch) : p(params) {
     for (int i = 0; i < 3; ++i) {
-      filter[i] = ResizeFilter(p, i);
+      filter[i] = {p, i};
       const int pitch = filter[i].MaxRun(p.adjoint);
       axis[i] = {scratch.Take<Run>(p.to[i]), scratch.Take<A>(int64_t{p.to[i]} * pitch), pitch};
     }

@@ -58,8 +58,10 @@ struct Sampler : SampleParams {
       component[axis] = reversed ? rank - 1 - axis : axis;
       axis_scale[axis] = static_cast<A>(scale[axis]);
       axis_offset[axis] = static_cast<A>(offset[axis]);
-      weight[axis] = TapWeights<A>::Of(TapsPerAxis(interpolation), order[axis], scale[axis]);
-      slope[axis] = TapWeights<A>::Of(TapsPerAxis(interpolation), order[axis] + 1, scale[axis]);
+      DispatchFilter(interpolation, [&](auto filter) {
+        weight[axis] = TapWeights<A>::Of(filter, order[axis], scale[axis]);
+        slope[axis] = TapWeights<A>::Of(filter, order[axis] + 1, scale[axis]);
+      });
     }
   }
 
@@ -92,7 +94,7 @@ struct Sampler : SampleParams {
 // The K^R pixels that one point reads, numbered with the last axis fastest.
 template <class A, int R, int K>
 struct Footprint {
-  static constexpr int kTaps = Power(K, R);
+  static constexpr int kTaps = Power(K, R), kLogTaps = CeilLog2(K);
   int index[R][K];
   A t[R];
 
@@ -108,7 +110,8 @@ struct Footprint {
   }
 
   WARP_INLINE static constexpr int Digit(int tap, int axis) {
-    return tap >> (R - 1 - axis) * (K / 2) & (K - 1);
+    if constexpr ((K & (K - 1)) == 0) return tap >> (R - 1 - axis) * kLogTaps & (K - 1);
+    return tap / Power(K, R - 1 - axis) % K;
   }
 
   // Selected rather than subscripted, so that a loop over taps leaves a GPU's indices in registers.
@@ -169,7 +172,8 @@ WARP_INLINE A Slope(const Sampler<A>& s, const A (&t)[R], int along, const Dot& 
 template <class F>
 auto DispatchFootprint(const SampleParams& p, F&& f) {
   return DispatchInt<1, 2, 3>(p.rank, [&](auto rank) {
-    return DispatchInt<1, 2, 4>(TapsPerAxis(p.interpolation), [&](auto taps) { return f(rank, taps); });
+    return DispatchFilter(p.interpolation,
+                          [&](auto filter) { return f(rank, Int<decltype(filter)::kTaps>{}); });
   });
 }
 

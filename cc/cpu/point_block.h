@@ -13,7 +13,7 @@ WARP_BEGIN_ISA
 namespace warp_ops::cpu::WARP_ISA {
 
 inline constexpr int kBlock = 128;
-inline constexpr int kMaxTaps = 64;
+inline constexpr int kMaxTaps = Power(kMaxFilterTaps, 3);
 
 // The taps of one point, with pixel -1 for constant padding.
 template <class A>
@@ -196,7 +196,7 @@ class PointBlock {
         x = x < kNear ? x : Reals{} + kNear;
         const Reals whole = Floor<N, A>(x), t = x - whole;
         StoreRaw<N>(t_[axis] + i, t);
-        cell[axis] = Convert<int, N>(whole) + LoadRaw<N>(base_[axis] + i) - (K == 4);
+        cell[axis] = Convert<int, N>(whole) + LoadRaw<N>(base_[axis] + i) - (K - 1) / 2;
         if constexpr (K == 1) {
           cell[axis] -= Convert<int, N>(t > A(0.5));
           signs |= Convert<int, N>(t == A(0.5));

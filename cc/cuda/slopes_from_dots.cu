@@ -53,12 +53,14 @@ template <class A>
 Status SlopesFromDots(const Device& device, const SampleParams& p, const void* values, const A* coords,
                       const A* dots, const Slopes& slopes) {
   const auto points = TilePoints(p, Lanes<Access::kPixel, 1, uint32_t>(p));
-  return DispatchInt<1, 2, 3>(p.rank, [&](auto rank) {
-    constexpr int R = decltype(rank)::value;
-    return Launch(device,
-                  p.interpolation == Interpolation::kLinear ? SlopesKernel<A, R, 2> : SlopesKernel<A, R, 4>,
-                  points.count(), 0, Sampler<A>(p), points, values, coords, dots, slopes.fill,
-                  static_cast<A*>(slopes.gradient));
+  return DispatchFootprint(p, [&](auto rank, auto taps) -> Status {
+    constexpr int R = decltype(rank)::value, K = decltype(taps)::value;
+    if constexpr (K == 1) {
+      return {"nearest sampling has no weights"};
+    } else {
+      return Launch(device, SlopesKernel<A, R, K>, points.count(), 0, Sampler<A>(p), points, values, coords,
+                    dots, slopes.fill, static_cast<A*>(slopes.gradient));
+    }
   });
 }
 

@@ -104,7 +104,8 @@ Status Scatter(const Device& device, const SampleParams& p, const T* values, con
 // Zero if the case gets no bins.
 int BinCapacity(const SampleParams& p) {
   const int64_t terms = p.points * p.taps();
-  if (p.channels < kChannelsForBins || terms > INT32_MAX || !HasSmallItems(p)) return 0;
+  const bool taps_fill_bits = p.taps() == 1 << CeilLog2(p.taps());  // See Bins::Entry.
+  if (p.channels < kChannelsForBins || !taps_fill_bits || terms > INT32_MAX || !HasSmallItems(p)) return 0;
   // Room for twice the mean number of terms, and for chance on top of that.
   const int64_t capacity = 4 * CeilDiv(terms, 2 * p.pixels) + (terms < p.pixels        ? 4
                                                                : terms <= 4 * p.pixels ? 8

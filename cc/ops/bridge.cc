@@ -14,8 +14,11 @@ void Add(const std::string& name, const tf::AttrValue& value, Attributes& attrib
   if (value.value_case() == tf::AttrValue::kS) attributes.strings[name] = value.s();
   if (value.value_case() == tf::AttrValue::kI) attributes.numbers[name] = {value.i()};
   if (value.value_case() == tf::AttrValue::kB) attributes.numbers[name] = {value.b()};
-  if (value.has_list() || value.value_case() == tf::AttrValue::VALUE_NOT_SET)
+  if (value.value_case() == tf::AttrValue::kF) attributes.reals[name] = {value.f()};
+  if (value.has_list() || value.value_case() == tf::AttrValue::VALUE_NOT_SET) {
     attributes.numbers[name].assign(value.list().i().begin(), value.list().i().end());
+    attributes.reals[name].assign(value.list().f().begin(), value.list().f().end());
+  }
 }
 
 Shape KnownPart(InferenceContext* c, tf::shape_inference::ShapeHandle handle) {

@@ -141,7 +141,9 @@ struct LookupOp {
       A* fractions = scratch.Take<A>(2 * pixels);
       A* wide = scratch.Take<A>(pixels * area);
       const auto blend = [&](auto* volume) {
-        const auto weights = [&](int axis) { return TapWeights<A>::Of(2, p.order[axis], p.coord_scale); };
+        const auto weights = [&](int axis) {
+          return TapWeights<A>::Of(LinearFilter{}, p.order[axis], p.coord_scale);
+        };
         return ForEachRow(device, pixels, area,
                           BlendWindow<T, kKind != Lookup::kDot>{
                               p, {weights(0), weights(1)}, origins, fractions, wide, volume});
