@@ -20,7 +20,7 @@ struct SampleParams {
   bool channels_first;
   bool reversed;       // Components are (x, y, z) rather than in array order.
   bool projective;     // The matrix has a row for the denominator.
-  bool shared_coords;  // One item of coordinates serves the whole batch.
+  bool shared_coords;  // One set of coordinates serves the whole batch.
   bool mark_missing;   // A point that names no pixel gives NaN rather than 0.
   int64_t batch, channels, pixels, points;
   int size[3];
@@ -42,7 +42,7 @@ struct Sampler : SampleParams {
   int64_t coords_item;  // 0 when they are shared.
   int component[3];     // The component that addresses each axis.
   A axis_scale[3], axis_offset[3];
-  TapWeights<A> weight[3], slope[3];
+  TapWeights<A> weight[3], weight_derivative[3];
   bool derivative;
 
   explicit Sampler(const SampleParams& p)
@@ -60,7 +60,7 @@ struct Sampler : SampleParams {
       axis_offset[axis] = static_cast<A>(offset[axis]);
       DispatchFilter(interpolation, [&](auto filter) {
         weight[axis] = TapWeights<A>::Of(filter, order[axis], scale[axis]);
-        slope[axis] = TapWeights<A>::Of(filter, order[axis] + 1, scale[axis]);
+        weight_derivative[axis] = TapWeights<A>::Of(filter, order[axis] + 1, scale[axis]);
       });
     }
   }
@@ -75,13 +75,13 @@ struct Sampler : SampleParams {
     return sum;
   }
 
-  // The constant as a derivative sees it: a non-finite one has no slope.
-  WARP_INLINE static A SlopeFill(A fill) { return IsFinite(fill) ? fill : 0; }
+  // The constant as a derivative sees it: a non-finite one counts as zero.
+  WARP_INLINE static A FiniteFill(A fill) { return IsFinite(fill) ? fill : 0; }
 
   // What `padding` weight on the constant adds to a result. It is selected
   // rather than multiplied, so that a constant of -inf or NaN does not spread.
   WARP_INLINE A PaddingTerm(A padding, A fill) const {
-    return padding == 0 ? 0 : padding * (derivative ? SlopeFill(fill) : fill);
+    return padding == 0 ? 0 : padding * (derivative ? FiniteFill(fill) : fill);
   }
 
   // The result at a point that names no pixel.
@@ -151,18 +151,21 @@ struct Footprint {
   }
 };
 
-// The slope along `along` of the interpolant through dot(0) ... dot(K^R - 1).
-// Summing one axis at a time makes a flat neighbourhood's slope exactly zero.
+// The derivative along `along` of the interpolant through dot(0) ... dot(K^R - 1).
+// Summing one axis at a time makes a flat neighbourhood's derivative exactly zero.
 template <int R, int K, int Axis = 0, class A, class Dot>
-WARP_INLINE A Slope(const Sampler<A>& s, const A (&t)[R], int along, const Dot& dot, int prefix = 0) {
+WARP_INLINE A PartialDerivative(const Sampler<A>& s, const A (&t)[R], int along, const Dot& dot,
+                                int prefix = 0) {
   if constexpr (Axis == R) {
     return dot(prefix);
   } else {
-    const TapWeights<A>& weights = Axis == along ? s.slope[Axis] : s.weight[Axis];
-    A sum = weights.template At<K>(0, t[Axis]) * Slope<R, K, Axis + 1>(s, t, along, dot, prefix * K);
+    const TapWeights<A>& weights = Axis == along ? s.weight_derivative[Axis] : s.weight[Axis];
+    A sum =
+        weights.template At<K>(0, t[Axis]) * PartialDerivative<R, K, Axis + 1>(s, t, along, dot, prefix * K);
     WARP_UNROLL
     for (int k = 1; k < K; ++k) {
-      sum += weights.template At<K>(k, t[Axis]) * Slope<R, K, Axis + 1>(s, t, along, dot, prefix * K + k);
+      sum += weights.template At<K>(k, t[Axis]) *
+             PartialDerivative<R, K, Axis + 1>(s, t, along, dot, prefix * K + k);
     }
     return sum;
   }

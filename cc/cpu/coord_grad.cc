@@ -1,4 +1,4 @@
-// CoordGrad: a dot product of each point's values with each of its taps, then the slope through those.
+// CoordGrad: a dot product of each point's values with each of its taps, then the derivative through those.
 #include "cc/cpu/coord_grad.h"
 
 #include "cc/cpu/dots.h"
@@ -59,23 +59,23 @@ void DotIrregular(PointBlock<Acc<T>>& block, const T* image, Acc<T> fill, const 
 }
 
 template <class A>
-void WriteSlopes(const PointBlock<A>& block, A* gradient) {
+void WritePartials(const PointBlock<A>& block, A* gradient) {
   constexpr int N = kLanes<A>;
   const Sampler<A>& s = block.s;
-  alignas(64) A slopes[3][kBlock];
-  block.Slopes(slopes);
+  alignas(64) A partials[3][kBlock];
+  block.Partials(partials);
   A* __restrict out = gradient + block.item * s.coords.item + block.first * s.coords.pixel;
   const int count = block.count;
   if (s.coords.pixel == 1) {
     for (int axis = 0; axis < s.rank; ++axis)
-      Copy(count, slopes[axis], out + s.component[axis] * s.coords.channel);
+      Copy(count, partials[axis], out + s.component[axis] * s.coords.channel);
     return;
   }
   DispatchInt<2, 3>(s.rank, [&](auto rank) {
     for (int i = 0; i < count; i += N) {
       Vec<A, N> components[rank()];
       for (int k = 0; k < rank; ++k) {
-        components[k] = LoadRaw<N>(slopes[s.component[k]] + i);
+        components[k] = LoadRaw<N>(partials[s.component[k]] + i);
         PrefetchStream(out + i * rank + k * N);
       }
       Interleave<N>(components);
@@ -85,7 +85,7 @@ void WriteSlopes(const PointBlock<A>& block, A* gradient) {
 }
 
 template <class T, class A = Acc<T>>
-void FindSlopesAs(PointBlock<A>& block, const SlopeTensors& tensors) {
+void WriteCoordGradAs(PointBlock<A>& block, const CoordGradTensors& tensors) {
   const Sampler<A>& s = block.s;
   const T* image = static_cast<const T*>(tensors.images) + block.item * s.images.item;
   const T* values = static_cast<const T*>(tensors.values) + block.ValuesOffset();
@@ -98,21 +98,21 @@ void FindSlopesAs(PointBlock<A>& block, const SlopeTensors& tensors) {
   } else {
     SpecializeInt<4, 8>(block.taps, [&](auto taps) { DotPixels<taps>(block, image, values); });
   }
-  DotIrregular(block, image, tensors.fill ? s.SlopeFill(Widen(*static_cast<const T*>(tensors.fill))) : 0,
+  DotIrregular(block, image, tensors.fill ? s.FiniteFill(Widen(*static_cast<const T*>(tensors.fill))) : 0,
                values);
-  WriteSlopes(block, static_cast<A*>(tensors.gradient));
+  WritePartials(block, static_cast<A*>(tensors.gradient));
 }
 
 }  // namespace
 
-void FindSlopes(PointBlock<float>& block, const SlopeTensors& tensors) {
-  if (block.s.dtype == DType::kFloat16) return FindSlopesAs<Half>(block, tensors);
-  if (block.s.dtype == DType::kBFloat16) return FindSlopesAs<BFloat16>(block, tensors);
-  FindSlopesAs<float>(block, tensors);
+void WriteCoordGrad(PointBlock<float>& block, const CoordGradTensors& tensors) {
+  if (block.s.dtype == DType::kFloat16) return WriteCoordGradAs<Half>(block, tensors);
+  if (block.s.dtype == DType::kBFloat16) return WriteCoordGradAs<BFloat16>(block, tensors);
+  WriteCoordGradAs<float>(block, tensors);
 }
 
-void FindSlopes(PointBlock<double>& block, const SlopeTensors& tensors) {
-  FindSlopesAs<double>(block, tensors);
+void WriteCoordGrad(PointBlock<double>& block, const CoordGradTensors& tensors) {
+  WriteCoordGradAs<double>(block, tensors);
 }
 
 Status CoordGrad(const Device& device, const SampleParams& p, const void* images, const void* coords,
@@ -127,7 +127,7 @@ Status CoordGrad(const Device& device, const SampleParams& p, const void* images
   }
   const auto run = [&](const auto& sampler) {
     ShareBlocks(device, sampler, coords,
-                [&](auto& block) { FindSlopes(block, {images, fill, values, gradient}); });
+                [&](auto& block) { WriteCoordGrad(block, {images, fill, values, gradient}); });
   };
   p.dtype == DType::kFloat64 ? run(Sampler<double>(p)) : run(Sampler<float>(p));
   return {};

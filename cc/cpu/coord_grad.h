@@ -8,14 +8,14 @@ WARP_BEGIN_ISA
 namespace warp_ops::cpu::WARP_ISA {
 
 // The tensors of a CoordGrad.
-struct SlopeTensors {
+struct CoordGradTensors {
   const void *images, *fill, *values;
   void* gradient;
 };
 
 // Writes the gradient of a block's points, using its table.
-void FindSlopes(PointBlock<float>& block, const SlopeTensors& tensors);
-void FindSlopes(PointBlock<double>& block, const SlopeTensors& tensors);
+void WriteCoordGrad(PointBlock<float>& block, const CoordGradTensors& tensors);
+void WriteCoordGrad(PointBlock<double>& block, const CoordGradTensors& tensors);
 
 }  // namespace warp_ops::cpu::WARP_ISA
 WARP_END_ISA

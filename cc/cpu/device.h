@@ -50,8 +50,8 @@ Status ForEachRow(const Device& device, int64_t count, int64_t width, const F& f
   return {};
 }
 
-// Splits each item of a batch into bands that one task each owns, which is how
-// scatters avoid races. Every band reads all of its item's sources, so there
+// Splits each batch element into bands that one task each owns, which is how
+// scatters avoid races. Every band reads all of its batch element's sources, so there
 // are only as many as the threads need.
 struct Bands {
   int64_t per_item, length;

@@ -43,11 +43,11 @@ class PointBlock {
       locate_ = &PointBlock::LocateAs<r, k>;
       weigh_ = &PointBlock::WeighAs<r, k>;
       list_ = &PointBlock::ListAs<r, k>;
-      slopes_ = &PointBlock::SlopesAs<r, k>;
+      partials_ = &PointBlock::PartialsAs<r, k>;
     });
   }
 
-  // Moves to a block of the batch; no block spans two items.
+  // Moves to a block of the batch; no block spans two batch elements.
   void Locate(int64_t block) {
     const int64_t per_item = CeilDiv(s.points, kBlock);
     item = Quotient(block, per_item);
@@ -79,8 +79,8 @@ class PointBlock {
     return true;
   }
 
-  // Given a value for each tap in `table`, finds each point's slope along each axis.
-  void Slopes(A (&slopes)[3][kBlock]) const { (this->*slopes_)(slopes); }
+  // Given a value for each tap in `table`, finds each point's derivative along each axis.
+  void Partials(A (&partials)[3][kBlock]) const { (this->*partials_)(partials); }
 
   const Sampler<A>& s;
   const int taps;
@@ -321,24 +321,24 @@ class PointBlock {
   }
 
   template <int R, int K>
-  void SlopesAs(A (&slopes)[3][kBlock]) const {
+  void PartialsAs(A (&partials)[3][kBlock]) const {
     for (int i = 0, points = count; i < points; i += N) {
-      Reals w[2][R][K], slope[R];
+      Reals w[2][R][K], partial[R];
       WARP_FULL_UNROLL
       for (int axis = 0; axis < R; ++axis) {
         AxisWeights<K>(s.weight[axis], axis, i, w[0][axis]);
-        AxisWeights<K>(s.slope[axis], axis, i, w[1][axis]);
+        AxisWeights<K>(s.weight_derivative[axis], axis, i, w[1][axis]);
       }
       const auto outside = Convert<A, N>(LoadRaw<N>(pixel + i)) == kOutside;
       WARP_FULL_UNROLL
-      for (int along = 0; along < R; ++along) slope[along] = Contract<R, K, 0>(w, along, i, 0);
+      for (int along = 0; along < R; ++along) partial[along] = Contract<R, K, 0>(w, along, i, 0);
       WARP_FULL_UNROLL
       for (int along = 0; along < R; ++along)
-        StoreRaw<N>(slopes[along] + i, outside ? Reals{} : slope[along]);
+        StoreRaw<N>(partials[along] + i, outside ? Reals{} : partial[along]);
     }
   }
 
-  // Slope of cc/core/sampling.h, for a vector of points.
+  // PartialDerivative of cc/core/sampling.h, for a vector of points.
   template <int R, int K, int Axis>
   WARP_INLINE Reals Contract(const Reals (&w)[2][R][K], int along, int i, int prefix) const {
     if constexpr (Axis == R) {
@@ -356,7 +356,7 @@ class PointBlock {
   void (PointBlock::*locate_)();
   void (PointBlock::*weigh_)();
   bool (PointBlock::*list_)(int, TapList<A>&) const;
-  void (PointBlock::*slopes_)(A (&)[3][kBlock]) const;
+  void (PointBlock::*partials_)(A (&)[3][kBlock]) const;
   uint64_t has_regular_;  // A bit for each vector of points.
   bool all_regular_;
   alignas(64) A x_[3][kBlock] = {};

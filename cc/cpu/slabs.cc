@@ -84,11 +84,13 @@ void InterleaveFlow(const Device& device, const Sampler<float>& s, const float* 
   });
 }
 
-// Adds up the slopes of each item's slabs, in order, into the layout of the coordinates.
-void SumSlopes(const Device& device, const Sampler<float>& s, int64_t slabs, float* slopes, float* gradient) {
+// Adds up the coordinate gradients of each batch element's slabs, in order, into the layout of the
+// coordinates.
+void SumPartials(const Device& device, const Sampler<float>& s, int64_t slabs, float* partials,
+                 float* gradient) {
   ParallelFor(device, s.points, (2.0 + slabs) * s.batch * s.rank, [&](int64_t begin, int64_t end, int) {
     for (int64_t item = 0; item < s.batch; ++item) {
-      float* sums = slopes + item * slabs * s.coords.item;
+      float* sums = partials + item * slabs * s.coords.item;
       for (int64_t slab = 1; slab < slabs; ++slab)
         AddScaled((end - begin) * s.rank, 1, sums + slab * s.coords.item + begin * s.rank,
                   sums + begin * s.rank);
@@ -122,7 +124,7 @@ Status Run(const Device& device, const SampleParams& p, SampleJob job, const Sam
   const Sampler<float> s(p);
   const bool reads_images = job != SampleJob::kSplat,
              splats = job == SampleJob::kSplat || job == SampleJob::kSampleGrad,
-             has_slopes = job == SampleJob::kCoordGrad || job == SampleJob::kSampleGrad;
+             has_coord_grad = job == SampleJob::kCoordGrad || job == SampleJob::kSampleGrad;
   SampleParams one = p;
   one.dtype = DType::kFloat32;
   one.channels_first = false;
@@ -143,7 +145,7 @@ Status Run(const Device& device, const SampleParams& p, SampleJob job, const Sam
   float* numbers = scratch.Take<float>(workers * own_size);
   char* bytes = scratch.Take<char>(workers * measured.bytes());
   float* flow = scratch.Take<float>(p.source == Source::kFlow ? p.batch * s.coords.item : 0);
-  float* slopes = scratch.Take<float>(has_slopes ? tasks * s.coords.item : 0);
+  float* partials = scratch.Take<float>(has_coord_grad ? tasks * s.coords.item : 0);
   if (scratch.measuring()) return {};
 
   if (flow) InterleaveFlow(device, s, static_cast<const float*>(t.coords), flow);
@@ -164,12 +166,12 @@ Status Run(const Device& device, const SampleParams& p, SampleJob job, const Sam
       // The CPU's kernels cannot fail.
       (void)Launch(inner, one, job,
                    {images.numbers, coords + item * s.coords_item, &fill, values.numbers, out.numbers,
-                    has_slopes ? slopes + task * s.coords.item : nullptr},
+                    has_coord_grad ? partials + task * s.coords.item : nullptr},
                    own);
       if (job != SampleJob::kCoordGrad) out.Write(inner, static_cast<T*>(t.out) + plane * out.length);
     }
   });
-  if (has_slopes) SumSlopes(device, s, slabs, slopes, static_cast<float*>(t.to_coords));
+  if (has_coord_grad) SumPartials(device, s, slabs, partials, static_cast<float*>(t.to_coords));
   return {};
 }
 

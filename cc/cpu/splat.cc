@@ -45,7 +45,7 @@ Span Reach(const PointBlock<A>& block) {
   return reach;
 }
 
-// The pixels of one item that a task owns. They are cleared as points come to reach them, and so are
+// The pixels of one batch element that a task owns. They are cleared as points come to reach them, and so are
 // still in the cache when they are added to.
 template <class A>
 class Band : public Span {
@@ -220,10 +220,10 @@ void AddBlock(PointBlock<Acc<T>>& block, Band<Acc<T>>& band, const T* values) {
   }
 }
 
-// With `slopes`, each block also does its CoordGrad, in the band where its reach begins.
+// With `coord_grad`, each block also does its CoordGrad, in the band where its reach begins.
 template <class T>
 void RunSplat(const Device& device, const SampleParams& p, const T* values, const Acc<T>* coords, T* images,
-              const SlopeTensors* slopes, Scratch& scratch) {
+              const CoordGradTensors* coord_grad, Scratch& scratch) {
   using A = Acc<T>;
   const Sampler<A> s(p);
   const int64_t blocks = CeilDiv(s.points, kBlock), planes = s.channels_first ? s.channels : 1;
@@ -248,7 +248,7 @@ void RunSplat(const Device& device, const SampleParams& p, const T* values, cons
       return begins(i) || (reach[i].end > band.begin && reach[i].begin < band.end);
     };
     ForEachBlock(s, coords, item * blocks, (item + 1) * blocks, reaches, [&](PointBlock<A>& block) {
-      if (slopes && begins(item * blocks + block.first / kBlock)) FindSlopes(block, *slopes);
+      if (coord_grad && begins(item * blocks + block.first / kBlock)) WriteCoordGrad(block, *coord_grad);
       const T* own = values + block.ValuesOffset();
       block.Weigh();
       if (!one_cell.Add(block, own)) AddBlock(block, band, own);
@@ -271,11 +271,11 @@ void RunSplat(const Device& device, const SampleParams& p, const T* values, cons
 }
 
 void DispatchSplat(const Device& device, const SampleParams& p, const void* values, const void* coords,
-                   void* images, const SlopeTensors* slopes, Scratch& scratch) {
+                   void* images, const CoordGradTensors* coord_grad, Scratch& scratch) {
   DispatchFloat(p.dtype, [&](auto zero) {
     using T = decltype(zero);
     RunSplat(device, p, static_cast<const T*>(values), static_cast<const Acc<T>*>(coords),
-             static_cast<T*>(images), slopes, scratch);
+             static_cast<T*>(images), coord_grad, scratch);
   });
 }
 
@@ -295,9 +295,9 @@ Status SampleGrad(const Device& device, const SampleParams& p, const void* image
   if (PrefersSlabs(p))
     return RunInSlabs(device, p, SampleJob::kSampleGrad, {images, coords, fill, values, to_images, to_coords},
                       scratch);
-  const SlopeTensors slopes{images, fill, values, to_coords};
+  const CoordGradTensors coord_grad{images, fill, values, to_coords};
   const bool fused = p.taps() > 1;
-  DispatchSplat(device, p, values, coords, to_images, fused ? &slopes : nullptr, scratch);
+  DispatchSplat(device, p, values, coords, to_images, fused ? &coord_grad : nullptr, scratch);
   return fused ? Status{} : WARP_ISA::CoordGrad(device, p, images, coords, fill, values, to_coords, scratch);
 }
 

@@ -88,10 +88,10 @@ class Planes {
   }
 
   // A block's share of the next call's new rows, which its first tiles take turns to prefetch.
-  uintptr_t Later(const Block& block, int turn) const {
-    const bool of_a = turn < kTileRows;
-    const int64_t rows =
-                      of_a ? kTileRows + turn : met_.low + met_.count + Min(turn - kTileRows, kTileRows - 1),
+  uintptr_t Later(const Block& block, int round) const {
+    const bool of_a = round < kTileRows;
+    const int64_t rows = of_a ? kTileRows + round
+                              : met_.low + met_.count + Min(round - kTileRows, kTileRows - 1),
                   y = Min<int64_t>(block.y + rows * p_.y.dilation, p_.y.size - 1),
                   group = block.group * (p_.group_channels * (p_.channels_first ? p_.features.channel : N));
     return reinterpret_cast<uintptr_t>(of_a ? block.a : block.b) +
@@ -103,13 +103,13 @@ class Planes {
   WARP_INLINE void ForEachTile(const Block& block, const F& f) const {
     const int64_t start = block.group * p_.group_channels * pitch_ + block.start;
     const int end = Min(block.met.end, p_.y.count + block.count - 1);
-    for (int j = block.met.begin, slot = block.slot, turn = 0; j < end; ++j) {
+    for (int j = block.met.begin, slot = block.slot, round = 0; j < end; ++j) {
       const int first = Max(j - p_.y.count + 1, 0), rows = Min(j + 1, block.count) - first,
                 shifts = products_.shifts(rows);
       for (int next = 0; next < p_.x.count; next += shifts) {
         const int ix = Min(next, p_.x.count - shifts);
         f({rows, block.pixels.size(), Row(slots_ + first) + start, Row(slot) + start, offsets_ + ix,
-           Later(block, turn++)},
+           Later(block, round++)},
           first, j, ix);
       }
       slot = slot + 1 == slots_ ? 0 : slot + 1;

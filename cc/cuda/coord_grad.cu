@@ -10,11 +10,11 @@ __global__ void __launch_bounds__(kThreads, BlocksFor(Power(K, R)))
                     const T* __restrict__ images, const A* __restrict__ coords, const T* __restrict__ fill,
                     const T* __restrict__ values, A* __restrict__ gradient) {
   constexpr int N = Lanes::kCount, kTaps = Power(K, R);
-  const T constant = Narrow<T>(fill ? s.SlopeFill(Load(fill)) : 0);
+  const T constant = Narrow<T>(fill ? s.FiniteFill(Load(fill)) : 0);
   const Points<A, R, K, I, kPoints> points(s, tiling, blockIdx.x, lanes.group(), coords);
-  images = Pinned(images + points.item() * s.images.item);
-  values = Pinned(values + points.item() * s.values.item);
-  gradient = Pinned(gradient + points.item() * s.coords.item);
+  images = Opaque(images + points.item() * s.images.item);
+  values = Opaque(values + points.item() * s.values.item);
+  gradient = Opaque(gradient + points.item() * s.coords.item);
   A dots[kPoints][kTaps] = {};
   lanes.ForEachChunk([&](int c) {
 #pragma unroll
@@ -32,18 +32,19 @@ __global__ void __launch_bounds__(kThreads, BlocksFor(Power(K, R)))
       }
     }
   });
-  A slopes[kPoints * R];
+  A partials[kPoints * R];
 #pragma unroll
   for (int i = 0; i < kPoints * R; ++i)
-    slopes[i] = Slope<R, K>(s, points.footprint[i / R].t, i % R, [&](int tap) { return dots[i / R][tap]; });
+    partials[i] = PartialDerivative<R, K>(s, points.footprint[i / R].t, i % R,
+                                          [&](int tap) { return dots[i / R][tap]; });
   for (int step = 1; step < 1 << lanes.log(); step *= 2) {
 #pragma unroll
-    for (int i = 0; i < kPoints * R; ++i) slopes[i] += __shfl_xor_sync(kAllLanes, slopes[i], step);
+    for (int i = 0; i < kPoints * R; ++i) partials[i] += __shfl_xor_sync(kAllLanes, partials[i], step);
   }
 #pragma unroll
   for (int i = 0; i < kPoints * R; ++i) {
     if (points.present(i / R) && lanes.lane() == 0)
-      gradient[points.CoordinateOffset(s, i / R, i % R)] = slopes[i];
+      gradient[points.CoordinateOffset(s, i / R, i % R)] = partials[i];
   }
 }
 

@@ -71,7 +71,7 @@ WARP_DEVICE int64_t ThreadIndex() { return int64_t{blockIdx.x} * kThreads + thre
 // A pointer to global memory whose origin the compiler cannot see. It would otherwise work the 64-bit offset
 // out again for every access, in five instructions where adding a 32-bit index takes one.
 template <class T>
-WARP_DEVICE T* Pinned(T* pointer) {
+WARP_DEVICE T* Opaque(T* pointer) {
   asm("" : "+l"(pointer));
   __builtin_assume(__isGlobal(pointer));
   return pointer;

@@ -49,18 +49,18 @@ class Quad {
     }
     if (all[2] == 0) return;
     const bool together = int64_t{all[2] + all[0]} * (all[3] + all[1]) <= 4 * side * side;
-    for (int turn = 0; turn < (together ? 1 : 4); ++turn) {
+    for (int round = 0; round < (together ? 1 : 4); ++round) {
       int box[4];
 #pragma unroll
       for (int i = 0; i < 4; ++i)
-        box[i] = together ? all[i] : __shfl_sync(kAllLanes, present ? own[i] : 0, turn * 8);
+        box[i] = together ? all[i] : __shfl_sync(kAllLanes, present ? own[i] : 0, round * 8);
       const int width = -box[3] - box[1], area = width * (-box[2] - box[0]);
       for (int first = 0; first < area; first += 8) {
         const int cell = Min(first + lane % 8, area - 1), y = box[0] + cell / width,
                   x = box[1] + cell % width;
         const unsigned wy = y - origin_.y, wx = x - origin_.x;
         const bool paired =
-            first + lane % 8 < area && wy < side && wx < side && (together || lane / 8 == turn);
+            first + lane % 8 < area && wy < side && wx < side && (together || lane / 8 == round);
         int targets[8];
 #pragma unroll
         for (int j = 0; j < 8; ++j) targets[j] = __shfl_sync(kAllLanes, y * p.target[1] + x, j);

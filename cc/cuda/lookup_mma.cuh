@@ -64,11 +64,11 @@ __global__ void __launch_bounds__(kThreads, 2)
     all[i] = __reduce_min_sync(kAllLanes, origin.y != kAbsent ? own[i] : i < 2 ? kMaxAxis : 0);
   if (all[2] == 0) return;
   const bool together = int64_t{all[2] + all[0]} * (all[3] + all[1]) <= 8 * side * side;
-  for (int turn = 0; turn < (together ? 1 : 8); ++turn) {
+  for (int round = 0; round < (together ? 1 : 8); ++round) {
     int box[4];
 #pragma unroll
     for (int i = 0; i < 4; ++i)
-      box[i] = together ? all[i] : __shfl_sync(kAllLanes, origin.y != kAbsent ? own[i] : 0, turn * 4);
+      box[i] = together ? all[i] : __shfl_sync(kAllLanes, origin.y != kAbsent ? own[i] : 0, round * 4);
     const int width = -box[3] - box[1], area = width * (-box[2] - box[0]);
     for (int first = 0; first < area; first += 32) {
       Origin at[4];
@@ -90,7 +90,7 @@ __global__ void __launch_bounds__(kThreads, 2)
 #pragma unroll
         for (int m = 0; m < 4; ++m) {
           const unsigned row = at[m].y - top, column = at[m].x - left;
-          if (first + 8 * m + group < area && row < side && column < side && (together || owner == turn))
+          if (first + 8 * m + group < area && row < side && column < side && (together || owner == round))
             window[row * side + column] = sums[m / 2][m % 2 * 2 + j];
         }
       }

@@ -57,7 +57,7 @@ class Points {
   WARP_DEVICE Points(const Sampler<A>& s, const Tiling<I>& tiling, uint32_t tile, uint32_t thread,
                      const A* coords)
       : tiling_(tiling), cells_(tiling.Find(tile, thread)) {
-    coords = Pinned(coords + item() * s.coords_item);
+    coords = Opaque(coords + item() * s.coords_item);
     A x[kPoints][R];
     int position[kPoints][R];
 #pragma unroll

@@ -52,10 +52,10 @@ __global__ void __launch_bounds__(kThreads, BlocksFor(Power(K, R)))
   const Points<A, R, K, I, kPoints> points(s, tiling, blockIdx.x, lanes.group(), coords);
   images += points.item() * s.images.item;
   values += points.item() * s.values.item;
-  // Interleaved images are limited by memory, and are up to 7% slower with pinned pointers.
+  // Interleaved images are limited by memory, and are up to 7% slower with opaque pointers.
   if constexpr (!Lanes::kInterleaved || R == 3) {
-    images = Pinned(images);
-    values = Pinned(values);
+    images = Opaque(images);
+    values = Opaque(values);
   }
   A start[kPoints] = {};
   if (constant != 0 || s.boundary != Boundary::kConstant) {

@@ -53,7 +53,7 @@ __global__ void __launch_bounds__(kThreads)
     for (int k = 0; k < kEach; ++k) {
       const int64_t i = first + k * kThreads;
       wanted[k] =
-          i < count && (!bins.any_crowded ||
+          i < count && (!bins.any_overflow ||
                         bins.NeedsAtomics(s.channels_first ? i / s.images.item * s.pixels + i % s.pixels
                                                            : i / s.channels));
       if (wanted[k]) values[k] = sums.Read(i);
@@ -85,14 +85,14 @@ bool UsesTiles(const SampleParams& p) {
 
 template <class T, class A = Acc<T>>
 Status Scatter(const Device& device, const SampleParams& p, const T* values, const A* coords,
-               const Bins<A>& bins, const Sums<A>& sums, Pass pass, const Slopes& slopes) {
+               const Bins<A>& bins, const Sums<A>& sums, Pass pass, const FusedCoordGrad& coord_grad) {
   if constexpr (sizeof(T) < 8) {
     if (UsesTiles(p)) {
       return sums.exact() ? SplatExactly(device, p, values, coords, sums, pass)
-                          : SplatThroughCells(device, p, values, coords, sums.floats, slopes);
+                          : SplatThroughCells(device, p, values, coords, sums.floats, coord_grad);
     }
   }
-  if (bins.any_crowded) return SplatCrowded(device, p, values, coords, bins, sums, pass, slopes);
+  if (bins.any_overflow) return SplatOverflow(device, p, values, coords, bins, sums, pass, coord_grad);
   const ScatterLanes lanes(p);
   const auto tiling = TilePoints(p, lanes);
   return DispatchFootprint(p, [&](auto rank, auto taps) {
@@ -122,14 +122,15 @@ Bins<A> TakeBins(const SampleParams& p, bool with_dots, Scratch& scratch) {
   bins.terms = p.points * p.taps();
   bins.log_taps = CeilLog2(p.taps());
   bins.counts = scratch.Take<int>(bins.pixels + 1);
-  bins.any_crowded = bins.counts ? bins.counts + bins.pixels : nullptr;
+  bins.any_overflow = bins.counts ? bins.counts + bins.pixels : nullptr;
   bins.entries = scratch.Take<typename Bins<A>::Entry>(bins.pixels * bins.capacity);
   if (with_dots) bins.dots = scratch.Take<A>(p.batch * bins.terms);
   return bins;
 }
 
-// Whether the splat's method can find the slopes on its way, which saves reading the values again.
-bool FindsSlopes(const Device& device, const SampleParams& p) {
+// Whether the splat's method can find the coordinate gradient on its way, which saves reading the values
+// again.
+bool FusesCoordGrad(const Device& device, const SampleParams& p) {
   // In 3-D a tile that does both runs out of registers.
   if (UsesTiles(p)) return !device.deterministic && p.channels <= kTileChannels && p.rank == 2;
   const int capacity = BinCapacity(p);
@@ -138,10 +139,10 @@ bool FindsSlopes(const Device& device, const SampleParams& p) {
 
 template <class T, class A = Acc<T>>
 Status Run(const Device& device, const SampleParams& p, const T* values, const A* coords, T* images,
-           bool with_slopes, const Slopes& slopes, Scratch& scratch) {
+           bool with_coord_grad, const FusedCoordGrad& coord_grad, Scratch& scratch) {
   const int64_t count = p.batch * p.pixels * p.channels;
   if (p.points == 0) return scratch.measuring() ? Status{} : Zero(device, images, count * sizeof(T));
-  const Bins<A> bins = TakeBins<A>(p, with_slopes, scratch);
+  const Bins<A> bins = TakeBins<A>(p, with_coord_grad, scratch);
   const bool in_place = std::is_same_v<T, A> && !device.deterministic;
   Sums<A> sums{};
   if (device.deterministic) {
@@ -152,8 +153,8 @@ Status Run(const Device& device, const SampleParams& p, const T* values, const A
   }
   if (scratch.measuring()) return {};
 
-  if (bins.any_crowded) {
-    WARP_RETURN_IF_ERROR(SplatThroughBins(device, p, values, coords, bins, sums, slopes, images));
+  if (bins.any_overflow) {
+    WARP_RETURN_IF_ERROR(SplatThroughBins(device, p, values, coords, bins, sums, coord_grad, images));
   } else if (sums.exact()) {
     WARP_RETURN_IF_ERROR(Zero(device, sums.exponents, count * sizeof(int)));
     WARP_RETURN_IF_ERROR(Zero(device, sums.words, count * Sums<A>::kWords * sizeof(*sums.words)));
@@ -161,13 +162,13 @@ Status Run(const Device& device, const SampleParams& p, const T* values, const A
     WARP_RETURN_IF_ERROR(Zero(device, sums.floats, count * sizeof(A)));
   }
   if (sums.exact())
-    WARP_RETURN_IF_ERROR(Scatter(device, p, values, coords, bins, sums, Pass::kMeasure, slopes));
+    WARP_RETURN_IF_ERROR(Scatter(device, p, values, coords, bins, sums, Pass::kMeasure, coord_grad));
   WARP_RETURN_IF_ERROR(
-      Scatter(device, p, values, coords, bins, sums, sums.exact() ? Pass::kFixed : Pass::kFloat, slopes));
-  if (bins.dots) WARP_RETURN_IF_ERROR(SlopesFromDots(device, p, values, coords, bins.dots, slopes));
+      Scatter(device, p, values, coords, bins, sums, sums.exact() ? Pass::kFixed : Pass::kFloat, coord_grad));
+  if (bins.dots) WARP_RETURN_IF_ERROR(CoordGradFromDots(device, p, values, coords, bins.dots, coord_grad));
   if (in_place) return {};
   if constexpr (sizeof(T) == 2) {
-    if (!sums.exact() && !bins.any_crowded && count % 4 == 0 && Aligned(8, images))
+    if (!sums.exact() && !bins.any_overflow && count % 4 == 0 && Aligned(8, images))
       return ForEach(device, count / 4, RoundFour<T>{sums.floats, images});
   }
   return Launch(device, FinishKernel<T>, Min(CeilDiv(count, 4 * kThreads), kResidentBlocks), 0, Sampler<A>(p),
@@ -175,11 +176,11 @@ Status Run(const Device& device, const SampleParams& p, const T* values, const A
 }
 
 Status RunAnyType(const Device& device, const SampleParams& p, const void* values, const void* coords,
-                  void* images, bool with_slopes, const Slopes& slopes, Scratch& scratch) {
+                  void* images, bool with_coord_grad, const FusedCoordGrad& coord_grad, Scratch& scratch) {
   return DispatchFloat(p.dtype, [&](auto zero) {
     using T = decltype(zero);
     return Run(device, p, static_cast<const T*>(values), static_cast<const Acc<T>*>(coords),
-               static_cast<T*>(images), with_slopes, slopes, scratch);
+               static_cast<T*>(images), with_coord_grad, coord_grad, scratch);
   });
 }
 
@@ -192,7 +193,7 @@ Status Splat(const Device& device, const SampleParams& p, const void* values, co
 
 Status SampleGrad(const Device& device, const SampleParams& p, const void* images, const void* coords,
                   const void* fill, const void* values, void* to_images, void* to_coords, Scratch& scratch) {
-  if (FindsSlopes(device, p))
+  if (FusesCoordGrad(device, p))
     return RunAnyType(device, p, values, coords, to_images, true, {images, fill, to_coords}, scratch);
   WARP_RETURN_IF_ERROR(CoordGrad(device, p, images, coords, fill, values, to_coords, scratch));
   return Splat(device, p, values, coords, to_images, scratch);

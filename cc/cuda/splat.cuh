@@ -8,17 +8,17 @@
 namespace warp_ops::cuda {
 
 // For each pixel, the terms that add to it. A pixel with more than `capacity`
-// is crowded: its list is ignored, and atomics sum it instead.
+// overflows: its list is ignored, and atomics sum it instead.
 template <class A>
 struct Bins {
   struct alignas(2 * sizeof(A)) Entry {
-    int term;  // One tap of one point of the item: point << log_taps | tap.
+    int term;  // One tap of one point of the batch element: point << log_taps | tap.
     A weight;
   };
-  int* any_crowded;  // Null when there are no bins, and atomics sum every pixel.
+  int* any_overflow;  // Null when there are no bins, and atomics sum every pixel.
   int* counts;
   Entry* entries;  // [capacity / 4][pixels][4], so that the slots most used are dense in memory.
-  A* dots;         // [batch][terms]: a point's value times its tap's pixel. Null unless slopes are wanted.
+  A* dots;         // [batch][terms]: a point's value times its tap's pixel. Null unless CoordGrad is fused.
   int64_t pixels, terms;
   int capacity, log_taps;
 
@@ -26,9 +26,9 @@ struct Bins {
     return entries + ((slot / 4 * pixels + pixel) * 4 + slot % 4);
   }
 
-  WARP_DEVICE bool NeedsAtomics() const { return any_crowded == nullptr || *any_crowded; }
+  WARP_DEVICE bool NeedsAtomics() const { return any_overflow == nullptr || *any_overflow; }
   WARP_DEVICE bool NeedsAtomics(int64_t pixel) const {
-    return any_crowded == nullptr || counts[pixel] > capacity;
+    return any_overflow == nullptr || counts[pixel] > capacity;
   }
 };
 
@@ -43,7 +43,7 @@ WARP_DEVICE void WithType(DType dtype, const F& f) {
 }
 
 // The other arguments of a CoordGrad on the same points and values; none if `gradient` is null.
-struct Slopes {
+struct FusedCoordGrad {
   const void *images, *fill;
   void* gradient;
 };
@@ -52,27 +52,28 @@ struct Slopes {
 // the sums of the others.
 template <class T>
 Status SplatThroughBins(const Device&, const SampleParams&, const T* values, const Acc<T>* coords,
-                        const Bins<Acc<T>>&, const Sums<Acc<T>>&, const Slopes&, T* images);
+                        const Bins<Acc<T>>&, const Sums<Acc<T>>&, const FusedCoordGrad&, T* images);
 
 // Whether a block has room for the partial dots of bins so large.
 bool BinsFindDots(const SampleParams&, int capacity);
 
-// One pass over the sums of the crowded pixels, which also writes their dots.
+// One pass over the sums of the pixels that overflow their bins, which also writes their dots.
 template <class A>
-Status SplatCrowded(const Device&, const SampleParams&, const void* values, const A* coords, const Bins<A>&,
-                    const Sums<A>&, Pass, const Slopes&);
+Status SplatOverflow(const Device&, const SampleParams&, const void* values, const A* coords, const Bins<A>&,
+                     const Sums<A>&, Pass, const FusedCoordGrad&);
 
 // Finishes CoordGrad from the dots of the bins.
 template <class A>
-Status SlopesFromDots(const Device&, const SampleParams&, const void* values, const A* coords, const A* dots,
-                      const Slopes&);
+Status CoordGradFromDots(const Device&, const SampleParams&, const void* values, const A* coords,
+                         const A* dots, const FusedCoordGrad&);
 
 // The channels that a tile holds at once.
 inline constexpr int kTileChannels = 4;
 
-// Few channels: linear, 2-D or 3-D, with small items. In 2-D, whole pixels can find the slopes on the way.
+// Few channels: linear, 2-D or 3-D, with small images. In 2-D, whole pixels can find the coordinate gradient
+// on the way.
 Status SplatThroughCells(const Device&, const SampleParams&, const void* values, const float* coords,
-                         float* sums, const Slopes&);
+                         float* sums, const FusedCoordGrad&);
 
 // One deterministic pass over the sums of the same cases.
 Status SplatExactly(const Device&, const SampleParams&, const void* values, const float* coords,

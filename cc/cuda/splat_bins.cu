@@ -3,7 +3,7 @@
 // with no zero-fill, and half types need no float32 copy.
 //
 // A pixel that meets a point's value can also multiply the two. CoordGrad needs
-// only those dots (slopes_from_dots.cu), so it reads neither tensor again.
+// only those dots (coord_grad_from_dots.cu), so it reads neither tensor again.
 #include "cc/cuda/splat.cuh"
 
 namespace warp_ops::cuda {
@@ -28,7 +28,7 @@ __global__ void __launch_bounds__(kThreads)
     }
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
-      if (slot[i] == bins.capacity) *bins.any_crowded = 1;
+      if (slot[i] == bins.capacity) *bins.any_overflow = 1;
       if (slot[i] < 0 || slot[i] >= bins.capacity) continue;
       const int term = static_cast<int>(point.index(0)) * Power(K, R) + first + i;
       *bins.Slot(pixel[i], slot[i]) = {term, footprint.Weight(s, first + i)};
@@ -84,7 +84,7 @@ WARP_DEVICE void SumFour(int log, const A (&x)[4], const F& f) {
 template <class Lanes>
 constexpr int kChunksAtOnce = Lanes::kVector ? 8 / Lanes::kCount : 1;
 
-// Where the lanes take several turns to cover the channels, the dots wait in shared memory: [slot][group].
+// Where the lanes take several rounds to cover the channels, the dots wait in shared memory: [slot][group].
 template <class T, class Lanes, bool kDots, class A = Acc<T>>
 __global__ void __launch_bounds__(kThreads, 4)
     GatherBinsKernel(const Sampler<A> s, const Tiling<uint32_t> tiling, const Lanes lanes,
@@ -103,9 +103,9 @@ __global__ void __launch_bounds__(kThreads, 4)
     return;
   }
   if (count > 4) asm volatile("prefetch.global.L1 [%0];" ::"l"(bins.Slot(bin, 4)));
-  values = Pinned(values + cell.item * s.values.item);
-  images = Pinned(images + cell.item * s.images.item);
-  if constexpr (kDots) sampled = Pinned(sampled + cell.item * s.images.item);
+  values = Opaque(values + cell.item * s.values.item);
+  images = Opaque(images + cell.item * s.images.item);
+  if constexpr (kDots) sampled = Opaque(sampled + cell.item * s.images.item);
 #pragma unroll 1
   for (int start = 0; start < lanes.channels; start += kChunks * lanes.step()) {
     const int first = start + lanes.first();
@@ -153,13 +153,14 @@ __global__ void __launch_bounds__(kThreads, 4)
   }
 }
 
-// Each lane checks a point, and the warp then adds the channels of every tap on a crowded pixel.
+// Each lane checks a point, and the warp then adds the channels of every tap on a pixel that overflows its
+// bin.
 template <class A, int R, int K>
 __global__ void __launch_bounds__(kThreads)
-    CrowdedKernel(WARP_PARAM Sampler<A> s, const Tiling<uint32_t> tiling, const void* __restrict__ values,
-                  const void* __restrict__ sampled, const A* __restrict__ coords, const Bins<A> bins,
-                  const Sums<A> sums, Pass pass) {
-  if (!*bins.any_crowded) return;
+    OverflowKernel(WARP_PARAM Sampler<A> s, const Tiling<uint32_t> tiling, const void* __restrict__ values,
+                   const void* __restrict__ sampled, const A* __restrict__ coords, const Bins<A> bins,
+                   const Sums<A> sums, Pass pass) {
+  if (!*bins.any_overflow) return;
   for (uint32_t tile = blockIdx.x; tile < tiling.count(); tile += gridDim.x) {
     const Points<A, R, K, uint32_t> point(s, tiling, tile, threadIdx.x, coords);
     const Footprint<A, R, K>& footprint = point.footprint[0];
@@ -167,8 +168,8 @@ __global__ void __launch_bounds__(kThreads)
     for (int tap = 0; tap < Power(K, R); ++tap) {
       const uint32_t pixel = footprint.template Pixel<uint32_t>(s, tap);
       const A own_weight = footprint.Weight(s, tap);
-      const bool crowded = footprint.Inside(tap) && bins.NeedsAtomics(point.item() * s.pixels + pixel);
-      for (unsigned lanes = __ballot_sync(kAllLanes, crowded); lanes; lanes &= lanes - 1) {
+      const bool overflows = footprint.Inside(tap) && bins.NeedsAtomics(point.item() * s.pixels + pixel);
+      for (unsigned lanes = __ballot_sync(kAllLanes, overflows); lanes; lanes &= lanes - 1) {
         const int lane = __ffs(lanes) - 1;
         const int64_t from =
             point.item() * s.values.item + __shfl_sync(kAllLanes, point.index(0), lane) * s.values.pixel;
@@ -200,30 +201,31 @@ __global__ void __launch_bounds__(kThreads)
 
 bool BinsFindDots(const SampleParams& p, int capacity) {
   constexpr int kSharedBytes = 48 * 1024;  // What every GPU gives a block.
-  // Planes take a lane a pixel. Other pixels take four or more, unless one turn covers them.
+  // Planes take a lane a pixel. Other pixels take four or more, unless one round covers them.
   return capacity * SizeOf(AccType(p.dtype)) * (p.channels_first ? kThreads : kThreads / 4) <= kSharedBytes;
 }
 
 template <class A>
-Status SplatCrowded(const Device& device, const SampleParams& p, const void* values, const A* coords,
-                    const Bins<A>& bins, const Sums<A>& sums, Pass pass, const Slopes& slopes) {
+Status SplatOverflow(const Device& device, const SampleParams& p, const void* values, const A* coords,
+                     const Bins<A>& bins, const Sums<A>& sums, Pass pass, const FusedCoordGrad& coord_grad) {
   const auto points = TilePoints(p, Lanes<Access::kPixel, 1, uint32_t>(p));
-  const void* sampled = bins.dots && pass != Pass::kMeasure ? slopes.images : nullptr;
+  const void* sampled = bins.dots && pass != Pass::kMeasure ? coord_grad.images : nullptr;
   return DispatchFootprint(p, [&](auto rank, auto taps) {
-    return Launch(device, CrowdedKernel<A, decltype(rank)::value, decltype(taps)::value>,
+    return Launch(device, OverflowKernel<A, decltype(rank)::value, decltype(taps)::value>,
                   Min(points.count(), kResidentBlocks / 4), 0, Sampler<A>(p), points, values, sampled, coords,
                   bins, sums, pass);
   });
 }
 
-template Status SplatCrowded(const Device&, const SampleParams&, const void*, const float*,
-                             const Bins<float>&, const Sums<float>&, Pass, const Slopes&);
-template Status SplatCrowded(const Device&, const SampleParams&, const void*, const double*,
-                             const Bins<double>&, const Sums<double>&, Pass, const Slopes&);
+template Status SplatOverflow(const Device&, const SampleParams&, const void*, const float*,
+                              const Bins<float>&, const Sums<float>&, Pass, const FusedCoordGrad&);
+template Status SplatOverflow(const Device&, const SampleParams&, const void*, const double*,
+                              const Bins<double>&, const Sums<double>&, Pass, const FusedCoordGrad&);
 
 template <class T>
 Status SplatThroughBins(const Device& device, const SampleParams& p, const T* values, const Acc<T>* coords,
-                        const Bins<Acc<T>>& bins, const Sums<Acc<T>>& sums, const Slopes& slopes, T* images) {
+                        const Bins<Acc<T>>& bins, const Sums<Acc<T>>& sums, const FusedCoordGrad& coord_grad,
+                        T* images) {
   using A = Acc<T>;
   const Sampler<A> s(p);
   WARP_RETURN_IF_ERROR(Zero(device, bins.counts, (bins.pixels + 1) * sizeof(int)));
@@ -234,7 +236,7 @@ Status SplatThroughBins(const Device& device, const SampleParams& p, const T* va
   }));
   if (device.deterministic) WARP_RETURN_IF_ERROR(ForEach(device, bins.pixels, SortBin<A>{bins}));
   const int64_t width = p.size[p.rank - 1], grid[3] = {1, p.pixels / width, width};
-  const T* sampled = static_cast<const T*>(slopes.images);
+  const T* sampled = static_cast<const T*>(coord_grad.images);
   return DispatchWideLanes<T>(p, Addresses(images, values, sampled), sizeof(T) / 2, [&](auto lanes) {
     using L = decltype(lanes);
     const Tiling<uint32_t> pixels(p.batch, grid,
@@ -248,7 +250,7 @@ Status SplatThroughBins(const Device& device, const SampleParams& p, const T* va
 
 #define WARP_INSTANTIATE(T)                                                                     \
   template Status SplatThroughBins(const Device&, const SampleParams&, const T*, const Acc<T>*, \
-                                   const Bins<Acc<T>>&, const Sums<Acc<T>>&, const Slopes&, T*);
+                                   const Bins<Acc<T>>&, const Sums<Acc<T>>&, const FusedCoordGrad&, T*);
 WARP_INSTANTIATE(Half)
 WARP_INSTANTIATE(BFloat16)
 WARP_INSTANTIATE(float)

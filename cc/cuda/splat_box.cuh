@@ -42,7 +42,7 @@ WARP_DEVICE void ReadPixel(bool wanted, const T* item, const Strides& strides, u
 template <int R, int C, class T>
 WARP_DEVICE void ReadValues(const Sampler<float>& s, const TilePointsOf<R>& points, const T* values,
                             int channel, float (&value)[kPoints][C]) {
-  values = Pinned(values + points.item() * s.values.item + channel * s.values.channel);
+  values = Opaque(values + points.item() * s.values.item + channel * s.values.channel);
 #pragma unroll
   for (int i = 0; i < kPoints; ++i) ReadPixel(points.present(i), values, s.values, points.index(i), value[i]);
 }

@@ -25,10 +25,10 @@ struct Lists {
   WARP_DEVICE int* heads() { return reinterpret_cast<int*>(this + 1); }
 };
 
-// Starts fetching the pixels that WriteSlopes will read, which has registers for one point's at a time.
+// Starts fetching the pixels that WriteCoordGrad will read, which has registers for one point's at a time.
 template <int R, class T>
 WARP_DEVICE void PrefetchPixels(const Sampler<float>& s, const TilePointsOf<R>& points, const T* images) {
-  images = Pinned(images + points.item() * s.images.item);
+  images = Opaque(images + points.item() * s.images.item);
 #pragma unroll
   for (int i = 0; i < kPoints; ++i) {
     const Footprint<float, R, 2>& footprint = points.footprint[i];
@@ -39,12 +39,12 @@ WARP_DEVICE void PrefetchPixels(const Sampler<float>& s, const TilePointsOf<R>& 
 
 // CoordGrad, while the points and their values are at hand.
 template <int R, int C, class T>
-WARP_DEVICE void WriteSlopes(const Sampler<float>& s, const TilePointsOf<R>& points,
-                             const float (&value)[kPoints][C], const T* images, const T* fill,
-                             float* gradient) {
-  const float constant = fill ? s.SlopeFill(Load(fill)) : 0;
-  images = Pinned(images + points.item() * s.images.item);
-  gradient = Pinned(gradient + points.item() * s.coords.item);
+WARP_DEVICE void WriteCoordGrad(const Sampler<float>& s, const TilePointsOf<R>& points,
+                                const float (&value)[kPoints][C], const T* images, const T* fill,
+                                float* gradient) {
+  const float constant = fill ? s.FiniteFill(Load(fill)) : 0;
+  images = Opaque(images + points.item() * s.images.item);
+  gradient = Opaque(gradient + points.item() * s.coords.item);
 #pragma unroll
   for (int i = 0; i < kPoints; ++i) {
     const Footprint<float, R, 2>& footprint = points.footprint[i];
@@ -61,8 +61,8 @@ WARP_DEVICE void WriteSlopes(const Sampler<float>& s, const TilePointsOf<R>& poi
     }
 #pragma unroll
     for (int axis = 0; axis < R; ++axis) {
-      const float slope = Slope<R, 2>(s, footprint.t, axis, [&](int tap) { return dots[tap]; });
-      if (points.present(i)) gradient[points.CoordinateOffset(s, i, axis)] = points.found(i) ? slope : 0;
+      const float partial = PartialDerivative<R, 2>(s, footprint.t, axis, [&](int tap) { return dots[tap]; });
+      if (points.present(i)) gradient[points.CoordinateOffset(s, i, axis)] = points.found(i) ? partial : 0;
     }
   }
 }
@@ -205,8 +205,8 @@ WARP_DEVICE void SumCells(const Sampler<float>& s, const Box<R>& box, Lists<R, C
 template <int R, int C>
 __global__ void __launch_bounds__(kThreads, R == 2 ? 4 : 3)
     CellKernel(WARP_PARAM Sampler<float> s, const Tiling<uint32_t> tiling, const void* __restrict__ values,
-               const float* __restrict__ coords, float* sums, const Slopes slopes, int channel, int capacity,
-               bool packed) {
+               const float* __restrict__ coords, float* sums, const FusedCoordGrad coord_grad, int channel,
+               int capacity, bool packed) {
   extern __shared__ uint4 storage[];
   auto& lists = *reinterpret_cast<Lists<R, C>*>(storage);
   const TilePointsOf<R> points(s, tiling, blockIdx.x, threadIdx.x, coords);
@@ -214,11 +214,11 @@ __global__ void __launch_bounds__(kThreads, R == 2 ? 4 : 3)
   WithType<float>(s.dtype, [&](auto zero) {
     using T = decltype(zero);
     ReadValues(s, points, static_cast<const T*>(values), channel, value);
-    if (R == 2 && slopes.gradient) PrefetchPixels<R>(s, points, static_cast<const T*>(slopes.images));
+    if (R == 2 && coord_grad.gradient) PrefetchPixels<R>(s, points, static_cast<const T*>(coord_grad.images));
   });
   FillShared(lists.heads(), capacity * sizeof(int), ~0u);
   const Box<R> box(points.footprint, capacity);
-  float* item = Pinned(sums + points.item() * s.images.item + channel * s.images.channel);
+  float* item = Opaque(sums + points.item() * s.images.item + channel * s.images.channel);
 #pragma unroll
   for (int i = 0; i < kPoints; ++i) {
     const Footprint<float, R, 2>& footprint = points.footprint[i];
@@ -230,11 +230,11 @@ __global__ void __launch_bounds__(kThreads, R == 2 ? 4 : 3)
       if (footprint.Inside(tap)) AddPixel(s, item, footprint.template Pixel<int>(s, tap), terms);
     }
   }
-  if (R == 2 && slopes.gradient) {
+  if (R == 2 && coord_grad.gradient) {
     WithType<float>(s.dtype, [&](auto zero) {
       using T = decltype(zero);
-      WriteSlopes<R>(s, points, value, static_cast<const T*>(slopes.images),
-                     static_cast<const T*>(slopes.fill), static_cast<float*>(slopes.gradient));
+      WriteCoordGrad<R>(s, points, value, static_cast<const T*>(coord_grad.images),
+                        static_cast<const T*>(coord_grad.fill), static_cast<float*>(coord_grad.gradient));
     });
   }
   __syncthreads();
@@ -243,7 +243,7 @@ __global__ void __launch_bounds__(kThreads, R == 2 ? 4 : 3)
 
 template <int R, int C>
 Status Run(const Device& device, const SampleParams& p, const void* values, const float* coords, float* sums,
-           const Slopes& slopes, int channel) {
+           const FusedCoordGrad& coord_grad, int channel) {
   const auto tiling = TileForBoxes(p);
   int limit;
   WARP_RETURN_IF_ERROR(Query(cudaDevAttrMaxSharedMemoryPerBlockOptin, &limit));
@@ -252,15 +252,15 @@ Status Run(const Device& device, const SampleParams& p, const void* values, cons
   const bool packed =
       p.channels == 3 && !p.channels_first && p.batch * p.pixels % 4 == 0 && Aligned(16, sums);
   return Launch(device, CellKernel<R, C>, tiling.count(), sizeof(Lists<R, C>) + capacity * sizeof(int),
-                Sampler<float>(p), tiling, values, coords, sums, slopes, channel, capacity, packed);
+                Sampler<float>(p), tiling, values, coords, sums, coord_grad, channel, capacity, packed);
 }
 
 }  // namespace
 
 Status SplatThroughCells(const Device& device, const SampleParams& p, const void* values, const float* coords,
-                         float* sums, const Slopes& slopes) {
+                         float* sums, const FusedCoordGrad& coord_grad) {
   return ForEachChannelGroup(p, [&](auto rank, auto count, int channel) {
-    return Run<decltype(rank)::value, decltype(count)::value>(device, p, values, coords, sums, slopes,
+    return Run<decltype(rank)::value, decltype(count)::value>(device, p, values, coords, sums, coord_grad,
                                                               channel);
   });
 }

@@ -1,6 +1,6 @@
 // How kernels share the cells of a grid among blocks and threads, and a cell's channels among lanes.
 //
-// `I` is the type of offsets within one item of the batch. These kernels are limited by
+// `I` is the type of offsets within one batch element. These kernels are limited by
 // instructions as much as by memory, and 64-bit offsets nearly double their count.
 #ifndef CC_CUDA_TILING_CUH_
 #define CC_CUDA_TILING_CUH_
@@ -9,17 +9,18 @@
 
 namespace warp_ops::cuda {
 
-// A block's threads as a box, and how many such boxes it takes in turn.
+// A block's threads as a box, and how many such boxes it steps through.
 struct TileShape {
-  int log_threads, log_width, log_depth, turns;
-  bool across;  // Whether the turns go along x rather than y.
+  int log_threads, log_width, log_depth, steps;
+  bool across;  // Whether the steps go along x rather than y.
 };
 
-// Cuts each item's [depth, height, width] grid into compact tiles, so that neighbours share cache lines.
+// Cuts each batch element's [depth, height, width] grid into compact tiles, so that neighbours share cache
+// lines.
 template <class I>
 class Tiling {
  public:
-  // The cells of one thread. The one of turn i is at `position + i * advance`.
+  // The cells of one thread. The one of step i is at `position + i * advance`.
   struct Cells {
     int64_t item;
     I first;
@@ -31,15 +32,15 @@ class Tiling {
     log_[1] =
         Clamp(shape.log_threads - log_[0] - Min(shape.log_width, CeilLog2(grid[2])), 0, CeilLog2(grid[1]));
     log_[2] = shape.log_threads - log_[0] - log_[1];
-    const auto fits = [&](int axis) { return grid[axis] >= shape.turns << log_[axis]; };
+    const auto fits = [&](int axis) { return grid[axis] >= shape.steps << log_[axis]; };
     across_ = fits(2) && (shape.across || !fits(1));
     stride_ = 1 << log_[across_ ? 2 : 1];
     step_ = static_cast<I>(across_ ? stride_ : stride_ * grid[2]);
     for (int axis = 0; axis < 3; ++axis) {
-      const bool turning = axis == (across_ ? 2 : 1);
+      const bool stepped = axis == (across_ ? 2 : 1);
       grid_[axis] = static_cast<I>(grid[axis]);
-      span_[axis] = (turning ? shape.turns : 1) << log_[axis];
-      advance[axis] = turning ? stride_ : 0;
+      span_[axis] = (stepped ? shape.steps : 1) << log_[axis];
+      advance[axis] = stepped ? stride_ : 0;
       tiles_[axis] = Divider(CeilDiv(grid[axis], span_[axis]));
       count_ *= CeilDiv(grid[axis], span_[axis]);
     }
@@ -61,8 +62,8 @@ class Tiling {
             inside ? static_cast<int>(Min<I>(across_ ? grid_[2] - at[2] : grid_[1] - at[1], INT32_MAX)) : 0};
   }
 
-  WARP_DEVICE bool Has(const Cells& cells, int turn) const { return turn * stride_ < cells.room; }
-  WARP_DEVICE I Index(const Cells& cells, int turn) const { return cells.first + turn * step_; }
+  WARP_DEVICE bool Has(const Cells& cells, int step) const { return step * stride_ < cells.room; }
+  WARP_DEVICE I Index(const Cells& cells, int step) const { return cells.first + step * step_; }
 
   int advance[3];
 
@@ -193,7 +194,7 @@ Status DispatchWideLanes(const SampleParams& p, uintptr_t addresses, int chunks,
   return f(Lanes<Access::kStrided, 4, uint32_t>(p));
 }
 
-// Whether 32 bits reach every element of an item.
+// Whether 32 bits reach every number of a batch element.
 inline bool HasSmallItems(const SampleParams& p) {
   return p.pixels > 0 && Max(p.pixels, p.points) * Max<int64_t>(p.channels, p.rank) <= INT32_MAX;
 }

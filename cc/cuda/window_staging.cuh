@@ -50,7 +50,7 @@ struct Staging {
     for (int row = threadIdx.x / 32; row < rows; row += kThreads / 32) {
       const int py = y + row * p.y.dilation,
                 width = Within(py, p.y.size) && piece * N < channels ? p.x.size : 0;
-      const T* from = Pinned(features + ((int64_t{py} * p.x.size + px) * p.features.pixel + piece * N));
+      const T* from = Opaque(features + ((int64_t{py} * p.x.size + px) * p.features.pixel + piece * N));
       const auto to = static_cast<uint32_t>(
           __cvta_generic_to_shared(shared + row * kColumns * kPieces + Swizzle<kPieces>(column, piece)));
 #pragma unroll
@@ -74,7 +74,7 @@ struct Staging {
       const int row = static_cast<int>((four + 0.5f) * per_row);
       const int py = y + row * p.y.dilation, px = left + (four - row * fours) * 4;
       const int wanted = Within(py, p.y.size) && Within(px, p.x.size) ? channels - piece * N : 0;
-      const T* from = Pinned(features + (piece * N * p.features.channel + int64_t{py} * p.x.size + px));
+      const T* from = Opaque(features + (piece * N * p.features.channel + int64_t{py} * p.x.size + px));
       uint2 planes[N];
 #pragma unroll
       for (int i = 0; i < N; ++i, from += p.features.channel)
@@ -95,7 +95,7 @@ struct Staging {
     for (unsigned pixel = threadIdx.x; pixel < rows * kColumns; pixel += kThreads) {
       const int py = y + pixel / kColumns * p.y.dilation, px = x + pixel % kColumns * p.x.dilation;
       const int wanted = Within(py, p.y.size) && Within(px, p.x.size) ? channels : 0;
-      const T* from = Pinned(features + (int64_t{py} * p.x.size + px) * p.features.pixel);
+      const T* from = Opaque(features + (int64_t{py} * p.x.size + px) * p.features.pixel);
 #pragma unroll
       for (int piece = 0; piece < kPieces; ++piece) {
         uint4* to = shared + Swizzle<kPieces>(pixel, piece);

@@ -128,11 +128,11 @@ __global__ void __launch_bounds__(kThreads, 2)
           rows |= (iy < ny && py < p.y.size && Within(py + p.y.Shift(iy0 + iy), p.y.size)) << iy;
 #pragma unroll
         for (int k = 0; k < 4 * Chunk::kTiles; ++k, weights += 4 * p.step_x) {
-          weights = Pinned(weights);
+          weights = Opaque(weights);
           const T* weight = weights;
           const unsigned read = wanted[k] ? rows : 0;
 #pragma unroll
-          for (int iy = 0; iy < Chunk::kRows; ++iy, weight = Pinned(weight + p.step_y)) {
+          for (int iy = 0; iy < Chunk::kRows; ++iy, weight = Opaque(weight + p.step_y)) {
             const uint32_t bits =
                 read >> iy & 1 ? __ldg(reinterpret_cast<const Word<sizeof(T)>*>(weight)) : 0;
             band[r][iy][k / 4][k % 4 * sizeof(T) / 4] |= bits << k * sizeof(T) % 4 * 8;
@@ -168,7 +168,7 @@ __global__ void __launch_bounds__(kThreads, 2)
     const int py = y + k / 2 * dilation, px = x + (2 * t + k % 2) * dilation;
     if (py >= p.y.size || px >= p.x.size || g * N >= channels) continue;
     T* to =
-        Pinned(out + start + (int64_t{py} * p.x.size + px) * p.features.pixel + g * N * p.features.channel);
+        Opaque(out + start + (int64_t{py} * p.x.size + px) * p.features.pixel + g * N * p.features.channel);
     float values[N], total = 0;
 #pragma unroll
     for (int i = 0; i < N; ++i)

@@ -101,7 +101,7 @@ class PrimitiveKernel : public tf::OpKernel {
 
   absl::Status AllocateOutput(tf::OpKernelContext* context, int i, const tf::TensorShape& shape) const {
     TF_RETURN_IF_ERROR(CheckFits(context, shape.num_elements() * tf::DataTypeSize(output_type(i))));
-    // The graph may want the output in pinned memory, or inside a collective op's buffer.
+    // The graph may want the output in opaque memory, or inside a collective op's buffer.
     const tf::AllocatorAttributes wanted = context->output_alloc_attr(i);
     tf::Tensor pooled, *output;
     if (!wanted.gpu_compatible() && wanted.scope_id <= 0 && TakeFromPool(output_type(i), shape, &pooled)) {

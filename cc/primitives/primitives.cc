@@ -65,9 +65,9 @@ struct ResamplerOp {
           WARP_RETURN_IF_ERROR(ForEach(device, count, Cast<T, float>{static_cast<const T*>(b.in[1]), wide}));
       }
       if (!kGradient) return Sample(device, p, b.in[0], coords, nullptr, b.out[0], scratch);
-      void* slopes = kHalf && wide ? wide + count : b.out[1];
-      WARP_RETURN_IF_ERROR(
-          SampleGradOp::Run(device, p, {{b.in[0], coords, nullptr, b.in[2]}, {b.out[0], slopes}}, scratch));
+      void* coord_grad = kHalf && wide ? wide + count : b.out[1];
+      WARP_RETURN_IF_ERROR(SampleGradOp::Run(
+          device, p, {{b.in[0], coords, nullptr, b.in[2]}, {b.out[0], coord_grad}}, scratch));
       if constexpr (kHalf) {
         if (!scratch.measuring())
           return ForEach(device, count, Cast<float, T>{wide + count, static_cast<T*>(b.out[1])});

@@ -17,9 +17,9 @@ __device__ __noinline__ A ConstantDot(const Sampler<A>& s, const void* values, i
 
 template <class A, int R, int K>
 __global__ void __launch_bounds__(kThreads)
-    SlopesKernel(WARP_PARAM Sampler<A> s, const Tiling<uint32_t> tiling, const void* __restrict__ values,
-                 const A* __restrict__ coords, const A* __restrict__ dots, const void* __restrict__ fill,
-                 A* __restrict__ gradient) {
+    FromDotsKernel(WARP_PARAM Sampler<A> s, const Tiling<uint32_t> tiling, const void* __restrict__ values,
+                   const A* __restrict__ coords, const A* __restrict__ dots, const void* __restrict__ fill,
+                   A* __restrict__ gradient) {
   constexpr int kTaps = Power(K, R);
   const Points<A, R, K, uint32_t> point(s, tiling, blockIdx.x, threadIdx.x, coords);
   if (!point.present(0)) return;
@@ -31,7 +31,7 @@ __global__ void __launch_bounds__(kThreads)
   if (fill && !whole && point.found(0)) {
     A constant;
     WithType<A>(s.dtype,
-                [&](auto zero) { constant = s.SlopeFill(Load(static_cast<const decltype(zero)*>(fill))); });
+                [&](auto zero) { constant = s.FiniteFill(Load(static_cast<const decltype(zero)*>(fill))); });
     if (constant != 0)
       outside =
           ConstantDot(s, values, point.item() * s.values.item + point.index(0) * s.values.pixel, constant);
@@ -44,29 +44,29 @@ __global__ void __launch_bounds__(kThreads)
 #pragma unroll
   for (int axis = 0; axis < R; ++axis)
     gradient[point.CoordinateOffset(s, 0, axis)] =
-        Slope<R, K>(s, footprint.t, axis, [&](int tap) { return dot[tap]; });
+        PartialDerivative<R, K>(s, footprint.t, axis, [&](int tap) { return dot[tap]; });
 }
 
 }  // namespace
 
 template <class A>
-Status SlopesFromDots(const Device& device, const SampleParams& p, const void* values, const A* coords,
-                      const A* dots, const Slopes& slopes) {
+Status CoordGradFromDots(const Device& device, const SampleParams& p, const void* values, const A* coords,
+                         const A* dots, const FusedCoordGrad& coord_grad) {
   const auto points = TilePoints(p, Lanes<Access::kPixel, 1, uint32_t>(p));
   return DispatchFootprint(p, [&](auto rank, auto taps) -> Status {
     constexpr int R = decltype(rank)::value, K = decltype(taps)::value;
     if constexpr (K == 1) {
       return {"nearest sampling has no weights"};
     } else {
-      return Launch(device, SlopesKernel<A, R, K>, points.count(), 0, Sampler<A>(p), points, values, coords,
-                    dots, slopes.fill, static_cast<A*>(slopes.gradient));
+      return Launch(device, FromDotsKernel<A, R, K>, points.count(), 0, Sampler<A>(p), points, values, coords,
+                    dots, coord_grad.fill, static_cast<A*>(coord_grad.gradient));
     }
   });
 }
 
-template Status SlopesFromDots(const Device&, const SampleParams&, const void*, const float*, const float*,
-                               const Slopes&);
-template Status SlopesFromDots(const Device&, const SampleParams&, const void*, const double*, const double*,
-                               const Slopes&);
+template Status CoordGradFromDots(const Device&, const SampleParams&, const void*, const float*, const float*,
+                                  const FusedCoordGrad&);
+template Status CoordGradFromDots(const Device&, const SampleParams&, const void*, const double*,
+                                  const double*, const FusedCoordGrad&);
 
 }  // namespace warp_ops::cuda
