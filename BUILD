@@ -6,38 +6,49 @@ LINK = [
     "-Wl,--strip-all",
 ]
 
-# libtensorflow_framework exports cuda* symbols that tensorflow-cpu lacks. The
-# static runtime comes first and stays hidden, so ours never bind to those.
+# Every kernel, planner and op definition, and no symbol of TensorFlow's. libtensorflow_framework exports
+# cuda* symbols that tensorflow-cpu lacks. The static runtime stays hidden, so ours never bind to those.
 cc_binary(
-    name = "libwarp_ops.so",
+    name = "libwarp_kernels.so",
     linkopts = LINK + [
         "-Wl,--exclude-libs,libcudart_static.a",
-        "-Wl,-soname,libwarp_ops.so",
+        "-Wl,-soname,libwarp_kernels.so",
     ],
     linkshared = True,
     deps = [
-        "//cc/kernels",
+        "//cc/addons",
         "//cc/ops",
-        "//cc/primitives",
     ],
 )
 
-# These two call into libwarp_ops.so, which is always loaded first.
+# The three thin libraries serve one minor version of TensorFlow. Each finds those that it calls by their
+# names, since the loader opens them in this order.
+cc_binary(
+    name = "libwarp_ops.so",
+    srcs = [":libwarp_kernels.so"],
+    linkopts = LINK + ["-Wl,-soname,libwarp_ops.so"],
+    linkshared = True,
+    deps = ["//cc/runtime:op_kernel"],
+)
+
 cc_binary(
     name = "libwarp_addons.so",
     srcs = [":libwarp_ops.so"],
     linkopts = LINK,
     linkshared = True,
-    deps = ["//cc/ops:addons"],
+    deps = ["//cc/addons:register"],
 )
 
 cc_binary(
     name = "libwarp_xla.so",
-    srcs = [":libwarp_ops.so"],
+    srcs = [
+        ":libwarp_kernels.so",
+        ":libwarp_ops.so",
+    ],
     linkopts = LINK,
     linkshared = True,
     tags = [] if XLA else ["manual"],
-    deps = ["//cc/xla"],
+    deps = ["//cc/runtime:xla"],
 )
 
 # What the loader reads before it opens a library.
@@ -55,6 +66,7 @@ filegroup(
     name = "package",
     srcs = [
         ":libwarp_addons.so",
+        ":libwarp_kernels.so",
         ":libwarp_ops.so",
         ":manifest",
     ] + ([":libwarp_xla.so"] if XLA else []),

@@ -20,8 +20,6 @@ package_group(
     name = "sees_tensorflow",
     packages = [
         "//",
-        "//cc/kernels",
-        "//cc/ops",
-        "//cc/xla",
+        "//cc/runtime",
     ],
 )

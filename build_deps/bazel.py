@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import shutil
 import subprocess
@@ -89,16 +90,17 @@ def stop() -> None:
 
 def install(folder: Path) -> None:
     """Builds the libraries, and makes them the contents of `folder`."""
-    built = [
-        ROOT / "bazel-bin" / name for name in ("libwarp_ops.so", "libwarp_addons.so", "libwarp_xla.so", "build.json")
-    ]
     run("build", "//:package")
+    built = ROOT / "bazel-bin"
+    version = json.loads((built / "build.json").read_text())["tensorflow"]
+    thin = folder / f"tensorflow-{'.'.join(version.split('.')[:2])}"
     shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
+    thin.mkdir(parents=True)
+    for name in ("libwarp_kernels.so", "build.json"):
+        shutil.copyfile(built / name, folder / name)
     with_xla = "WARP_TF_XLA=1" in (ROOT / ".configure.bazelrc").read_text()
-    for file in built:
-        if with_xla or "xla" not in file.name:
-            shutil.copyfile(file, folder / file.name)
+    for name in ("libwarp_ops.so", "libwarp_addons.so", *["libwarp_xla.so"] * with_xla):
+        shutil.copyfile(built / name, thin / name)
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ def _cuda_objects(ctx):
     flags += ["-gencode=arch=compute_{},code={}".format(arch.split("_")[1], arch) for arch in ARCHS]
     objects = []
     for source in ctx.files.srcs:
-        objects.append(ctx.actions.declare_file(source.basename + ".pic.o"))
+        objects.append(ctx.actions.declare_file(source.short_path.removeprefix(ctx.label.package + "/") + ".pic.o"))
         ctx.actions.run(
             executable = NVCC,
             arguments = flags + ["-c", source.path, "-o", objects[-1].path],

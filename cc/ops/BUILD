@@ -1,30 +1,20 @@
-package(default_visibility = ["//build_deps:sees_tensorflow"])
-
-cc_library(
-    name = "headers",
-    hdrs = ["bridge.h"],
-    deps = [
-        "//cc/primitives:headers",
-        "@tensorflow//:framework",
-    ],
-)
+FAMILIES = [
+    "correlation",
+    "lookup",
+    "pad",
+    "resize",
+    "sampling",
+]
 
 cc_library(
     name = "ops",
-    srcs = [
-        "bridge.cc",
-        "warp_ops.cc",
-    ],
-    deps = [":headers"],
-    alwayslink = True,
+    visibility = ["//:__pkg__"],
+    deps = ["//cc/ops/" + family for family in FAMILIES],
 )
 
 cc_library(
-    name = "addons",
-    srcs = ["addons_ops.cc"],
-    deps = [
-        ":headers",
-        "//cc/kernels:headers",
-    ],
-    alwayslink = True,
+    name = "sweeps",
+    testonly = True,
+    visibility = ["//cc/tests:__pkg__"],
+    deps = ["//cc/ops/%s:sweep" % family for family in FAMILIES],
 )

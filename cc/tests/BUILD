@@ -1,8 +1,15 @@
+load("//build_deps:cuda.bzl", "if_cuda")
+
 cc_library(
     name = "harness",
     testonly = True,
-    hdrs = ["harness.h"],
-    deps = ["//cc/primitives"],
+    hdrs = [
+        "harness.h",
+        "random_cases.h",
+    ],
+    defines = if_cuda(["WARP_CUDA=1"]),
+    visibility = ["//cc:__subpackages__"],
+    deps = ["//cc/runtime:registry"] + if_cuda(["@cuda//:runtime"]),
 )
 
 cc_test(
@@ -14,11 +21,11 @@ cc_test(
 cc_library(
     name = "sweep",
     testonly = True,
-    srcs = [
-        "random_cases.h",
-        "sweep_test.cc",
+    srcs = ["sweep_test.cc"],
+    deps = [
+        ":harness",
+        "//cc/ops:sweeps",
     ],
-    deps = [":harness"],
     alwayslink = True,
 )
 

@@ -1,5 +1,5 @@
 // The pool's promises: it reuses, stays within its limits, and never lends one buffer twice.
-#include "cc/cpu/buffer_pool.h"
+#include "cc/common/cpu/buffer_pool.h"
 
 #include <algorithm>
 #include <random>

@@ -1,4 +1,4 @@
-// Runs an op of the table on buffers of exactly the right size, without TensorFlow.
+// Runs an op of the registry on buffers of exactly the right size, without TensorFlow.
 #ifndef CC_TESTS_HARNESS_H_
 #define CC_TESTS_HARNESS_H_
 
@@ -7,7 +7,7 @@
 #include <memory>
 #include <thread>
 
-#include "cc/primitives/primitives.h"
+#include "cc/runtime/registry.h"
 
 #if WARP_CUDA
 #include <cuda_runtime_api.h>
@@ -61,13 +61,13 @@ struct Case {
   std::string op;
   Attributes attributes;
   std::vector<Tensor> inputs;
-  DType output_type;
+  std::vector<DType> output_types;
 
   Plan MakePlanOrFail() const {
-    Call call{attributes, {}, output_type};
+    Call call{attributes, {}, output_types[0]};
     for (const Tensor& input : inputs) call.inputs.push_back(input.operand);
     Plan plan;
-    ExpectOk(MakePlan(FindPrimitive(op)->planner, call, &plan));
+    ExpectOk(MakePlan(FindOp(op)->planner, call, &plan));
     return plan;
   }
 };
@@ -108,29 +108,26 @@ class Prepared {
  public:
   // Each tensor starts `skew` elements past an aligned address.
   Prepared(const Case& c, const Device& device, int skew = 0)
-      : primitive_(*FindPrimitive(c.op)),
-        device_(device),
-        plan_(c.MakePlanOrFail()),
-        types_{c.output_type, AccType(c.output_type)} {
+      : entry_(*FindOp(c.op)), device_(device), plan_(c.MakePlanOrFail()), types_(c.output_types) {
     const auto allocate = [&](int64_t count, DType dtype, bool poison) {
       return owned_.emplace_back(Memory::Allocate((count + skew) * SizeOf(dtype), poison)).get() +
              skew * SizeOf(dtype);
     };
-    for (size_t i = 0; i < c.inputs.size(); ++i) {
+    for (size_t i = 0; i + entry_.HasHostInput() < c.inputs.size(); ++i) {
       char* memory = allocate(c.inputs[i].size(), c.inputs[i].operand.dtype, false);
       Memory::Copy(memory, c.inputs[i].bytes.data(), c.inputs[i].bytes.size());
-      buffers_.in[i] = memory;
+      buffers_.inputs.push_back(memory);
     }
     for (size_t i = 0; i < plan_.outputs.size(); ++i)
-      buffers_.out[i] = allocate(Elements(plan_.outputs[i]), types_[i], true);
+      buffers_.outputs.push_back({allocate(Elements(plan_.outputs[i]), types_.at(i), true)});
     int64_t bytes = 0;
-    if (plan_.HasWork()) ExpectOk(primitive_.Measure(device, plan_.params, &bytes));
+    if (plan_.HasWork()) ExpectOk(entry_.Measure(device, plan_.params, &bytes));
     owned_.push_back(Memory::Allocate(bytes, true));
   }
 
   void Run() const {
     Scratch scratch(owned_.back().get());
-    if (plan_.HasWork()) ExpectOk(primitive_.Run(device_, plan_.params, buffers_, scratch));
+    if (plan_.HasWork()) ExpectOk(entry_.Run(device_, plan_.params, buffers_, scratch));
   }
 
   std::vector<Tensor> Results() const {
@@ -138,16 +135,16 @@ class Prepared {
     std::vector<Tensor> results;
     for (size_t i = 0; i < plan_.outputs.size(); ++i) {
       Tensor& result = results.emplace_back(types_[i], plan_.outputs[i]);
-      Memory::Copy(result.bytes.data(), buffers_.out[i], result.bytes.size());
+      Memory::Copy(result.bytes.data(), buffers_.outputs[i].data, result.bytes.size());
     }
     return results;
   }
 
  private:
-  const Primitive& primitive_;
+  const OpEntry& entry_;
   Device device_;
   Plan plan_;
-  DType types_[2];  // A second output is a gradient in coordinates.
+  std::vector<DType> types_;
   Buffers buffers_;
   std::vector<std::shared_ptr<char>> owned_;
 };

@@ -1,10 +1,11 @@
 // Runs every kernel over random odd shapes, for the sanitizers to watch:
 //
-//   sweep_test [SEEDS [FIRST_SEED]]
+//   sweep_test [SEEDS [FIRST_SEED [FAMILY]]]
 //
 // One thread on aligned buffers is the reference (the Python tests check it
 // against NumPy). Several threads, and the GPU if there is one, must agree with
 // it on aligned and unaligned buffers alike, and write every element.
+#include "cc/common/cpu/isa.h"
 #include "cc/tests/random_cases.h"
 
 namespace warp_ops::testing {
@@ -66,13 +67,11 @@ bool Passes(const Case& c, int seed) {
   using OnGpu = Prepared<GpuMemory, cuda::Device>;
   report("GPU", Difference(expected, OnGpu(c, {}).Results()));
   if (seed % 3 == 0) report("GPU, unaligned", Difference(expected, OnGpu(c, {}, 1).Results()));
-  if (c.op == "WarpOpsSplat" || c.op == "WarpOpsSampleGrad") {
-    const OnGpu deterministic(c, {nullptr, true});
-    const auto first = deterministic.Results(), second = deterministic.Results();
-    const bool same =
-        first.front().bytes == second.front().bytes && first.back().bytes == second.back().bytes;
-    report("GPU, deterministic", same ? Difference(expected, first) : "two runs differ");
-  }
+  const OnGpu deterministic(c, {nullptr, true});
+  const auto first = deterministic.Results(), second = deterministic.Results();
+  const bool same = std::equal(first.begin(), first.end(), second.begin(),
+                               [](const Tensor& a, const Tensor& b) { return a.bytes == b.bytes; });
+  report("GPU, deterministic", same ? Difference(expected, first) : "two runs differ");
 #endif
   return passes;
 }
@@ -87,10 +86,22 @@ int main(int argc, char** argv) {
     return 0;
   }
   const int seeds = argc > 1 ? std::atoi(argv[1]) : 400, first = argc > 2 ? std::atoi(argv[2]) : 0;
+  // The families take the seeds in turn, each numbering its own from zero.
+  struct Turn {
+    const testing::SweptFamily* family;
+    int place;
+  };
+  std::vector<Turn> round;
+  for (const auto& [name, family] : testing::SweptFamilies()) {
+    for (int place = 0; place < family.share && (argc <= 3 || name == argv[3]); ++place)
+      round.push_back({&family, place});
+  }
+  testing::Expect(!round.empty(), "there is no such family");
   int passed = 0, failed = 0;
   for (int seed = first; seed < first + seeds; ++seed) {
-    const testing::RandomCases random(seed);
-    for (const testing::Case& c : random.cases()) ++(testing::Passes(c, seed) ? passed : failed);
+    const auto [family, place] = round[seed % round.size()];
+    for (const testing::Case& c : family->cases(seed / round.size() * family->share + place))
+      ++(testing::Passes(c, seed) ? passed : failed);
   }
   std::printf("%s%s: %d passed, %d failed\n", cpu::ActiveIsa().c_str(), testing::HasGpu() ? "+GPU" : "",
               passed, failed);

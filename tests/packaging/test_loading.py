@@ -52,7 +52,7 @@ def test_a_library_that_does_not_fit_warns_once_and_falls_back(tmp_path, damage)
             json.dumps(json.loads((copy / "lib/build.json").read_text()) | {"tensorflow": "2.9.1"})
         )
     else:
-        (copy / "lib/libwarp_ops.so").write_bytes(b"")
+        (copy / "lib/libwarp_kernels.so").write_bytes(b"")
     code = """
         import json, warnings, tensorflow as tf, tensorflow.keras
         with warnings.catch_warnings(record=True) as caught:

@@ -12,6 +12,7 @@ from typing import Any
 import tensorflow as tf
 
 _FOLDER = Path(__file__).resolve().parent.parent / "lib"
+_THIN = _FOLDER / f"tensorflow-{'.'.join(tf.__version__.split('.')[:2])}"
 _REBUILD = "pip install --force-reinstall --no-deps --no-cache-dir <the tf_warp_ops checkout or git URL>"
 
 
@@ -29,7 +30,8 @@ def _load_ops() -> Any:
         problem = f"was built for TensorFlow {built_for}"
     else:
         try:
-            return tf.load_op_library(str(_FOLDER / "libwarp_ops.so"))
+            ctypes.CDLL(str(_FOLDER / "libwarp_kernels.so"))  # The thin libraries then find it by its name.
+            return tf.load_op_library(str(_THIN / "libwarp_ops.so"))
         except (tf.errors.OpError, OSError) as error:
             problem = f"was built for TensorFlow {built_for} and did not load ({error})"
     warnings.warn(
@@ -42,7 +44,7 @@ def _load_ops() -> Any:
 
 
 def _load_xla() -> ctypes.CDLL | None:
-    path = _FOLDER / "libwarp_xla.so"
+    path = _THIN / "libwarp_xla.so"
     if ops is None or not path.exists():
         return None
     try:
@@ -57,7 +59,7 @@ def _load_xla() -> ctypes.CDLL | None:
 def _ask(function: str) -> str:
     if ops is None:
         return ""
-    getter = ctypes.CDLL(str(_FOLDER / "libwarp_ops.so"))[function]
+    getter = ctypes.CDLL(str(_FOLDER / "libwarp_kernels.so"))[function]
     getter.restype = ctypes.c_char_p
     return str(getter().decode())
 
@@ -75,7 +77,7 @@ if ops is not None and not _isa:
 
 def load_addons_ops() -> Any:
     """Registers the four `Addons>` ops, once, and returns their wrappers."""
-    wrappers = tf.load_op_library(str(_FOLDER / "libwarp_addons.so"))
+    wrappers = tf.load_op_library(str(_THIN / "libwarp_addons.so"))
     if _xla is not None:
         _xla.WarpOpsRegisterAddonsWithXla()
     return wrappers

@@ -1,0 +1,58 @@
+// Matrix products on the tensor cores of sm_80 and later. float32 takes three
+// TF32 products of split operands, which keeps its accuracy.
+#ifndef CC_COMMON_CUDA_TENSOR_CORES_CUH_
+#define CC_COMMON_CUDA_TENSOR_CORES_CUH_
+
+#include "cc/common/cuda/launch.cuh"
+
+namespace warp_ops::cuda {
+
+// Whether the code loaded for `kernel` on this GPU was compiled with tensor cores.
+template <class Kernel>
+bool HasTensorCores(Kernel kernel) {
+  cudaFuncAttributes attributes;
+  return cudaFuncGetAttributes(&attributes, kernel) == cudaSuccess && attributes.ptxVersion >= 80;
+}
+
+#if __CUDA_ARCH__ >= 800
+
+// An operand of a tensor-core product. For float32, `high` is rounded to TF32 and `low` is the rest.
+template <class T, int N>
+struct Fragment {
+  uint32_t high[N], low[N];
+
+  WARP_DEVICE void Set(int i, uint32_t bits) {
+    high[i] = sizeof(T) == 4 ? (bits + 0x1000u) & 0xffffe000u : bits;
+    if (sizeof(T) == 4) low[i] = __float_as_uint(__uint_as_float(bits) - __uint_as_float(high[i]));
+  }
+};
+
+#define WARP_MMA(shape, a, b)                                                                          \
+  asm("mma.sync.aligned." shape ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                                     \
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
+
+// sums[16 x 8] += a[16 x k] * b[k x 8], for k elements of 32 bytes in all. Lane 4 g + t holds these 32-bit
+// words, where a word of `a` or `b` is one float32 or two adjacent halves along k:
+//
+//   a         word t   word t + 4      b           column g      sums        column 2 t   column 2 t + 1
+//   row g      a[0]      a[2]          word t        b[0]        row g        sums[0]       sums[1]
+//   row g + 8  a[1]      a[3]          word t + 4    b[1]        row g + 8    sums[2]       sums[3]
+template <class T>
+WARP_DEVICE void MultiplyAdd(const Fragment<T, 4>& a, const Fragment<T, 2>& b, float (&sums)[4]) {
+  if constexpr (std::is_same_v<T, Half>) {
+    WARP_MMA("m16n8k16.row.col.f32.f16.f16", a.high, b.high);
+  } else if constexpr (std::is_same_v<T, BFloat16>) {
+    WARP_MMA("m16n8k16.row.col.f32.bf16.bf16", a.high, b.high);
+  } else {
+    WARP_MMA("m16n8k8.row.col.f32.tf32.tf32", a.low, b.high);
+    WARP_MMA("m16n8k8.row.col.f32.tf32.tf32", a.high, b.low);
+    WARP_MMA("m16n8k8.row.col.f32.tf32.tf32", a.high, b.high);
+  }
+}
+
+#endif  // __CUDA_ARCH__ >= 800
+
+}  // namespace warp_ops::cuda
+
+#endif  // CC_COMMON_CUDA_TENSOR_CORES_CUH_

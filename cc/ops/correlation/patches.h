@@ -1,0 +1,68 @@
+// FlowNet's patch sum, which both devices put around their kernels for the dense volume.
+#ifndef CC_OPS_CORRELATION_PATCHES_H_
+#define CC_OPS_CORRELATION_PATCHES_H_
+
+#include "cc/ops/correlation/correlation.h"
+
+namespace warp_ops {
+
+// Computes channels lane, lane + lanes, ... of one output pixel.
+template <class T>
+struct PatchSum {
+  PatchParams p;
+  const T* in;
+  T* out;
+
+  WARP_INLINE void operator()(int64_t index, int lane, int lanes) const {
+    const int64_t item = index / (p.to[0] * p.to[1]), pixel = index % (p.to[0] * p.to[1]);
+    const Range rows = p.Sources(pixel / p.to[1], 0), columns = p.Sources(pixel % p.to[1], 1);
+    for (int64_t c = lane; c < p.channels; c += lanes) {
+      const T* plane = in + item * p.in.item + c * p.in.channel;
+      Acc<T> sum = 0;
+      for (int y = rows.begin; y < rows.end; ++y) {
+        for (int x = columns.begin; x < columns.end; ++x)
+          sum += Widen(plane[(y * p.from[1] + x) * p.in.pixel]);
+      }
+      out[item * p.out.item + pixel * p.out.pixel + c * p.out.channel] = Narrow<T>(sum);
+    }
+  }
+};
+
+template <class Device>
+Status SumPatches(const Device& device, DType dtype, const PatchParams& p, Input in, Output out) {
+  return DispatchFloat(dtype, [&](auto zero) {
+    using T = decltype(zero);
+    return ForEachRow(device, p.batch * p.to[0] * p.to[1], p.channels,
+                      PatchSum<T>{p, static_cast<const T*>(in), static_cast<T*>(out)});
+  });
+}
+
+// The volume before its patch sum.
+inline Output TakeDenseVolume(const WindowParams& p, Scratch& scratch) {
+  return scratch.Take<char>(p.batch * p.volume.item * SizeOf(p.dtype));
+}
+
+// WindowDot, given the device's dot(device, window, tensors, scratch) for a dense volume.
+template <class Device, class Dot>
+Status DotThenPatches(const Device& device, const CorrelationParams& p, const WindowDotTensors& t,
+                      Scratch& scratch, Dot dot) {
+  if (!p.has_patch) return dot(device, p.window, t, scratch);
+  const Output dense = TakeDenseVolume(p.window, scratch);
+  if (p.window.pixels() > 0) WARP_RETURN_IF_ERROR(dot(device, p.window, {t.a, t.b, dense}, scratch));
+  return scratch.measuring() ? Status{} : SumPatches(device, p.window.dtype, p.patch, dense, t.volume);
+}
+
+// WindowGather or WindowScatter, given the device's sum(device, window, tensors) for a dense volume.
+template <class Device, class Sum>
+Status PatchesThenSum(const Device& device, const CorrelationParams& p, const WindowSumParams& window,
+                      const WindowSumTensors& t, Scratch& scratch, Sum sum) {
+  if (!p.has_patch) return scratch.measuring() ? Status{} : sum(device, window, t);
+  const Output dense = TakeDenseVolume(window, scratch);
+  if (scratch.measuring()) return {};
+  WARP_RETURN_IF_ERROR(SumPatches(device, window.dtype, p.patch.Adjoint(), t.volume, dense));
+  return sum(device, window, {dense, t.features, t.sums});
+}
+
+}  // namespace warp_ops
+
+#endif  // CC_OPS_CORRELATION_PATCHES_H_

@@ -1,0 +1,269 @@
+// The dot products of RAFT's lookup and their adjoints, with lanes across channels.
+//
+// Neighbouring pixels have nearly the same window, so a warp takes a 2 x 2 quad
+// and reads the box around its four windows once, eight pixels at a time.
+#include "cc/ops/lookup/cuda/lookup_mma.cuh"
+
+namespace warp_ops::cuda {
+namespace {
+
+constexpr int kWarps = kThreads / 32;
+
+// Lane l looks after pixel l / 8 of the quad and pixel l % 8 of each batch.
+class Quad {
+ public:
+  // A block's warps cover 8 x 4 pixels.
+  static int64_t Blocks(const LookupParams& p) {
+    return p.batch * CeilDiv(p.size[0], 4) * CeilDiv(p.size[1], 8);
+  }
+
+  WARP_DEVICE Quad(const LookupParams& params, const Origin* origins) : p(params) {
+    const unsigned across = (p.size[1] + 7) / 8, down = (p.size[0] + 3) / 4, warp = threadIdx.x / 32;
+    item = blockIdx.x / across / down;
+    y_ = blockIdx.x / across % down * 4 + warp / 4 * 2;
+    x_ = blockIdx.x % across * 8 + warp % 4 * 2;
+    own_ = Pixel(threadIdx.x % 32 / 8);
+    origin_ = own_ < 0 ? Origin{kAbsent, kAbsent} : origins[own_];
+  }
+
+  // The index in the batch of the quad's q-th pixel, or -1.
+  WARP_DEVICE int64_t Pixel(int q) const {
+    const int y = y_ + q / 2, x = x_ + q % 2;
+    return y < p.size[0] && x < p.size[1] ? (item * p.size[0] + y) * p.size[1] + x : -1;
+  }
+
+  // Calls f(targets, slot) for each batch of eight pixels of `b`. `slot` is the
+  // place in the wide windows of this lane's pair of pixels, or -1 if it has none.
+  template <class F>
+  WARP_DEVICE void ForEachBatch(const F& f) const {
+    const int lane = threadIdx.x % 32, side = p.side();
+    const bool present = origin_.y != kAbsent;
+    const int own[4] = {Max(origin_.y, 0), Max(origin_.x, 0), -Min(origin_.y + side, p.target[0]),
+                        -Min(origin_.x + side, p.target[1])};
+    int all[4];  // The top, left, and negated bottom and right of the four windows.
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      all[i] = present ? own[i] : i < 2 ? kMaxAxis : 0;
+      all[i] = Min(all[i], __shfl_xor_sync(kAllLanes, all[i], 8));
+      all[i] = Min(all[i], __shfl_xor_sync(kAllLanes, all[i], 16));
+    }
+    if (all[2] == 0) return;
+    const bool together = int64_t{all[2] + all[0]} * (all[3] + all[1]) <= 4 * side * side;
+    for (int round = 0; round < (together ? 1 : 4); ++round) {
+      int box[4];
+#pragma unroll
+      for (int i = 0; i < 4; ++i)
+        box[i] = together ? all[i] : __shfl_sync(kAllLanes, present ? own[i] : 0, round * 8);
+      const int width = -box[3] - box[1], area = width * (-box[2] - box[0]);
+      for (int first = 0; first < area; first += 8) {
+        const int cell = Min(first + lane % 8, area - 1), y = box[0] + cell / width,
+                  x = box[1] + cell % width;
+        const unsigned wy = y - origin_.y, wx = x - origin_.x;
+        const bool paired =
+            first + lane % 8 < area && wy < side && wx < side && (together || lane / 8 == round);
+        int targets[8];
+#pragma unroll
+        for (int j = 0; j < 8; ++j) targets[j] = __shfl_sync(kAllLanes, y * p.target[1] + x, j);
+        f(targets, paired ? (own_ * side + wy) * side + wx : -1);
+      }
+    }
+  }
+
+  const LookupParams& p;
+  int64_t item;
+
+ private:
+  int y_, x_;
+  int64_t own_;
+  Origin origin_;
+};
+
+// Sums each of 32 values over the warp, leaving sum l in values[0] of lane l.
+template <int kStep = 16, class A>
+WARP_DEVICE void SumAcrossLanes(A (&values)[32]) {
+  const bool upper = threadIdx.x & kStep;
+#pragma unroll
+  for (int i = 0; i < kStep; ++i) {
+    const A kept = upper ? values[i + kStep] : values[i], sent = upper ? values[i] : values[i + kStep];
+    values[i] = kept + __shfl_xor_sync(kAllLanes, sent, kStep);
+  }
+  if constexpr (kStep > 1) SumAcrossLanes<kStep / 2>(values);
+}
+
+template <class T, int N, class A = Acc<T>>
+__global__ void __launch_bounds__(kThreads)
+    DotKernel(const LookupParams p, const Origin* __restrict__ origins, const T* __restrict__ a,
+              const T* __restrict__ b, A* __restrict__ wide) {
+  const Quad quad(p, origins);
+  b += quad.item * p.target_pixels() * p.channels;
+  const T* rows[4];
+#pragma unroll
+  for (int q = 0; q < 4; ++q) rows[q] = a + Max<int64_t>(quad.Pixel(q), 0) * p.channels;
+  quad.ForEachBatch([&](const int (&targets)[8], int64_t slot) {
+    A dots[32] = {};
+#pragma unroll 1
+    for (int c = threadIdx.x % 32 * N; c < p.channels; c += 32 * N) {
+      A own[4][N], other[8][N];
+#pragma unroll
+      for (int q = 0; q < 4; ++q) Load(rows[q] + c, own[q]);
+#pragma unroll
+      for (int j = 0; j < 8; ++j) Load(b + int64_t{targets[j]} * p.channels + c, other[j]);
+#pragma unroll
+      for (int i = 0; i < 32 * N; ++i) dots[i % 32] += own[i % 32 / 8][i / 32] * other[i % 8][i / 32];
+    }
+    SumAcrossLanes(dots);
+    if (slot >= 0) wide[slot] = dots[0];
+  });
+}
+
+template <class T, int N, class A = Acc<T>>
+__global__ void __launch_bounds__(kThreads)
+    GatherKernel(const LookupParams p, const Origin* __restrict__ origins, const A* __restrict__ wide,
+                 const T* __restrict__ b, T* __restrict__ a) {
+  const Quad quad(p, origins);
+  b += quad.item * p.target_pixels() * p.channels;
+  for (int first = 0; first < p.channels; first += 32 * N) {
+    const int c = first + threadIdx.x % 32 * N;
+    A sums[4][N] = {};
+    quad.ForEachBatch([&](const int (&targets)[8], int64_t slot) {
+      const A own_weight = slot < 0 ? 0 : wide[slot];
+      const unsigned paired = __ballot_sync(kAllLanes, slot >= 0);
+      A other[8][N];
+#pragma unroll
+      for (int j = 0; j < 8; ++j)
+        Load(b + int64_t{targets[j]} * p.channels + Min(c, p.channels - N), other[j]);
+#pragma unroll
+      for (int i = 0; i < 32; ++i) {
+        const A weight = __shfl_sync(kAllLanes, own_weight, i);
+        if (paired >> i & 1) AddScaled(weight, other[i % 8], sums[i / 8]);
+      }
+    });
+#pragma unroll
+    for (int q = 0; q < 4; ++q) {
+      if (quad.Pixel(q) >= 0 && c < p.channels) Store(a + quad.Pixel(q) * p.channels + c, sums[q]);
+    }
+  }
+}
+
+// A block owns 2 x 4 pixels of `b` and 32 * N channels. Its warps scan the
+// origins for windows that reach them, always in the same order, so there are
+// no atomics and the result is deterministic.
+template <class T, int N, class A = Acc<T>>
+__global__ void __launch_bounds__(kThreads)
+    ScatterKernel(const LookupParams p, const Origin* __restrict__ origins, const A* __restrict__ wide,
+                  const T* __restrict__ a, T* __restrict__ b) {
+  __shared__ A partial[kWarps][8][N][32];
+  const unsigned chunks = (p.channels + 32 * N - 1) / (32 * N), across = (p.target[1] + 3) / 4,
+                 down = (p.target[0] + 1) / 2;
+  const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, side = p.side();
+  const int c = (blockIdx.x % chunks * 32 + lane) * N, x = blockIdx.x / chunks % across * 4,
+            y = blockIdx.x / chunks / across % down * 2;
+  const int64_t item = blockIdx.x / chunks / across / down, end = (item + 1) * p.pixels();
+  A sums[8][N] = {};
+  for (int64_t first = item * p.pixels() + warp * 32; first < end; first += kThreads) {
+    const Origin origin = first + lane < end ? origins[first + lane] : Origin{kAbsent, kAbsent};
+    const int wy = y - origin.y, wx = x - origin.x;
+    const bool reaches = wy > -2 && wy < side && wx > -4 && wx < side;
+    unsigned hits = __ballot_sync(kAllLanes, reaches);
+    if (hits == 0) continue;
+    A weights[8];
+#pragma unroll
+    for (int j = 0; j < 8; ++j) {
+      const unsigned row = wy + j / 4, column = wx + j % 4;
+      weights[j] = row < side && column < side ? wide[((first + lane) * side + row) * side + column] : 0;
+    }
+    while (hits) {
+      int source[kScatterLoads];
+      A values[kScatterLoads][N];
+#pragma unroll
+      for (int i = 0; i < kScatterLoads; ++i, hits &= hits - 1) {
+        source[i] = __ffs(hits) - 1;
+        if (hits) Load(a + (first + source[i]) * p.channels + Min(c, p.channels - N), values[i]);
+      }
+#pragma unroll
+      for (int i = 0; i < kScatterLoads; ++i) {
+        if (source[i] < 0) break;
+#pragma unroll
+        for (int j = 0; j < 8; ++j) {
+          const A weight = __shfl_sync(kAllLanes, weights[j], source[i]);
+          if (weight != 0) AddScaled(weight, values[i], sums[j]);
+        }
+      }
+    }
+  }
+#pragma unroll
+  for (int i = 0; i < 8 * N; ++i) partial[warp][i / N][i % N][lane] = sums[i / N][i % N];
+  __syncthreads();
+  A total[N] = {};
+#pragma unroll
+  for (int i = 0; i < kWarps * N; ++i) total[i % N] += partial[i / N][warp][i % N][lane];
+  const int py = y + warp / 4, px = x + warp % 4;
+  if (py < p.target[0] && px < p.target[1] && c < p.channels)
+    Store(b + ((item * p.target[0] + py) * p.target[1] + px) * p.channels + c, total);
+}
+
+// Takes the scratch memory and, unless that is only being measured, calls f(T{}, windows, Int<channels a
+// lane>).
+template <class F>
+Status Dispatch(const LookupParams& p, const void* a, const void* b, Scratch& scratch, const F& f) {
+  return DispatchFloat(p.dtype, [&](auto zero) -> Status {
+    const WideWindows<decltype(zero)> windows(p, scratch);
+    if (scratch.measuring()) return {};
+    if constexpr (sizeof(zero) < 8) {
+      if (p.channels % 4 == 0 && p.channels > 32 && Aligned(4 * sizeof(zero), a, b))
+        return f(zero, windows, Int<4>{});
+    }
+    return f(zero, windows, Int<1>{});
+  });
+}
+
+template <int N, class T>
+Status WideDots(const Device& device, const LookupParams& p, const WideWindows<T>& windows, const T* a,
+                const T* b) {
+  if constexpr (sizeof(T) < 8) {
+    if (p.channels * sizeof(T) % 16 == 0 && Aligned(16, a, b) && HasTensorCores(BoxDotKernel<T>))
+      return Launch(device, BoxDotKernel<T>, p.batch * CeilDiv(p.size[0], 8) * CeilDiv(p.size[1], 8), 0, p,
+                    windows.origins, a, b, windows.wide);
+  }
+  return Launch(device, DotKernel<T, N>, Quad::Blocks(p), 0, p, windows.origins, a, b, windows.wide);
+}
+
+}  // namespace
+
+Status LookupDot(const Device& device, const LookupParams& p, const LookupDotTensors& t, Scratch& scratch) {
+  return Dispatch(p, t.a, t.b, scratch, [&](auto zero, const auto& windows, auto width) -> Status {
+    using T = decltype(zero);
+    WARP_RETURN_IF_ERROR(windows.Locate(device, t.coords));
+    WARP_RETURN_IF_ERROR(WideDots<decltype(width)::value>(device, p, windows, static_cast<const T*>(t.a),
+                                                          static_cast<const T*>(t.b)));
+    return windows.Blend(device, static_cast<T*>(t.volume));
+  });
+}
+
+Status LookupGather(const Device& device, const LookupParams& p, const LookupSumTensors& t,
+                    Scratch& scratch) {
+  return Dispatch(p, t.features, t.sums, scratch, [&](auto zero, const auto& windows, auto width) -> Status {
+    using T = decltype(zero);
+    WARP_RETURN_IF_ERROR(windows.Spread(device, t));
+    return Launch(device, GatherKernel<T, decltype(width)::value>, Quad::Blocks(p), 0, p, windows.origins,
+                  windows.wide, static_cast<const T*>(t.features), static_cast<T*>(t.sums));
+  });
+}
+
+Status LookupScatter(const Device& device, const LookupParams& p, const LookupSumTensors& t,
+                     Scratch& scratch) {
+  return Dispatch(p, t.features, t.sums, scratch, [&](auto zero, const auto& windows, auto width) -> Status {
+    using T = decltype(zero);
+    WARP_RETURN_IF_ERROR(windows.Spread(device, t));
+    const int64_t blocks =
+        p.batch * CeilDiv(p.target[0], 2) * CeilDiv(p.target[1], 4) * CeilDiv(p.channels, 32 * width);
+    return Launch(device, ScatterKernel<T, decltype(width)::value>, blocks, 0, p, windows.origins,
+                  windows.wide, static_cast<const T*>(t.features), static_cast<T*>(t.sums));
+  });
+}
+
+}  // namespace warp_ops::cuda
+
+WARP_GPU_FUNCTOR(LookupDotFunctor, LookupDot)
+WARP_GPU_FUNCTOR(LookupGatherFunctor, LookupGather)
+WARP_GPU_FUNCTOR(LookupScatterFunctor, LookupScatter)

@@ -1,0 +1,32 @@
+// The pad family's tuning constants. They change speed, and results by rounding at most.
+#ifndef CC_OPS_PAD_TUNING_H_
+#define CC_OPS_PAD_TUNING_H_
+
+#include <cstdint>
+
+namespace warp_ops::cpu {
+
+// The most pixels of a border that are looked up once, for all rows. Finding one may divide.
+constexpr int kListed = 256;
+
+// Rows go in runs, a column of the border at a time, if at least this many fit the writer's buffer. Longer
+// rows repay a call each.
+constexpr int kShortestRun = 8;
+
+}  // namespace warp_ops::cpu
+
+namespace warp_ops::cuda {
+
+// The axes above a row that the row kernels handle: those of a batch of volumes. Each costs a division a row.
+constexpr int kOuterAxes = 3;
+
+// The words that a lane has in flight, which hides their latency within its registers.
+template <class U>
+constexpr int kEach = sizeof(U) == 16 ? 4 : 8;
+
+// Rows of up to this many words take four lanes, so that eight of them share a warp.
+constexpr int kShortRow = 48;
+
+}  // namespace warp_ops::cuda
+
+#endif  // CC_OPS_PAD_TUNING_H_

@@ -1,0 +1,58 @@
+// How the resize kernels share the output among blocks.
+#ifndef CC_OPS_RESIZE_CUDA_RESIZE_TILES_CUH_
+#define CC_OPS_RESIZE_CUDA_RESIZE_TILES_CUH_
+
+#include "cc/common/cuda/launch.cuh"
+#include "cc/ops/resize/tables.h"
+#include "cc/ops/resize/tuning.h"
+
+namespace warp_ops::cuda {
+
+// A box of the output: some rows of one slice, and some columns.
+struct OutputTile {
+  int64_t item;
+  int z, y;
+  uint32_t column_tile;
+};
+
+struct OutputTiling {
+  Divider across, down, deep;
+  int rows;
+
+  OutputTiling(const ResizeParams& p, int64_t tiles_across, int tile_rows)
+      : across(tiles_across), down(CeilDiv(p.to[1], tile_rows)), deep(p.to[0]), rows(tile_rows) {}
+
+  int64_t Count(const ResizeParams& p) const {
+    return p.batch * deep.divisor() * down.divisor() * across.divisor();
+  }
+
+  WARP_DEVICE OutputTile Find() const {
+    uint32_t block = blockIdx.x;
+    const uint32_t column = across.Split(block), y = down.Split(block), z = deep.Split(block);
+    return {block, static_cast<int>(z), static_cast<int>(y * rows), column};
+  }
+};
+
+template <class A>
+WARP_DEVICE Run RunOf(const AxisTable<A>& table, int output) {
+  return LoadPack<1>(table.runs + output).at[0];
+}
+
+// Calls f(weight, slice) with the first input row of each slice that a tile reads.
+template <class A, class F>
+WARP_DEVICE void ForEachSlice(const ResizeTables<A>& t, const OutputTile& tile, const F& f) {
+  const bool flat = t.p.from[0] == 1 && t.p.to[0] == 1;
+  const Run run = flat ? Run{0, 1} : RunOf(t.axis[0], tile.z);
+#pragma unroll 1
+  for (int k = 0; k < run.count; ++k)
+    f(flat ? 1 : Load(t.axis[0].Weights(tile.z) + k),
+      (tile.item * t.p.from[0] + run.first + k) * t.p.from[1]);
+}
+
+WARP_DEVICE int64_t OutputRow(const ResizeParams& p, const OutputTile& tile, int y) {
+  return (tile.item * p.to[0] + tile.z) * p.to[1] + y;
+}
+
+}  // namespace warp_ops::cuda
+
+#endif  // CC_OPS_RESIZE_CUDA_RESIZE_TILES_CUH_

@@ -1,0 +1,50 @@
+#include "cc/ops/resize/plan.h"
+
+#include "cc/ops/resize/resize.h"
+
+namespace warp_ops {
+namespace {
+
+// images, size
+Plan PlanEither(const Call& call, bool adjoint) {
+  const Attributes& attributes = call.attributes;
+  const bool first = attributes.ChannelsFirst();
+  const Image from = Image::Of("images", call.inputs[0].shape, first, 1, 3).Bounded("images");
+  const Image to{from.batch, SizeInput(call.inputs[1], from.spatial.size(), 1), from.channels};
+  Require(Elements(from.spatial) != 0, "images must have a pixel to resize, got shape ",
+          call.inputs[0].shape);
+
+  ResizeParams p{};
+  p.in_type = call.inputs[0].dtype;
+  p.out_type = call.output_type;
+  p.nearest = attributes.Choice("interpolation", {"linear", "nearest"});
+  p.antialias = attributes.Number("antialias", 0, 1);
+  p.adjoint = adjoint;
+  p.align = static_cast<Align>(attributes.Choice("align", {"half_pixel", "corners", "asymmetric"}));
+  Require(!p.antialias || (!p.nearest && p.align == Align::kHalfPixel),
+          "antialias needs linear interpolation and half_pixel alignment");
+  Require(IsFloat(p.in_type) || p.in_type == DType::kUInt8 || p.nearest,
+          "linear resizing reads float and uint8 images only");
+  const bool widens = p.in_type == DType::kUInt8 && !p.nearest;
+  Require(p.out_type == (widens ? DType::kFloat32 : p.in_type),
+          "out_type must be float32 for linear resizing of uint8, and otherwise the images' type");
+
+  Plan plan{{to.ToShape(first)}, {}};
+  if (!Known(call, to.spatial)) return plan;
+  p.batch = first ? Elements({from.batch, from.channels}) : from.batch;
+  p.channels = first ? 1 : from.channels;
+  const int missing = 3 - static_cast<int>(from.spatial.size());
+  for (int axis = 0; axis < 3; ++axis) {
+    p.from[axis] = axis < missing ? 1 : static_cast<int>(from.spatial[axis - missing]);
+    p.to[axis] = axis < missing ? 1 : static_cast<int>(to.spatial[axis - missing]);
+  }
+  plan.Set(p);
+  return plan;
+}
+
+}  // namespace
+
+Plan PlanResize(const Call& call) { return PlanEither(call, false); }
+Plan PlanResizeAdjoint(const Call& call) { return PlanEither(call, true); }
+
+}  // namespace warp_ops

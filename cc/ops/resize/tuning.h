@@ -1,0 +1,42 @@
+// The resize family's tuning constants. They change speed, and results by rounding at most.
+#ifndef CC_OPS_RESIZE_TUNING_H_
+#define CC_OPS_RESIZE_TUNING_H_
+
+#include <cstdint>
+
+namespace warp_ops::cpu {
+
+// The groups of rows that an enlargement keeps once their columns are mixed. One that reads more mixes rows
+// first.
+constexpr int kCachedRows = 8;
+
+// An enlargement writes this many bytes at a time, so that they are streamed out while in the first cache.
+constexpr int64_t kPieceBytes = 1024;
+
+// Up to this many channels fill too little of a vector, so rows are transposed and vectors run across them.
+constexpr int kMostTransposedChannels = 5;
+
+// The longest row that is transposed. It bounds the scratch memory, which is several groups of rows a thread.
+constexpr int64_t kLongestRow = 1 << 15;
+
+}  // namespace warp_ops::cpu
+
+namespace warp_ops::cuda {
+
+// The rows that a thread walks down in plain linear resizing: enough to reuse its mixed rows, while small
+// images still fill the GPU.
+constexpr int kWalkRows = 6;
+
+// The output rows of a block that enlarges, and the input rows that its 40 KB of shared memory hold.
+constexpr int kGrowRows = 32, kGrowMaxInputRows = 40;
+
+// The output rows of a block that shrinks, whose weights are one 16-byte load, and the input rows that it
+// weighs.
+constexpr int kShrinkRows = 4, kShrinkMaxInputRows = 512;
+
+// The input rows that a thread has in flight, which hides their latency without spilling registers.
+constexpr int kGrowLoads = 6, kShrinkLoads = 5;
+
+}  // namespace warp_ops::cuda
+
+#endif  // CC_OPS_RESIZE_TUNING_H_

@@ -1,0 +1,186 @@
+// Sample: a thread a point for few channels, a group of lanes a point for many.
+#include "cc/common/cuda/lookahead.cuh"
+#include "cc/common/cuda/points.cuh"
+#include "cc/ops/sampling/sampling.h"
+#include "cc/ops/sampling/tuning.h"
+
+namespace warp_ops::cuda {
+namespace {
+
+// What a point's result holds besides its pixels.
+template <class A, int R, int K>
+WARP_DEVICE A ConstantPart(const Sampler<A>& s, const Footprint<A, R, K>& footprint, bool found, A constant) {
+  if (!found) return s.Missing(constant);
+  A padding = 0;
+#pragma unroll
+  for (int tap = 0; tap < Power(K, R); ++tap) padding += footprint.Inside(tap) ? 0 : footprint.Weight(s, tap);
+  return s.PaddingTerm(padding, constant);
+}
+
+// An image of few channels that is warped to its own size is usually read whole.
+Lookaheads LookAhead(const SampleParams& p, const void* images, const void* coords, int64_t blocks,
+                     int distance) {
+  const bool coords_in_order =
+      !p.shared_coords && (p.source == Source::kPoints || (p.source == Source::kFlow && !p.channels_first));
+  const bool images_in_order =
+      p.rank == 2 && p.channels <= 3 && !p.channels_first && p.grid[1] == p.size[0] && p.grid[2] == p.size[1];
+  return {
+      {coords, coords_in_order * p.batch * p.points * p.rank * SizeOf(AccType(p.dtype)), blocks, distance},
+      {images, images_in_order * p.batch * p.pixels * p.channels * SizeOf(p.dtype), blocks,
+       distance / kImageLeadDivisor}};
+}
+
+// Stored one by one, a pixel's channels would each be a partial write of every sector of the cache. Here
+// four lanes with adjacent pixels, from an aligned address, store three channels as three packs of four.
+template <int N, class T>
+WARP_DEVICE void StorePacked(bool present, T* to, const float (&own)[N]) {
+  if constexpr (N == 3) {
+    const int skip = threadIdx.x % 4;
+    float four[4];
+    FourFromThrees(own, skip, four);
+    if (present && skip < 3) Store(to + skip, four);
+  } else {
+    if (present) Store(to, own);
+  }
+}
+
+template <class T, int R, int K, class Lanes, int kPoints, class A = Acc<T>, class I = typename Lanes::Index>
+__global__ void __launch_bounds__(kThreads, BlocksFor(Power(K, R)))
+    SampleKernel(const Sampler<A> s, const Tiling<I> tiling, const Lanes lanes, const T* __restrict__ images,
+                 const A* __restrict__ coords, const T* __restrict__ fill, T* __restrict__ values,
+                 const Lookaheads ahead) {
+  constexpr int N = Lanes::kCount, kTaps = Power(K, R);
+  ahead.Fetch();
+  const A constant = fill ? Load(fill) : 0;
+  const Points<A, R, K, I, kPoints> points(s, tiling, blockIdx.x, lanes.group(), coords);
+  images += points.item() * s.images.item;
+  values += points.item() * s.values.item;
+  // Interleaved images are limited by memory, and are up to 7% slower with opaque pointers.
+  if constexpr (!Lanes::kInterleaved || R == 3) {
+    images = Opaque(images);
+    values = Opaque(values);
+  }
+  A start[kPoints] = {};
+  if (constant != 0 || s.boundary != Boundary::kConstant) {
+#pragma unroll
+    for (int i = 0; i < kPoints; ++i)
+      start[i] = ConstantPart(s, points.footprint[i], points.found(i), constant);
+  }
+  // Where instructions are the limit, a warp that is clear of the border saves a test a tap.
+  constexpr bool kSkipsTests = Lanes::kVector || (Lanes::kWholePixel && (R == 3 || sizeof(T) == 2));
+  const bool all_inside = kSkipsTests && __all_sync(kAllLanes, points.AllInside());
+  // No branch parts the taps, so the loads of all its points are in flight together.
+  lanes.ForEachChunk([&](int c) {
+    A sums[kPoints][N];
+    const auto sum_taps = [&](bool inside) {
+#pragma unroll
+      for (int i = 0; i < kPoints; ++i) {
+        const Footprint<A, R, K>& footprint = points.footprint[i];
+#pragma unroll
+        for (int k = 0; k < N; ++k) sums[i][k] = start[i];
+#pragma unroll
+        for (int tap = 0; tap < kTaps; ++tap) {
+          A pixel[N];
+          lanes.Read(inside || footprint.Inside(tap), images, s.images, footprint.template Pixel<I>(s, tap),
+                     c, pixel);
+          AddScaled(footprint.Weight(s, tap), pixel, sums[i]);
+        }
+      }
+    };
+    if (all_inside) {
+      sum_taps(true);
+    } else {
+      sum_taps(false);
+    }
+    if constexpr (Lanes::kInterleaved) {
+      if (s.grid[2] % 4 == 0 && reinterpret_cast<uintptr_t>(values) % (4 * sizeof(T)) == 0) {
+#pragma unroll
+        for (int i = 0; i < kPoints; ++i)
+          StorePacked(points.present(i), values + points.index(i) * N, sums[i]);
+        return;
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < kPoints; ++i) {
+      if (points.present(i)) lanes.Write(values, s.values, points.index(i), c, sums[i]);
+    }
+  });
+}
+
+using CopyLanes = Lanes<Access::kStrided, 4, int64_t>;
+
+// Nearest sampling copies bits, so that it is exact for every type.
+template <class U, class A, int R>
+__global__ void __launch_bounds__(kThreads)
+    NearestKernel(const Sampler<A> s, const Tiling<int64_t> tiling, const CopyLanes lanes,
+                  const U* __restrict__ images, const A* __restrict__ coords, const U* __restrict__ fill,
+                  U missing, U* __restrict__ values) {
+  const Points<A, R, 1, int64_t> point(s, tiling, blockIdx.x, lanes.group(), coords);
+  if (!point.present(0)) return;
+  const bool found = point.found(0);
+  if (fill && !found) missing = *fill;
+  images += point.item() * s.images.item;
+  values += point.item() * s.values.item;
+  const int64_t pixel = point.footprint[0].Pixel(s, 0);
+  lanes.ForEachChunk([&](int c) {
+    U bits[CopyLanes::kCount];
+#pragma unroll
+    for (int i = 0; i < CopyLanes::kCount; ++i)
+      bits[i] = found && lanes.Has(c, i) ? *lanes.At(images, s.images, pixel, c, i) : missing;
+#pragma unroll
+    for (int i = 0; i < CopyLanes::kCount; ++i) {
+      if (lanes.Has(c, i)) *lanes.At(values, s.values, point.index(0), c, i) = bits[i];
+    }
+  });
+}
+
+template <class U, class A>
+Status RunNearest(const Device& device, const SampleParams& p, const void* images, const void* coords,
+                  const void* fill, void* values) {
+  const CopyLanes lanes(p);
+  const auto tiling = TilePoints(p, lanes);
+  const bool constant = p.boundary == Boundary::kConstant;
+  const auto kernel = p.rank == 1   ? NearestKernel<U, A, 1>
+                      : p.rank == 2 ? NearestKernel<U, A, 2>
+                                    : NearestKernel<U, A, 3>;
+  return Launch(device, kernel, tiling.count(), 0, Sampler<A>(p), tiling, lanes,
+                static_cast<const U*>(images), static_cast<const A*>(coords),
+                constant ? static_cast<const U*>(fill) : nullptr, static_cast<U>(p.MissingBits()),
+                static_cast<U*>(values));
+}
+
+template <class T>
+Status RunSample(const Device& device, const SampleParams& p, const T* images, const Acc<T>* coords,
+                 const T* fill, T* values) {
+  int distance;
+  WARP_RETURN_IF_ERROR(FindLookaheadDistance(&distance));
+  return DispatchLanes(p, images, values, [&](auto rank, auto taps, auto lanes, auto points) {
+    const auto tiling = TilePoints(p, lanes, points);
+    const auto kernel = SampleKernel<T, decltype(rank)::value, decltype(taps)::value, decltype(lanes),
+                                     decltype(points)::value>;
+    return Launch(device, kernel, tiling.count(), 0, Sampler<Acc<T>>(p), tiling, lanes, images, coords, fill,
+                  values, LookAhead(p, images, coords, tiling.count(), distance));
+  });
+}
+
+}  // namespace
+
+Status Sample(const Device& device, const SampleParams& p, const SampleTensors& t, Scratch& scratch) {
+  if (scratch.measuring()) return {};
+  if (p.taps() == 1) {
+    if (p.dtype == DType::kFloat64)
+      return RunNearest<uint64_t, double>(device, p, t.images, t.coords, t.fill, t.values);
+    return DispatchBits(SizeOf(p.dtype), [&](auto zero) {
+      return RunNearest<decltype(zero), float>(device, p, t.images, t.coords, t.fill, t.values);
+    });
+  }
+  return DispatchFloat(p.dtype, [&](auto zero) {
+    using T = decltype(zero);
+    return RunSample(device, p, static_cast<const T*>(t.images), static_cast<const Acc<T>*>(t.coords),
+                     static_cast<const T*>(t.fill), static_cast<T*>(t.values));
+  });
+}
+
+}  // namespace warp_ops::cuda
+
+WARP_GPU_FUNCTOR(SampleFunctor, Sample)

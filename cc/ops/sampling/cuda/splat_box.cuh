@@ -1,0 +1,113 @@
+// What the two splats for few channels share: a block's tile of points, and the box of pixels that it
+// reaches.
+#ifndef CC_OPS_SAMPLING_CUDA_SPLAT_BOX_CUH_
+#define CC_OPS_SAMPLING_CUDA_SPLAT_BOX_CUH_
+
+#include "cc/ops/sampling/cuda/splat.cuh"
+
+namespace warp_ops::cuda {
+
+template <int R>
+using TilePointsOf = Points<float, R, 2, uint32_t, kThreadPoints>;
+
+inline Tiling<uint32_t> TileForBoxes(const SampleParams& p) {
+  return {p.batch, p.grid, {kLogThreads, p.rank == 2 ? 5 : 4, p.rank == 2 ? 0 : 3, kThreadPoints, false}};
+}
+
+// Calls f(Int<rank>, Int<count>, first) for each group of up to kTileChannels channels.
+template <class F>
+Status ForEachChannelGroup(const SampleParams& p, const F& f) {
+  for (int channel = 0; channel < p.channels; channel += kTileChannels) {
+    const int64_t channels = Min<int64_t>(p.channels - channel, kTileChannels);
+    WARP_RETURN_IF_ERROR(DispatchInt<1, 2, 3, kTileChannels>(channels, [&](auto count) {
+      return p.rank == 2 ? f(Int<2>{}, count, channel) : f(Int<3>{}, count, channel);
+    }));
+  }
+  return {};
+}
+
+// Reads C channels of a pixel, if `wanted`.
+template <int C, class T>
+WARP_DEVICE void ReadPixel(bool wanted, const T* item, const Strides& strides, uint32_t pixel,
+                           float (&out)[C]) {
+  const T* at = item + pixel * static_cast<uint32_t>(strides.pixel);
+#pragma unroll
+  for (int c = 0; c < C; ++c) {
+    if (wanted) out[c] = Load(at + c * strides.channel);
+  }
+}
+
+template <int R, int C, class T>
+WARP_DEVICE void ReadValues(const Sampler<float>& s, const TilePointsOf<R>& points, const T* values,
+                            int channel, float (&value)[kThreadPoints][C]) {
+  values = Opaque(values + points.item() * s.values.item + channel * s.values.channel);
+#pragma unroll
+  for (int i = 0; i < kThreadPoints; ++i)
+    ReadPixel(points.present(i), values, s.values, points.index(i), value[i]);
+}
+
+WARP_DEVICE void FillShared(void* shared, int bytes, unsigned word) {
+  for (int i = threadIdx.x; i * 16 < bytes; i += kThreads)
+    static_cast<uint4*>(shared)[i] = {word, word, word, word};
+}
+
+// Exact for numbers as small as a box's.
+WARP_DEVICE int SmallQuotient(int a, int b) { return static_cast<int>(__fdividef(a + 0.5f, b)); }
+
+WARP_DEVICE int WarpMin(int x) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_min_sync(kAllLanes, x);
+#else
+  for (int step = 1; step < 32; step *= 2) x = min(x, __shfl_xor_sync(kAllLanes, x, step));
+  return x;
+#endif
+}
+
+template <int R>
+struct Box {
+  int low[R], extent[R];
+
+  WARP_DEVICE int pixels() const { return extent[0] * extent[1] * (R == 3 ? extent[R - 1] : 1); }
+
+  // The bounds of the block's taps, cut down along the first axis if they exceed `capacity` pixels a little,
+  // and to nothing if by much. It synchronises the block.
+  WARP_DEVICE Box(const Footprint<float, R, 2> (&footprints)[kThreadPoints], int capacity) {
+    __shared__ int bounds[2 * R][kThreads / 32];
+#pragma unroll
+    for (int axis = 0; axis < R; ++axis) {
+      unsigned least = INT32_MAX;  // As unsigned numbers, the -1 of constant padding is never the least.
+      int most = -1;
+#pragma unroll
+      for (int i = 0; i < kThreadPoints; ++i) {
+        const auto& index = footprints[i].index;
+        if ((index[0][0] & index[0][1]) < 0) continue;
+        least = Min(least, Min<unsigned>(index[axis][0], index[axis][1]));
+        most = Max(most, Max(index[axis][0], index[axis][1]));
+      }
+      const int first = WarpMin(least), last = WarpMin(-most);
+      if (threadIdx.x % 32 == 0) {
+        bounds[axis][threadIdx.x / 32] = first;
+        bounds[R + axis][threadIdx.x / 32] = last;
+      }
+    }
+    __syncthreads();
+    float volume = 1;
+#pragma unroll
+    for (int axis = 0; axis < R; ++axis) {
+      const int warp = threadIdx.x % (kThreads / 32);
+      low[axis] = WarpMin(bounds[axis][warp]);
+      extent[axis] = Max(1 - WarpMin(bounds[R + axis][warp]) - low[axis], 0);
+      volume *= extent[axis];
+    }
+    if (volume > capacity) {
+      const int kept =
+          volume > 4 * capacity ? 0 : SmallQuotient(capacity, extent[1] * (R == 3 ? extent[R - 1] : 1));
+      low[0] += (extent[0] - kept) / 2;
+      extent[0] = kept;
+    }
+  }
+};
+
+}  // namespace warp_ops::cuda
+
+#endif  // CC_OPS_SAMPLING_CUDA_SPLAT_BOX_CUH_

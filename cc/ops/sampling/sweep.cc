@@ -1,0 +1,44 @@
+// The sampling family's cases in the sweep of cc/tests.
+#include "cc/tests/random_cases.h"
+
+namespace warp_ops::testing {
+namespace {
+
+struct SamplingCases : RandomCases {
+  explicit SamplingCases(int seed) : RandomCases(seed) {
+    const int64_t rank = Pick({1, 2, 2, 2, 3, 3}), channels = Channels(), shared = Between(0, 3) ? batch_ : 1;
+    const Shape size = Sizes(rank, 30'000 / (channels + 2));
+    const std::string source = Pick({"points", "flow", "flow", "matrix"}),
+                      interpolation =
+                          Pick({"linear", "linear", "linear", "linear", "cubic", "nearest", "nearest_away"});
+    attributes_.strings.insert({{"source", source},
+                                {"interpolation", interpolation},
+                                {"units", "pixels"},
+                                {"indexing", Pick({"xy", "ij"})}});
+    attributes_.numbers = {{"order", {interpolation[0] != 'n' && Between(0, 5) == 0}}, {"mark_missing", {0}}};
+    const Shape points =
+        source == "flow" ? size : Sizes(source == "matrix" ? rank : Between(1, 3), 20'000 / (channels + 2));
+    const int64_t reach = Pick<int64_t>({1, 3, size[0] + 2});
+    const Tensor coords =
+        source == "flow"     ? Coordinates(Image{shared, size, rank}.ToShape(first_), -reach, reach)
+        : source == "matrix" ? Coordinates({shared, rank, rank + 1}, 0, 1)
+                             : Coordinates(Image{shared, points, rank}.ToShape(false), -2, reach);
+    const Tensor images = Images(size, channels), fill = Noise({});
+    const Tensor values = Add("WarpOpsSample", {images, coords, fill, Size(points)}, {type_});
+    Add("WarpOpsSplat", {values, coords, Size(size)}, {type_});
+    Add("WarpOpsCoordGrad", {images, coords, fill, values}, {AccType(type_)});
+    Add("WarpOpsSampleGrad", {images, coords, fill, values}, {type_, AccType(type_)});
+    if (!WantsLarge()) return;
+    const Shape large = LargeShape(), half{large[0], large[1] / 2, large[2] / 2, large[3]};
+    attributes_.strings["data_format"] = "channels_last";
+    attributes_.strings["source"] = "matrix";
+    attributes_.strings["interpolation"] = "linear";
+    Add("WarpOpsSample", {Noise(half), Coordinates({1, 2, 3}, 0, 1), Noise({}), Size({large[1], large[2]})},
+        {type_});
+  }
+};
+
+const bool kAdded = AddToSweep<SamplingCases>("sampling", 3);
+
+}  // namespace
+}  // namespace warp_ops::testing

@@ -1,0 +1,124 @@
+// Defines an op, in the manner of TensorFlow's REGISTER_OP but without its headers. Each input and output
+// names the member of the functor's tensors that receives it.
+//
+// Stored models name ops and their attributes, so both only grow: a new attribute needs a default that keeps
+// the old behaviour.
+#ifndef CC_RUNTIME_OP_BUILDER_H_
+#define CC_RUNTIME_OP_BUILDER_H_
+
+#include <variant>
+
+#include "cc/runtime/registry.h"
+
+#define WARP_FLOAT_TYPES "half, bfloat16, float, double"
+#define WARP_INTEGER_TYPES "bool, int8, int16, int32, int64, uint8, uint16, uint32, uint64"
+#define WARP_DATA_FORMAT "data_format: string = 'channels_last'"
+
+namespace warp_ops {
+
+template <template <class> class Functor>
+class Op {
+  using Arguments = KernelArguments<decltype(&Functor<cpu::Device>::operator())>;
+  using Params = typename Arguments::Params;
+  using Tensors = typename Arguments::Tensors;
+  using InputMember = std::variant<warp_ops::Input Tensors::*, InputList Tensors::*>;
+  using OutputMember =
+      std::variant<warp_ops::Output Tensors::*, OptionalOutput Tensors::*, OutputList Tensors::*>;
+
+ public:
+  Op(const char* name, Planner* planner) {
+    entry_.name = name;
+    entry_.planner = planner;
+  }
+
+  // At most one input and one output may be a list.
+  Op& Input(const char* spec, InputMember member) {
+    entry_.inputs.push_back(spec);
+    inputs_.push_back(member);
+    return *this;
+  }
+
+  Op& Output(const char* spec, OutputMember member) {
+    entry_.outputs.push_back(spec);
+    outputs_.push_back(member);
+    return *this;
+  }
+
+  // The last input, of integers that the planner reads. On a GPU TensorFlow keeps int32 tensors in host
+  // memory, while int64 ones cost a wait.
+  Op& HostInput(const std::string& name) {
+    entry_.host_input = name;
+    entry_.inputs.push_back(name + ": I");
+    return Attr("I: {int32, int64} = DT_INT32");
+  }
+
+  Op& Attr(const char* spec) {
+    entry_.attributes.push_back(spec);
+    return *this;
+  }
+
+  Op& Attrs(const std::vector<const char*>& specs) {
+    for (const char* spec : specs) Attr(spec);
+    return *this;
+  }
+
+  // Returns true, to initialise a constant with.
+  bool Register() const {
+    OpEntry entry = entry_;
+    entry.on_cpu = RunnerOn<cpu::Device>();
+#if WARP_CUDA
+    entry.on_gpu = RunnerOn<cuda::Device>();
+#endif
+    RegisterOp(entry);
+    return true;
+  }
+
+ private:
+  static void Assign(warp_ops::Input& to, warp_ops::Input from) { to = from; }
+  static void Assign(warp_ops::Output& to, OptionalOutput from) { to = from.data; }
+  static void Assign(OptionalOutput& to, OptionalOutput from) { to = from; }
+
+  // Hands the buffers to the members in order. A list takes all those that the others leave.
+  template <class List, class Member, class Buffer>
+  static void Bind(const std::vector<Member>& members, const std::vector<Buffer>& buffers, Tensors& tensors) {
+    size_t next = 0;
+    const auto bind = [&](auto member) {
+      if constexpr (std::is_same_v<decltype(member), List Tensors::*>) {
+        for (size_t i = members.size(); i <= buffers.size(); ++i)
+          Assign((tensors.*member).emplace_back(), buffers.at(next++));
+      } else {
+        Assign(tensors.*member, buffers.at(next++));
+      }
+    };
+    for (const Member& member : members) std::visit(bind, member);
+    if (next != buffers.size()) throw std::logic_error("an op has more tensors than its functor");
+  }
+
+  template <class Device>
+  Runner<Device> RunnerOn() const {
+    return [inputs = inputs_, outputs = outputs_](const Device& device, std::string_view bytes,
+                                                  const Buffers* buffers, Scratch& scratch) -> Status {
+      Params params;
+      if (bytes.size() != sizeof(params)) return {"a size or padding is out of range"};
+      memcpy(&params, bytes.data(), sizeof(params));
+      try {
+        Tensors tensors{};
+        if (buffers) {
+          Bind<InputList>(inputs, buffers->inputs, tensors);
+          Bind<OutputList>(outputs, buffers->outputs, tensors);
+        }
+        return Functor<Device>()(device, params, tensors, scratch);
+      } catch (const std::exception& error) {
+        return {error.what()};
+      }
+    };
+  }
+
+  OpEntry entry_;
+  std::vector<InputMember> inputs_;
+  std::vector<OutputMember> outputs_;
+};
+
+}  // namespace warp_ops
+
+#endif  // CC_RUNTIME_OP_BUILDER_H_
