@@ -35,6 +35,24 @@ inline Status Check(cudaError_t error) {
   return {std::string("CUDA failed: ") + cudaGetErrorString(error)};
 }
 
+inline Status Query(cudaDeviceAttr attribute, int* value) {
+  int ordinal;
+  WARP_RETURN_IF_ERROR(Check(cudaGetDevice(&ordinal)));
+  return Check(cudaDeviceGetAttribute(value, attribute, ordinal));
+}
+
+// Lets a kernel have more than the default 48 KB of shared memory. The limit belongs to the kernel, not to
+// one launch, so it is only ever raised to all that the GPU allows: no thread can lower it under another.
+inline Status AllowSharedMemory(const void* kernel, int bytes) {
+  cudaFuncAttributes attributes;
+  WARP_RETURN_IF_ERROR(Check(cudaFuncGetAttributes(&attributes, kernel)));
+  if (bytes <= attributes.maxDynamicSharedSizeBytes) return {};
+  int most;
+  WARP_RETURN_IF_ERROR(Query(cudaDevAttrMaxSharedMemoryPerBlockOptin, &most));
+  return Check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                    most - static_cast<int>(attributes.sharedSizeBytes)));
+}
+
 // Runs `blocks` blocks of kThreads threads.
 template <class... Params>
 Status Launch(const Device& device, void (*kernel)(Params...), int64_t blocks, int shared_bytes,
@@ -42,10 +60,8 @@ Status Launch(const Device& device, void (*kernel)(Params...), int64_t blocks, i
   if (blocks == 0) return {};
   if (blocks > INT32_MAX) return {"the tensor needs more than 2^31 CUDA blocks"};
   const void* function = reinterpret_cast<const void*>(kernel);
-  if (shared_bytes > 32 * 1024) {  // Static shared memory counts towards the default 48 KB too.
-    WARP_RETURN_IF_ERROR(
-        Check(cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes)));
-  }
+  // Static shared memory counts towards the default too.
+  if (shared_bytes > 32 * 1024) WARP_RETURN_IF_ERROR(AllowSharedMemory(function, shared_bytes));
   void* pointers[] = {&args...};
   return Check(cudaLaunchKernel(function, dim3(static_cast<unsigned>(blocks)), dim3(kThreads), pointers,
                                 shared_bytes, static_cast<cudaStream_t>(device.stream)));
@@ -54,12 +70,6 @@ Status Launch(const Device& device, void (*kernel)(Params...), int64_t blocks, i
 inline Status Zero(const Device& device, void* memory, int64_t bytes) {
   return bytes == 0 ? Status{}
                     : Check(cudaMemsetAsync(memory, 0, bytes, static_cast<cudaStream_t>(device.stream)));
-}
-
-inline Status Query(cudaDeviceAttr attribute, int* value) {
-  int ordinal;
-  WARP_RETURN_IF_ERROR(Check(cudaGetDevice(&ordinal)));
-  return Check(cudaDeviceGetAttribute(value, attribute, ordinal));
 }
 
 // A number as aligned as the least aligned of the pointers.
