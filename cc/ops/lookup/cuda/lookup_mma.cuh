@@ -40,6 +40,14 @@ WARP_DEVICE void MultiplyPixels(const T* own, const T* const (&targets)[4], int 
     }
   }
 }
+
+// Splitting float32 for the tensor cores turns an infinite operand into NaN, so a NaN is worked out again.
+template <class T>
+__device__ __noinline__ float PlainDot(const T* a, const T* b, int channels) {
+  float sum = 0;
+  for (int c = 0; c < channels; ++c) sum += Load(a + c) * Load(b + c);
+  return sum;
+}
 #endif
 
 // A block covers 8 x 8 pixels.
@@ -88,12 +96,16 @@ __global__ void __launch_bounds__(kThreads, 2)
         const int owner = threadIdx.x % 4 * 2 + j;
         const int top = __shfl_sync(kAllLanes, origin.y, owner * 4),
                   left = __shfl_sync(kAllLanes, origin.x, owner * 4);
-        float* window = wide + __shfl_sync(kAllLanes, pixel, owner * 4) * side * side;
+        const int64_t source = __shfl_sync(kAllLanes, pixel, owner * 4);
+        float* window = wide + source * side * side;
 #pragma unroll
         for (int m = 0; m < 4; ++m) {
           const unsigned row = at[m].y - top, column = at[m].x - left;
-          if (first + 8 * m + group < area && row < side && column < side && (together || owner == round))
-            window[row * side + column] = sums[m / 2][m % 2 * 2 + j];
+          if (first + 8 * m + group >= area || row >= side || column >= side || !(together || owner == round))
+            continue;
+          const float dot = sums[m / 2][m % 2 * 2 + j];
+          window[row * side + column] =
+              sizeof(T) < 4 || dot == dot ? dot : PlainDot(a + source * p.channels, targets[m], p.channels);
         }
       }
     }
