@@ -46,7 +46,12 @@ Plan PlanEither(const Call& call, bool adjoint) {
   if (!Known(call, result)) return plan;
 
   PadParams p{};
-  if (Elements(result) > 0) p = Merged(adjoint ? result : given, paddings.values, boundary);
+  if (adjoint && Elements(given) == 0) {
+    // Nothing shows any element, however often the other axes repeat it: one axis that is cropped whole.
+    p = Merged({Elements(result)}, {-Elements(result), 0}, Boundary::kConstant);
+  } else if (Elements(result) > 0) {
+    p = Merged(adjoint ? result : given, paddings.values, boundary);
+  }
   p.dtype = call.inputs[0].dtype;
   if (adjoint && (p.dtype == DType::kComplex64 || p.dtype == DType::kComplex128)) {
     p.dtype = p.dtype == DType::kComplex64 ? DType::kFloat32 : DType::kFloat64;
