@@ -216,12 +216,12 @@ Status DenseSum(const Device& device, const WindowSumParams& p, const WindowSumT
 
 Status WindowGather(const Device& device, const CorrelationParams& p, const WindowSumTensors& t,
                     Scratch& scratch) {
-  return PatchesThenSum(device, p, WindowSumParams::Gather(p.window), t, scratch, DenseSum);
+  return PatchesThenSum(device, p, WindowSumParams::Gather, t, scratch, DenseSum);
 }
 
 Status WindowScatter(const Device& device, const CorrelationParams& p, const WindowSumTensors& t,
                      Scratch& scratch) {
-  return PatchesThenSum(device, p, WindowSumParams::Scatter(p.window), t, scratch, DenseSum);
+  return PatchesThenSum(device, p, WindowSumParams::Scatter, t, scratch, DenseSum);
 }
 
 }  // namespace warp_ops::cuda
