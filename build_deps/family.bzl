@@ -50,7 +50,7 @@ def op_family(name, deps = [], baseline_only = []):
         srcs = ["ops.cc", "plan.cc"] + if_cuda([":cuda"]),
         local_defines = if_cuda(["WARP_CUDA=1"]),
         visibility = ["//cc:__subpackages__", "//:__pkg__"],
-        deps = [":" + isa for isa in _INSTRUCTION_SETS] + deps + ["//cc/runtime:registry"] + if_cuda(["@cuda//:runtime"]),
+        deps = [":" + isa for isa in _INSTRUCTION_SETS] + deps + ["//cc/common/cuda:runtime", "//cc/runtime:registry"],
         linkstatic = True,
         alwayslink = True,
     )

@@ -1,3 +1,5 @@
+load("//build_deps:cuda.bzl", "cuda_objects", "if_cuda")
+
 package(default_visibility = ["//cc:__subpackages__"])
 
 # It needs neither CUDA nor nvcc.
@@ -13,4 +15,17 @@ cc_library(
         ":device",
         "//cc/common:headers",
     ],
+)
+
+cuda_objects(
+    name = "objects",
+    srcs = if_cuda(glob(["*.cu"])),
+    deps = [":cuda"],
+)
+
+cc_library(
+    name = "runtime",
+    srcs = if_cuda([":objects"]),
+    linkstatic = True,
+    deps = if_cuda(["@cuda//:runtime"]),
 )

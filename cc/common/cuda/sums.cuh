@@ -27,6 +27,8 @@ struct Sums {
 
   WARP_INLINE bool exact() const { return words != nullptr; }
 
+  bool InPlace(const void* tensor) const { return floats == tensor; }
+
   WARP_DEVICE void Clear(int64_t i) const {
     if (!exact()) {
       floats[i] = 0;
@@ -82,6 +84,90 @@ struct Sums {
     return Scale(sum, exponent - kBias - bits);
   }
 };
+
+// The sums of a tensor of `count` elements, each of `terms` terms at most. They are the tensor itself unless
+// they must be exact, or wider than it.
+template <class T, class A = Acc<T>>
+Sums<A> TakeSums(const Device& device, T* tensor, int64_t count, int64_t terms, Scratch& scratch) {
+  if (device.deterministic)
+    return {nullptr, scratch.Take<int>(count), scratch.Take<unsigned long long>(count * Sums<A>::kWords),
+            60 - CeilLog2(terms)};
+  return {std::is_same_v<T, A> ? reinterpret_cast<A*>(tensor) : scratch.Take<A>(count), nullptr, nullptr, 0};
+}
+
+template <class A>
+Status ClearSums(const Device& device, const Sums<A>& sums, int64_t count) {
+  if (!sums.exact()) return Zero(device, sums.floats, count * sizeof(A));
+  WARP_RETURN_IF_ERROR(Zero(device, sums.exponents, count * sizeof(int)));
+  return Zero(device, sums.words, count * Sums<A>::kWords * sizeof(*sums.words));
+}
+
+// Rounds four adjacent float sums, at the speed of a copy.
+template <class T>
+struct RoundFour {
+  const float* sums;
+  T* tensor;
+
+  WARP_DEVICE void operator()(int64_t i) const {
+    float four[4];
+    Load(sums + 4 * i, four);
+    Store(tensor + 4 * i, four);
+  }
+};
+
+// Rounds four sums of any kind, a block's width apart.
+template <class T>
+struct RoundAny {
+  Sums<Acc<T>> sums;
+  int64_t count;
+  T* tensor;
+
+  WARP_DEVICE void operator()(int64_t i) const {
+    const int64_t first = 4 * (i - threadIdx.x) + threadIdx.x;
+    Acc<T> four[4];
+#pragma unroll
+    for (int k = 0; k < 4; ++k) four[k] = sums.Read(Min(first + k * kThreads, count - 1));
+#pragma unroll
+    for (int k = 0; k < 4; ++k) {
+      if (first + k * kThreads < count) tensor[first + k * kThreads] = Narrow<T>(four[k]);
+    }
+  }
+};
+
+// Writes finished sums into their tensor, unless they are there already.
+template <class T>
+Status RoundSums(const Device& device, const Sums<Acc<T>>& sums, int64_t count, T* tensor) {
+  if (sums.InPlace(tensor)) return {};
+  if constexpr (sizeof(T) == 2) {
+    if (!sums.exact() && count % 4 == 0 && Aligned(8, tensor))
+      return ForEach(device, count / 4, RoundFour<T>{sums.floats, tensor});
+  }
+  return ForEach(device, CeilDiv(count, 4 * kThreads) * kThreads, RoundAny<T>{sums, count, tensor});
+}
+
+// Sums each of four numbers over a group's 2^log lanes, and calls f(i, sum) in one of them. Lanes trade
+// numbers as they add, which takes three shuffles for the first two steps instead of eight. `group` is the
+// mask of the lanes that call it together.
+template <class A, class F>
+WARP_DEVICE void SumFour(unsigned group, int log, const A (&x)[4], const F& f) {
+  const int size = 1 << log, lane = threadIdx.x & (size - 1);
+  if (log < 2) {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      const A sum = log == 0 ? x[i] : x[i] + __shfl_xor_sync(group, x[i], 1);
+      if (lane == 0) f(i, sum);
+    }
+    return;
+  }
+  const auto trade = [&](A low, A high, int step) {
+    return (lane & step ? high : low) + __shfl_xor_sync(group, lane & step ? low : high, step);
+  };
+  const A first = trade(x[0], x[1], 1), second = trade(x[2], x[3], 1);
+  A sum = trade(first, second, 2);
+#pragma unroll 1
+  for (int step = 4; step < size; step *= 2) sum += __shfl_xor_sync(group, sum, step);
+  if (lane < 4) f(lane, sum);
+}
 
 // Adds four floats at an address aligned to them: one request on sm_90 and later.
 WARP_DEVICE void AtomicAddFour(float* to, const float (&terms)[4]) {

@@ -34,7 +34,7 @@ __global__ void __launch_bounds__(kThreads)
   });
 }
 
-// Rounds the sums that atomics made into the image.
+// Rounds the sums of the pixels that overflow their bins into the image.
 template <class T, class A = Acc<T>>
 __global__ void __launch_bounds__(kThreads)
     FinishKernel(const Sampler<A> s, const Bins<A> bins, const Sums<A> sums, T* __restrict__ images) {
@@ -49,9 +49,8 @@ __global__ void __launch_bounds__(kThreads)
     for (int k = 0; k < kEach; ++k) {
       const int64_t i = first + k * kThreads;
       wanted[k] =
-          i < count && (!bins.any_overflow ||
-                        bins.NeedsAtomics(s.channels_first ? i / s.images.item * s.pixels + i % s.pixels
-                                                           : i / s.channels));
+          i < count &&
+          bins.NeedsAtomics(s.channels_first ? i / s.images.item * s.pixels + i % s.pixels : i / s.channels);
       if (wanted[k]) values[k] = sums.Read(i);
     }
 #pragma unroll
@@ -60,19 +59,6 @@ __global__ void __launch_bounds__(kThreads)
     }
   }
 }
-
-// The same for the usual case, at the speed of a copy.
-template <class T>
-struct RoundFour {
-  const float* sums;
-  T* images;
-
-  WARP_DEVICE void operator()(int64_t i) const {
-    float four[4];
-    Load(sums + 4 * i, four);
-    Store(images + 4 * i, four);
-  }
-};
 
 bool UsesTiles(const SampleParams& p) {
   return p.dtype != DType::kFloat64 && p.rank > 1 && p.interpolation == Interpolation::kLinear &&
@@ -139,34 +125,20 @@ Status Run(const Device& device, const SampleParams& p, const T* values, const A
   const int64_t count = p.batch * p.pixels * p.channels;
   if (p.points == 0) return scratch.measuring() ? Status{} : Zero(device, images, count * sizeof(T));
   const Bins<A> bins = TakeBins<A>(p, with_coord_grad, scratch);
-  const bool in_place = std::is_same_v<T, A> && !device.deterministic;
-  Sums<A> sums{};
-  if (device.deterministic) {
-    sums = {nullptr, scratch.Take<int>(count), scratch.Take<unsigned long long>(count * Sums<A>::kWords),
-            60 - CeilLog2(p.points * p.taps())};
-  } else {
-    sums.floats = in_place ? reinterpret_cast<A*>(images) : scratch.Take<A>(count);
-  }
+  const Sums<A> sums = TakeSums(device, images, count, p.points * p.taps(), scratch);
   if (scratch.measuring()) return {};
 
   if (bins.any_overflow) {
     WARP_RETURN_IF_ERROR(SplatThroughBins(device, p, values, coords, bins, sums, coord_grad, images));
-  } else if (sums.exact()) {
-    WARP_RETURN_IF_ERROR(Zero(device, sums.exponents, count * sizeof(int)));
-    WARP_RETURN_IF_ERROR(Zero(device, sums.words, count * Sums<A>::kWords * sizeof(*sums.words)));
   } else {
-    WARP_RETURN_IF_ERROR(Zero(device, sums.floats, count * sizeof(A)));
+    WARP_RETURN_IF_ERROR(ClearSums(device, sums, count));
   }
   if (sums.exact())
     WARP_RETURN_IF_ERROR(Scatter(device, p, values, coords, bins, sums, Pass::kMeasure, coord_grad));
   WARP_RETURN_IF_ERROR(
       Scatter(device, p, values, coords, bins, sums, sums.exact() ? Pass::kFixed : Pass::kFloat, coord_grad));
   if (bins.dots) WARP_RETURN_IF_ERROR(CoordGradFromDots(device, p, values, coords, bins.dots, coord_grad));
-  if (in_place) return {};
-  if constexpr (sizeof(T) == 2) {
-    if (!sums.exact() && !bins.any_overflow && count % 4 == 0 && Aligned(8, images))
-      return ForEach(device, count / 4, RoundFour<T>{sums.floats, images});
-  }
+  if (!bins.any_overflow || sums.InPlace(images)) return RoundSums(device, sums, count, images);
   return Launch(device, FinishKernel<T>, Min(CeilDiv(count, 4 * kThreads), kResidentBlocks), 0, Sampler<A>(p),
                 bins, sums, images);
 }

@@ -56,30 +56,6 @@ struct SortBin {
   }
 };
 
-// Sums each of four numbers over a group's 2^log lanes, and calls f(i, sum) in one of them. Lanes trade
-// numbers as they add, which takes three shuffles for the first two steps instead of eight.
-template <class A, class F>
-WARP_DEVICE void SumFour(int log, const A (&x)[4], const F& f) {
-  const int size = 1 << log, lane = threadIdx.x & (size - 1);
-  const unsigned group = kAllLanes >> (32 - size) << (threadIdx.x % 32 - lane);
-  if (log < 2) {
-#pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      const A sum = log == 0 ? x[i] : x[i] + __shfl_xor_sync(group, x[i], 1);
-      if (lane == 0) f(i, sum);
-    }
-    return;
-  }
-  const auto trade = [&](A low, A high, int step) {
-    return (lane & step ? high : low) + __shfl_xor_sync(group, lane & step ? low : high, step);
-  };
-  const A first = trade(x[0], x[1], 1), second = trade(x[2], x[3], 1);
-  A sum = trade(first, second, 2);
-#pragma unroll 1
-  for (int step = 4; step < size; step *= 2) sum += __shfl_xor_sync(group, sum, step);
-  if (lane < 4) f(lane, sum);
-}
-
 // A count leads to entries, which lead to values. To hide that wait, a lane sums several chunks at once.
 template <class Lanes>
 constexpr int kChunksAtOnce = Lanes::kVector ? 8 / Lanes::kCount : 1;
@@ -133,7 +109,8 @@ __global__ void __launch_bounds__(kThreads, 4)
         }
       }
       if constexpr (kDots) {
-        SumFour(lanes.log(), dots, [&](int i, A dot) {
+        const unsigned group = kAllLanes >> (32 - (1 << lanes.log())) << (threadIdx.x % 32 - lanes.lane());
+        SumFour(group, lanes.log(), dots, [&](int i, A dot) {
           if (i >= left) return;
           A* partial =
               reinterpret_cast<A*>(shared) + ((count - left + i) * kThreads >> lanes.log()) + lanes.group();
