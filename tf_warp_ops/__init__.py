@@ -5,9 +5,11 @@ import importlib.util
 if importlib.util.find_spec("tensorflow") is None:
     raise ImportError("tf_warp_ops needs TensorFlow: pip install tensorflow (or tensorflow-cpu).")
 
-from tf_warp_ops import layers
+from tf_warp_ops import io, layers
 from tf_warp_ops._core.backend import portable
 from tf_warp_ops._core.library import build_info
+from tf_warp_ops._ops.color.functions import flow_to_color
+from tf_warp_ops._ops.convex.functions import convex_upsample
 from tf_warp_ops._ops.correlation.functions import correlation, correlation_cost
 from tf_warp_ops._ops.lookup.functions import correlation_lookup
 from tf_warp_ops._ops.pad.functions import pad
@@ -15,6 +17,7 @@ from tf_warp_ops._ops.resize.functions import resize, resize_bilinear, resize_fl
 from tf_warp_ops._ops.sampling.coordinates import affine_grid, flow_to_coords, inside_mask
 from tf_warp_ops._ops.sampling.forward_warp import forward_warp
 from tf_warp_ops._ops.sampling.functions import bilinear_sampler, grid_sample, resampler, sample, splat, transform, warp
+from tf_warp_ops._ops.stereo.functions import stereo_lookup, stereo_pyramid
 
 __version__ = "0.1.0"
 
@@ -22,13 +25,16 @@ __all__ = [
     "affine_grid",
     "bilinear_sampler",
     "build_info",
+    "convex_upsample",
     "correlation",
     "correlation_cost",
     "correlation_lookup",
+    "flow_to_color",
     "flow_to_coords",
     "forward_warp",
     "grid_sample",
     "inside_mask",
+    "io",
     "layers",
     "pad",
     "portable",
@@ -38,6 +44,8 @@ __all__ = [
     "resize_flow",
     "sample",
     "splat",
+    "stereo_lookup",
+    "stereo_pyramid",
     "transform",
     "warp",
 ]

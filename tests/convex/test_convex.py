@@ -1,0 +1,62 @@
+import itertools
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from scipy.special import softmax
+
+import tf_warp_ops as ops
+from tests.peer_cases import every_case, replay
+from tests.support import BOUNDARIES, FLOATS, assert_close, assert_refused_at_run_time, every_refusal, noise, wide
+
+VALUES = np.ones((2, 3, 4, 2), "f4")
+
+
+def reference(values, mask, factor, boundary):
+    batch, height, width, channels = values.shape
+    padded = np.pad(wide(values), [(0, 0), (1, 1), (1, 1), (0, 0)], boundary)
+    weights = softmax(wide(mask).reshape(batch, height, width, 9, factor, factor), 3)
+    result = np.zeros((batch, height * factor, width * factor, channels))
+    for i, j, a, b in itertools.product(range(3), range(3), range(factor), range(factor)):
+        result[:, a::factor, b::factor] += (
+            weights[..., 3 * i + j, a, b, None] * padded[:, i : i + height, j : j + width]
+        )
+    return result
+
+
+@every_case("blocks.npz", "convex_upsample")
+def test_recorded_case(case, backend):
+    replay(case)
+
+
+@pytest.mark.parametrize(("boundary", "factor"), list(zip(BOUNDARIES, [8, 1, 2, 3, 4], strict=True)))
+@pytest.mark.parametrize("dtype", FLOATS, ids=lambda dtype: dtype.name)
+def test_against_numpy(rng, dtype, boundary, factor):
+    values, mask = noise(rng, (2, 3, 5, 3), dtype), 3 * noise(rng, (2, 3, 5, 9 * factor**2), dtype)
+    result = ops.convex_upsample(values, mask, boundary=boundary)
+    assert result.dtype == dtype
+    assert_close(result, reference(values, mask, factor, boundary))
+
+
+def test_a_half_mask_with_extreme_logits_leaves_float32_flow_its_precision(rng):
+    flow, mask = 300 * noise(rng, VALUES.shape), np.float16(1e4 * rng.standard_normal((2, 3, 4, 36)))
+    mask[..., :4] = -np.inf
+    assert_close(ops.convex_upsample(flow, mask), reference(flow, mask, 2, "constant"))
+
+
+@every_refusal(
+    [
+        (ValueError, r"9 \* factor\^2 channels", lambda: ops.convex_upsample(VALUES, np.ones((2, 3, 4, 64)))),
+        (ValueError, "mask must have shape", lambda: ops.convex_upsample(VALUES, np.ones((2, 4, 3, 36)))),
+        (ValueError, "values must be", lambda: ops.convex_upsample(VALUES[0], np.ones((3, 4, 36)))),
+        (ValueError, "boundary must be", lambda: ops.convex_upsample(VALUES, np.ones((2, 3, 4, 9)), boundary="no")),
+    ]
+)
+def test_refusal(error, message, call):
+    with pytest.raises(error, match=message):
+        call()
+
+
+@pytest.mark.parametrize("shape", [(2, 3, 4, 37), (1, 3, 4, 36)])
+def test_a_mask_that_does_not_fit_is_refused_at_run_time(shape):
+    assert_refused_at_run_time("reshape", ops.convex_upsample, [VALUES, tf.ones(shape).numpy()])

@@ -1,0 +1,15 @@
+"""This family's rows of the table of calls."""
+
+import tf_warp_ops as ops
+from tests.rows import BATCH, IMAGE, Call, Input
+
+COLUMNS = Input((BATCH, 2, 3, 1), mean=3, scale=3, coordinates=True)
+
+CALLS = {
+    "stereo_pyramid": Call(lambda left, right: ops.stereo_pyramid(left, right, 2)[1], [IMAGE, IMAGE], native=False),
+    "stereo_lookup": Call(
+        lambda fine, coarse, x: ops.stereo_lookup([fine, coarse], x, 1),
+        [(BATCH, 2, 3, 7), (BATCH, 2, 3, 3), COLUMNS],
+        native=False,
+    ),
+}

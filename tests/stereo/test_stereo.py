@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tf_warp_ops as ops
+from tests.peer_cases import every_case, replay
+from tests.support import (
+    FLOATS,
+    assert_all_close,
+    assert_close,
+    assert_refused_at_run_time,
+    every_refusal,
+    noise,
+    value_and_gradients,
+    wide,
+)
+
+FEATURES, LEVEL, X = np.ones((2, 3, 5, 4), "f4"), np.ones((2, 3, 5, 6), "f4"), np.ones((2, 3, 5, 1), "f4")
+
+
+def reference_lookup(pyramid, x, radius):
+    windows = []
+    for i, level in enumerate(map(wide, pyramid)):
+        points = wide(x) / 2**i + np.arange(-radius, radius + 1)
+        hats = np.maximum(1 - np.abs(points[..., None] - np.arange(level.shape[-1])), 0)
+        windows.append((hats * level[..., None, :]).sum(-1))
+    return np.concatenate(windows, -1)
+
+
+@every_case("blocks.npz", "stereo_lookup")
+def test_recorded_case(case):
+    replay(case, lambda a, b, x, levels, radius: ops.stereo_lookup(ops.stereo_pyramid(a, b, levels), x, radius))
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=lambda dtype: dtype.name)
+def test_against_numpy_down_to_an_empty_level(rng, dtype):
+    left, right = noise(rng, (2, 3, 9, 5), dtype), noise(rng, (2, 3, 11, 5), dtype)
+    pyramid = ops.stereo_pyramid(left, right, 5)
+    volume = np.einsum("nhwc,nhvc->nhwv", wide(left), wide(right)) / np.sqrt(5)
+    for level in pyramid:
+        assert level.dtype == dtype
+        assert_close(level, volume)
+        volume = (volume[..., 1::2] + volume[..., :-1:2]) / 2
+    x = np.float32(rng.uniform(-6, 17, (2, 3, 9, 1)))
+    result = ops.stereo_lookup(pyramid, x, 2)
+    assert result.dtype == dtype
+    assert_close(result, reference_lookup(pyramid, x, 2))
+
+
+def test_whole_far_and_non_finite_columns_behave_as_in_sample(rng):
+    x = np.float32([*range(-4, 9), np.nan, np.inf, -np.inf, 1e30, -(2.0**31)]).reshape(1, 1, -1, 1)
+    level = noise(rng, (*x.shape[:3], 5))
+
+    def by_sampling(level, x):
+        points = tf.reshape(x + tf.range(-2.0, 3), [-1, 5, 1])
+        return tf.reshape(ops.sample(tf.reshape(level, [-1, 5, 1]), points), level.shape)
+
+    actual = value_and_gradients(lambda level, x: ops.stereo_lookup([level], x, 2), [level, x])
+    assert_all_close(actual, value_and_gradients(by_sampling, [level, x]))
+
+
+def test_one_x_serves_the_batch(rng):
+    level, x = noise(rng, LEVEL.shape), 3 * noise(rng, X[:1].shape)
+    assert_close(ops.stereo_lookup([level], x), reference_lookup([level], x, 4))
+
+
+@pytest.mark.parametrize("shape", [(0, 3, 5, 4), (2, 0, 5, 4), (2, 3, 0, 4), (2, 3, 5, 0), (1, 1, 1, 1)])
+def test_empty_axes_and_levels(shape):
+    def lookup(features, x):
+        return ops.stereo_lookup(ops.stereo_pyramid(features, features, 2), x, 1)
+
+    inputs = [tf.zeros(shape), tf.zeros([*shape[:3], 1])]
+    expected = [np.zeros((*shape[:3], 6)), *inputs]
+    for function in (lookup, tf.function(lookup, input_signature=[tf.TensorSpec([None] * 4)] * 2)):
+        assert_all_close(value_and_gradients(function, inputs), expected)
+
+
+@every_refusal(
+    [
+        (ValueError, "right must have shape", lambda: ops.stereo_pyramid(FEATURES, FEATURES[:, :2])),
+        (TypeError, "right must have the type", lambda: ops.stereo_pyramid(FEATURES, tf.cast(FEATURES, tf.half))),
+        (ValueError, "levels must be in", lambda: ops.stereo_pyramid(FEATURES, FEATURES, 0)),
+        (TypeError, "must be a list of levels", lambda: ops.stereo_lookup(LEVEL, X)),
+        (ValueError, "length of pyramid", lambda: ops.stereo_lookup([], X)),
+        (ValueError, r"pyramid\[1\] must have shape", lambda: ops.stereo_lookup([LEVEL, LEVEL[:1]], X)),
+        (ValueError, "x must have shape", lambda: ops.stereo_lookup([LEVEL], X[..., 0])),
+        (ValueError, "radius must be in", lambda: ops.stereo_lookup([LEVEL], X, -1)),
+    ]
+)
+def test_refusal(error, message, call):
+    with pytest.raises(error, match=message):
+        call()
+
+
+def test_shapes_that_would_broadcast_are_refused_at_run_time():
+    assert_refused_at_run_time("reshape", lambda level, x: ops.stereo_lookup([level], x), [LEVEL, X[:, :1]])
+    assert_refused_at_run_time("reshape", ops.stereo_pyramid, [FEATURES, FEATURES[:1]])

@@ -1,0 +1,1 @@
+"""Pictures of flow, composed from stock ops."""

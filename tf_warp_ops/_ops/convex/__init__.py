@@ -1,0 +1,1 @@
+"""RAFT's learned upsampling, composed from `pad` and stock ops."""

@@ -1,0 +1,1 @@
+"""RAFT-Stereo's correlation along rows, composed from stock ops."""

@@ -1,0 +1,123 @@
+"""Correlating whole rows of a stereo pair once, and looking the result up at each iteration."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from tf_warp_ops._core import arguments as args
+from tf_warp_ops._core.public import public
+from tf_warp_ops._core.shapes import Dim, cast, dims, product, reshape, sum_type
+from tf_warp_ops._core.types import CHANNELS_LAST, TensorLike
+
+
+@public
+def stereo_pyramid(left: TensorLike, right: TensorLike, levels: int = 4, *, name: str | None = None) -> list[tf.Tensor]:
+    """RAFT-Stereo's pyramid: the correlation of each pixel of `left` with its whole row of `right`.
+
+    It is a matrix product, so on a GPU it follows TensorFlow's TF32 switch.
+
+    Args:
+      left: `[N, H, W, C]`.
+      right: `[N, H, W', C]`.
+      levels: Of the pyramid.
+      name: A name for the operation.
+
+    Returns:
+      A list of `[N, H, W, W' // 2^l]`. Level 0 is `left[y, x] . right[y, x'] / sqrt(C)`, and each
+      further level averages pairs of x', dropping an odd last one.
+
+    >>> features = tf.ones([1, 2, 9, 4])
+    >>> [level.shape[-1] for level in tf_warp_ops.stereo_pyramid(features, features)]
+    [9, 4, 2, 1]
+    """
+    levels = args.integer("levels", levels, 1, 31)
+    left = args.features("left", left, CHANNELS_LAST)
+    right = args.features("right", right, CHANNELS_LAST, left)
+    right = args.check_shape("right", right, [*left.shape[:2], None, left.shape[3]])
+    (batch, height, width, channels), columns = dims(left), dims(right)[2]
+    args.check_elements([batch, height, width, columns])
+
+    wide, rows = sum_type(left.dtype), batch * height
+    volume = tf.matmul(
+        reshape(cast(left, wide), [rows, width, channels]),
+        reshape(cast(right, wide), [rows, columns, channels]),
+        transpose_b=True,
+    ) * tf.math.rsqrt(tf.maximum(tf.cast(channels, wide), 1))
+    pyramid = []
+    for level in range(levels):
+        if level:
+            columns //= 2
+            volume = tf.reduce_mean(reshape(volume[..., : 2 * columns], [rows, width, columns, 2]), -1)
+        pyramid.append(cast(reshape(volume, [batch, height, width, columns]), left.dtype))
+    return pyramid
+
+
+def _read_rows(level: tf.Tensor, pixels: Sequence[Dim], columns: tf.Tensor) -> tf.Tensor:
+    """Each pixel's row of `level` at its whole `columns`, with zeros outside."""
+    length = dims(level)[3]
+    total = product(pixels) * length if isinstance(length, int) else None
+    index_type = tf.int32 if isinstance(total, int) and total < 2**31 else tf.int64
+    count, last = (tf.cast(n, index_type) for n in (product(pixels), length - 1))
+    # Along axis 1 the gradient of a gather is a plain tensor, and not IndexedSlices.
+    flat = tf.reshape(level, [1, total if isinstance(total, int) else count * (last + 1)])
+    if not (isinstance(total, int) and total):  # An empty level still needs something to read.
+        flat = tf.pad(flat, [[0, 0], [0, 1]])
+    columns = cast(columns, index_type)
+    # Staying in the pixel's own row keeps the gradient's atomic additions apart.
+    nearest = tf.maximum(tf.minimum(columns, last), 0)
+    index = reshape(tf.range(count) * (last + 1), [*pixels, 1]) + nearest
+    values = reshape(tf.gather(flat, tf.reshape(index, [-1]), axis=1), dims(index))
+    return tf.where((columns >= 0) & (columns <= last), values, tf.zeros([], level.dtype))
+
+
+def _window(level: tf.Tensor, pixels: Sequence[Dim], x: tf.Tensor, radius: int) -> tf.Tensor:
+    """The 2 radius + 1 points of a window share one fraction, and so read only 2 radius + 2 columns."""
+    zero = tf.zeros([], x.dtype)
+    # Any window that misses the row, as one at NaN does, moves to where it still misses but can be an integer.
+    meets = (x > -radius - 1) & (x < tf.cast(dims(level)[3] + radius, x.dtype))
+    x = tf.where(meets, x, zero - radius - 2)
+    start = tf.stop_gradient(tf.floor(x))
+    fraction = x - start
+    values = cast(_read_rows(level, pixels, tf.cast(start, tf.int32) + tf.range(-radius, radius + 2)), x.dtype)
+    window = values[..., :-1] * (1 - fraction) + values[..., 1:] * fraction
+    # A point at exactly -1 is outside, and has no slope.
+    return tf.where(x > tf.range(radius - 1, -radius - 2, -1, x.dtype), window, zero)
+
+
+@public
+def stereo_lookup(
+    pyramid: Sequence[TensorLike], x: TensorLike, radius: int = 4, *, name: str | None = None
+) -> tf.Tensor:
+    """RAFT-Stereo's lookup: a window of each level of `stereo_pyramid` around a column of the right image.
+
+    Args:
+      pyramid: A list of `[N, H, W, W_l]`.
+      x: `[N, H, W, 1]`: the column of the right image that each pixel looks around, which is its
+        own column less its disparity.
+      radius: Of each level's window.
+      name: A name for the operation.
+
+    Returns:
+      `[N, H, W, levels * (2 radius + 1)]`. Channel `l * (2 radius + 1) + k` reads level l linearly at
+      `x / 2^l + k - radius`, with zeros outside.
+
+    >>> level = tf.reshape([10.0, 20.0, 30.0], [1, 1, 1, 3])
+    >>> tf_warp_ops.stereo_lookup([level], [[[[1.5]]]], radius=1).numpy().ravel().tolist()
+    [15.0, 25.0, 15.0]
+    """
+    radius = args.integer("radius", radius, 0, 1024)
+    if not isinstance(pyramid, list | tuple):
+        raise TypeError(f"pyramid must be a list of levels, as stereo_pyramid returns; got {type(pyramid).__name__}.")
+    args.integer("The length of pyramid", len(pyramid), 1, 31)
+    first = args.features("pyramid[0]", pyramid[0], CHANNELS_LAST)
+    shape, pixels = first.shape.as_list()[:3], dims(first)[:3]
+    levels = [
+        args.check_shape(f"pyramid[{i}]", args.features(f"pyramid[{i}]", level, CHANNELS_LAST, first), [*shape, None])
+        for i, level in enumerate(pyramid)
+    ]
+    x = args.check_shape("x", args.coordinates("x", x, first.dtype, first.shape[3:]), [*shape, 1], shared_batch=True)
+    x = reshape(x, [dims(x)[0], *pixels[1:], 1])  # This refuses at run time what would otherwise broadcast.
+    windows = [_window(level, pixels, x * 0.5**i, radius) for i, level in enumerate(levels)]
+    return cast(reshape(tf.concat(windows, -1), [*pixels, len(levels) * (2 * radius + 1)]), first.dtype)
