@@ -1,4 +1,4 @@
-"""What the examples share: flags, a progress bar for Keras, and pictures."""
+"""What the examples share: flags, image files, a progress bar for Keras, and pictures."""
 
 from __future__ import annotations
 
@@ -28,6 +28,16 @@ def positive(text: str) -> int:
     if int(text) < 1:
         raise argparse.ArgumentTypeError(f"must be at least 1, got {text}")
     return int(text)
+
+
+def read_pair(parser: argparse.ArgumentParser, paths: list[Path]) -> list[tf.Tensor]:
+    try:
+        pair = [tf.io.decode_image(path.read_bytes(), channels=3, expand_animations=False) for path in paths]
+    except (OSError, tf.errors.OpError) as error:
+        parser.error(f"cannot read the images: {getattr(error, 'message', error)}")
+    if pair[0].shape != pair[1].shape:
+        parser.error(f"the images differ in size: {pair[0].shape} and {pair[1].shape}")
+    return pair
 
 
 def describe_device() -> str:

@@ -1,12 +1,12 @@
 """Finds the disparity of a stereo pair: a cost volume first, then coarse-to-fine gradient descent through `warp`.
 
+It writes a picture, and the disparity beside it as a .pfm file.
 The default pair is the motorcycle of the Middlebury 2014 stereo benchmark (Scharstein et al., "High-resolution
 stereo datasets with subpixel-accurate ground truth", GCPR 2014), as scikit-image ships it.
 """
 
 from __future__ import annotations
 
-import argparse
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,8 @@ from examples import common
 
 SCALES = (4, 2, 1)
 PATCH = 5
+WINDOWS = (5, 11)
+BAND_BYTES = 2**25
 
 
 def describe(image: tf.Tensor) -> tf.Tensor:
@@ -29,11 +31,24 @@ def describe(image: tf.Tensor) -> tf.Tensor:
     return tf.math.l2_normalize(patches - tf.reduce_mean(patches, -1, keepdims=True), -1, epsilon=1e-4)
 
 
-def match(left: tf.Tensor, right: tf.Tensor, reach: int) -> tf.Tensor:
+def _match_band(left: tf.Tensor, right: tf.Tensor, reach: int) -> tf.Tensor:
     """The best whole disparity: left[x] matches right[x - d], and channel 0 of the volume is d = reach."""
     volume = ops.correlation(describe(left), describe(right), ((0, 0), (-reach, 0)), normalize="sum")
-    volume = sum(tf.nn.avg_pool2d(volume, size, 1, "SAME") for size in (5, 11))
+    volume = sum(tf.nn.avg_pool2d(volume, size, 1, "SAME") for size in WINDOWS)
     return tf.cast(reach - tf.argmax(volume, -1), tf.float32)[..., tf.newaxis]
+
+
+def match(left: tf.Tensor, right: tf.Tensor, reach: int) -> tf.Tensor:
+    """A large pair's cost volume takes gigabytes, so it is made in bands of rows, each with the rows that it reads."""
+    height, width = left.shape[1:3]
+    margin = PATCH // 2 + max(WINDOWS) // 2
+    rows = max(BAND_BYTES // (4 * width * (reach + 1)) - 2 * margin, 2 * margin)
+    bands = []
+    for top in range(0, height, rows):
+        above = min(top, margin)
+        band = slice(top - above, top + rows + margin)
+        bands.append(_match_band(left[:, band], right[:, band], reach)[:, above : above + rows])
+    return tf.concat(bands, 1)
 
 
 def to_left_view(right: tf.Tensor, disparity: tf.Tensor, boundary: str = "edge") -> tf.Tensor:
@@ -67,18 +82,6 @@ def refine(left: tf.Tensor, right: tf.Tensor, start: tf.Tensor, scale: int, step
     return start + ops.resize(correction, size)
 
 
-def _read_pair(parser: argparse.ArgumentParser, paths: list[Path]) -> list[tf.Tensor]:
-    if len(paths) != 2:
-        parser.error("give two images, left then right, or none")
-    try:
-        pair = [tf.io.decode_image(path.read_bytes(), channels=3, expand_animations=False) for path in paths]
-    except (OSError, tf.errors.OpError) as error:
-        parser.error(f"cannot read the images: {getattr(error, 'message', error)}")
-    if pair[0].shape != pair[1].shape:
-        parser.error(f"the images differ in size: {pair[0].shape} and {pair[1].shape}")
-    return pair
-
-
 def _report(left: tf.Tensor, right: tf.Tensor, truth: Any, disparities: dict[str, tf.Tensor]) -> None:
     known = np.isfinite(truth)
     warped = to_left_view(right, tf.constant(np.where(known, truth, 0), tf.float32)[None, ..., None])
@@ -95,7 +98,9 @@ def main() -> None:
     parser.add_argument("images", nargs="*", type=Path, metavar="IMAGE", help="a rectified pair: left, then right")
     parser.add_argument("--max-disparity", type=common.positive, help="in pixels (default: a tenth of the width)")
     arguments = parser.parse_args()
-    *pair, truth = (*_read_pair(parser, arguments.images), None) if arguments.images else data.stereo_motorcycle()
+    if len(arguments.images) not in (0, 2):
+        parser.error("give two images, left then right, or none")
+    *pair, truth = (*common.read_pair(parser, arguments.images), None) if arguments.images else data.stereo_motorcycle()
     left, right = (tf.cast(image, tf.float32)[tf.newaxis] / 255 for image in pair)
     reach = arguments.max_disparity or max(left.shape[2] // 10, 1)
     print(common.describe_device())
@@ -116,6 +121,8 @@ def main() -> None:
     common.save_picture(
         arguments.output, {"Left": left[0]} | maps | last, 2, dict.fromkeys([*maps, "Ground truth"], reach)
     )
+    ops.io.write_disparity(arguments.output.with_suffix(".pfm"), disparity[0])
+    print(f"Wrote {arguments.output.with_suffix('.pfm')}")
 
 
 if __name__ == "__main__":

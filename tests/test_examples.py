@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from skimage import data, io
 
+import tf_warp_ops as ops
+from examples import stereo
 from tests.support import run
 
 pytestmark = pytest.mark.subprocess
@@ -21,6 +23,15 @@ def test_stereo_demo(tmp_path):
     assert "from 38.6 to 7.7 of 255" in output
     matched, refined = map(float, re.findall(r"median error (\S+) px", output))
     assert refined < matched < 1
+    saved, truth = ops.io.read_disparity(tmp_path / "picture.pfm")[0][..., 0], data.stereo_motorcycle()[2]
+    assert np.median(np.abs(saved - truth)[np.isfinite(truth)]) == pytest.approx(refined, abs=0.005)
+
+
+def test_stereo_matches_alike_in_bands(monkeypatch):
+    pair = [np.float32(image[None, 200:250, 300:400]) / 255 for image in data.stereo_motorcycle()[:2]]
+    whole = stereo.match(*pair, 30)
+    monkeypatch.setattr(stereo, "BAND_BYTES", 1)
+    np.testing.assert_array_equal(stereo.match(*pair, 30), whole)
 
 
 def test_stereo_demo_on_image_files(tmp_path):
