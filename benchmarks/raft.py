@@ -1,0 +1,131 @@
+"""Times the large RAFT of examples/ beside torchvision's on a GPU: a whole training step, and inference at 1080p.
+
+Both have random weights, run 12 iterations, and may use TF32. Ours runs under XLA, as Keras's `fit` and `predict` do.
+Each measurement has a process of its own. They compile side by side, and are then timed one at a time.
+"""
+
+from __future__ import annotations
+
+import argparse
+import multiprocessing
+import statistics
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any, NamedTuple
+
+ITERATIONS = 12
+# The training crop is the authors' for Sintel.
+SHAPES = {"train": (8, 368, 768), "infer": (1, 1080, 1920)}
+
+
+class Job(NamedTuple):
+    """`step` waits for the device. `peak_bytes` gives the most that tensors have held since its last call."""
+
+    step: Callable[[], object]
+    peak_bytes: Callable[[], int]
+
+
+def ours(case: str, shape: tuple[int, int, int], options: argparse.Namespace) -> Job:
+    import keras
+    import tensorflow as tf
+
+    from examples.raft_model import RAFT, sequence_loss
+
+    for gpu in tf.config.list_physical_devices("GPU"):
+        tf.config.experimental.set_memory_growth(gpu, True)
+    keras.config.set_dtype_policy("mixed_bfloat16" if options.bfloat16 else "float32")
+    model = RAFT(iterations=ITERATIONS)
+    pair, truth = [tf.random.uniform([*shape, 3], 0, 255) for _ in range(2)], tf.random.normal([*shape, 2])
+    optimizer = keras.optimizers.AdamW(1e-5)
+    optimizer.build(model.trainable_variables)
+
+    def train(pair: list[tf.Tensor], truth: tf.Tensor) -> tf.Tensor:
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(sequence_loss(truth, model(pair, training=True)))
+        optimizer.apply(tape.gradient(loss, model.trainable_variables), model.trainable_variables)
+        return loss
+
+    def infer(pair: list[tf.Tensor], _truth: tf.Tensor) -> tf.Tensor:
+        return tf.reduce_mean(model(pair))
+
+    def peak_bytes() -> int:
+        peak = int(tf.config.experimental.get_memory_info("GPU:0")["peak"])
+        tf.config.experimental.reset_memory_stats("GPU:0")
+        return peak
+
+    compiled = tf.function(train if case == "train" else infer, jit_compile=not options.no_xla, autograph=False)
+    return Job(lambda: compiled(pair, truth).numpy(), peak_bytes)
+
+
+def torchvision(case: str, shape: tuple[int, int, int], options: argparse.Namespace) -> Job:
+    import torch
+    from torchvision.models.optical_flow import raft_large
+
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.benchmark = True
+    batch, *size = shape
+    model = raft_large().cuda().train(case == "train")
+    first, second = (torch.rand(batch, 3, *size, device="cuda") * 2 - 1 for _ in range(2))
+    truth = torch.randn(batch, 2, *size, device="cuda")
+    optimizer = torch.optim.AdamW(model.parameters(), 1e-5)
+
+    def step() -> float:
+        with torch.set_grad_enabled(case == "train"), torch.autocast("cuda", torch.bfloat16, options.bfloat16):
+            flows = model(first, second, num_flow_updates=ITERATIONS)
+        if case == "infer":
+            return float(flows[-1].mean())
+        loss: Any = sum(0.8**age * (flow - truth).abs().mean() for age, flow in enumerate(reversed(flows)))
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        return float(loss.detach())
+
+    def peak_bytes() -> int:
+        peak = int(torch.cuda.max_memory_allocated())
+        torch.cuda.reset_peak_memory_stats()
+        return peak
+
+    return Job(step, peak_bytes)
+
+
+FRAMEWORKS = {"tf_warp_ops": ours, "torchvision": torchvision}
+
+
+def _measure(framework: str, case: str, options: argparse.Namespace, ready: Any, turn: Any) -> str:
+    try:
+        job = FRAMEWORKS[framework](case, SHAPES[case], options)
+        job.step()
+    finally:  # One that fails must not keep the others waiting.
+        ready.wait()
+    with turn:
+        job.step()
+        job.peak_bytes()  # Choosing convolution algorithms took memory that a step does not.
+        seconds = []
+        for _ in range(5):
+            start = time.perf_counter()
+            job.step()
+            seconds.append(time.perf_counter() - start)
+        return f"{1e3 * statistics.median(seconds):.1f} | {job.peak_bytes() / 1e9:.2f}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.raft", description=__doc__)
+    parser.add_argument("--cases", nargs="+", choices=SHAPES, default=list(SHAPES))
+    parser.add_argument("--frameworks", nargs="+", choices=FRAMEWORKS, default=list(FRAMEWORKS))
+    parser.add_argument("--bfloat16", action="store_true", help="mixed precision in both")
+    parser.add_argument("--no-xla", action="store_true", help="ours as a plain graph, which starts sooner")
+    options = parser.parse_args()
+    rows = [(framework, case) for case in options.cases for framework in options.frameworks]
+    context = multiprocessing.get_context("spawn")
+    with context.Manager() as manager, ProcessPoolExecutor(len(rows), context) as pool:
+        ready, turn = manager.Barrier(len(rows)), manager.Lock()
+        results = [pool.submit(_measure, *row, options, ready, turn) for row in rows]
+        print("| Case | Shape | Model | Median ms | Peak GB |\n| --- | --- | --- | --- | --- |")
+        for (framework, case), result in zip(rows, results, strict=True):
+            figures = f"failed: {result.exception()!r:.300} |" if result.exception() else result.result()
+            print(f"| {case} | {' x '.join(map(str, SHAPES[case]))} | {framework} | {figures} |", flush=True)
+    raise SystemExit(any(result.exception() for result in results))
+
+
+if __name__ == "__main__":
+    main()
