@@ -1,5 +1,6 @@
 load("@cuda//:config.bzl", "ARCHS", CUDA_VERSION = "VERSION")
-load("@tensorflow//:config.bzl", "XLA", TENSORFLOW_VERSION = "VERSION")
+load("@tensorflow//:config.bzl", TENSORFLOW_VERSION = "VERSION")
+load("//build_deps:layout.bzl", "layout")
 
 LINK = [
     "-Wl,-z,defs",
@@ -47,27 +48,31 @@ cc_binary(
     ],
     linkopts = LINK,
     linkshared = True,
-    tags = [] if XLA else ["manual"],
     deps = ["//cc/runtime:xla"],
 )
 
-# What the loader reads before it opens a library.
-genrule(
-    name = "manifest",
-    outs = ["build.json"],
-    cmd = "echo '%s' > $@" % json.encode({
-        "tensorflow": TENSORFLOW_VERSION,
+THIN = [
+    ":libwarp_ops.so",
+    ":libwarp_addons.so",
+    ":libwarp_xla.so",
+]
+
+# The thin libraries' folder of tf_warp_ops/lib.
+layout(
+    name = "thin",
+    files = THIN,
+    folder = "tensorflow-" + ".".join(TENSORFLOW_VERSION.split(".")[:2]),
+    manifest = json.encode({"tensorflow": TENSORFLOW_VERSION}),
+)
+
+# All of tf_warp_ops/lib. With the thin libraries' sources, the package can compile them for another TensorFlow.
+layout(
+    name = "package",
+    files = [":libwarp_kernels.so"],
+    manifest = json.encode({
         "cuda_version": CUDA_VERSION,
         "cuda_archs": ARCHS,
     }),
-)
-
-filegroup(
-    name = "package",
-    srcs = [
-        ":libwarp_addons.so",
-        ":libwarp_kernels.so",
-        ":libwarp_ops.so",
-        ":manifest",
-    ] + ([":libwarp_xla.so"] if XLA else []),
+    parts = [":thin"] if TENSORFLOW_VERSION else [],
+    sources_of = THIN,
 )

@@ -8,10 +8,12 @@ BIN := .venv/bin
 PIP_FLAGS := --quiet --disable-pip-version-check
 BAZEL_PY := $(BIN)/python build_deps/bazel.py
 CC_FILES = $(shell find cc -name '*.h' -o -name '*.cc' -o -name '*.cu' -o -name '*.cuh' -o -name '*.inc')
-# A development build is for the first GPU here, or for sm_90 if there is none.
-GPU_ARCH = $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | grep -m1 '^[0-9]')
+HAS_GPU = $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | grep -m1 '^[0-9]')
+# A development build is for the GPU here. With none it only shows that the kernels compile,
+# so one architecture is enough, and CUDA 13 will do.
+CONFIGURE = $(if $(HAS_GPU)$(TF_WARP_OPS_CUDA_ARCHS)$(findstring tensorflow-cpu,$(TENSORFLOW)),,--cuda-archs 90 --driver 580)
 
-.PHONY: build demo test lint format sanitize benchmark wheel clean
+.PHONY: build demo test lint format sanitize arm benchmark wheel release clean
 
 build: .configure.bazelrc
 	$(BAZEL_PY) install
@@ -37,22 +39,31 @@ sanitize: .configure.bazelrc
 	$(BAZEL_PY) test --config=asan --test_arg=$(SEEDS) //cc/tests:all
 	$(BAZEL_PY) test --config=tsan --test_arg=$(SEEDS) //cc/tests:sweep_baseline //cc/tests:buffer_pool
 
+# Needs Debian's or Ubuntu's g++-aarch64-linux-gnu and qemu-user.
+arm: .configure.bazelrc
+	@for tool in aarch64-linux-gnu-g++ qemu-aarch64; do command -v $$tool >/dev/null || \
+	  { echo "$$tool is missing: apt-get install g++-aarch64-linux-gnu qemu-user" >&2; exit 1; }; done
+	$(BAZEL_PY) test --config=arm --test_arg=$(SEEDS) //cc/tests:sweep_baseline
+
 benchmark: build .venv/benchmarks.installed
 	$(BIN)/python -m benchmarks $(ARGS)
 
-wheel: .venv/tensorflow.installed
+wheel: .venv/build.installed
 	$(BIN)/python configure.py
 	PYTHON=$(BIN)/python ./pip_pkg.sh dist
+
+release: .venv/build.installed .venv/release.installed
+	$(BIN)/python -m build_deps.release dist
 
 clean:
 	rm -rf .venv .configure.bazelrc tf_warp_ops/lib bazel-* dist out
 
-.configure.bazelrc: configure.py .venv/tensorflow.installed
-	$(BIN)/python configure.py --cuda-archs "$(or $(TF_WARP_OPS_CUDA_ARCHS),$(GPU_ARCH),90)"
+.configure.bazelrc: configure.py .venv/tensorflow.installed | .venv/build.installed
+	$(BIN)/python configure.py $(CONFIGURE)
 
 .venv/tensorflow.installed:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install $(PIP_FLAGS) "$(if $(GPU_ARCH),$(subst tensorflow==,tensorflow[and-cuda]==,$(TENSORFLOW)),$(TENSORFLOW))" "tomli; python_version < '3.11'"
+	$(BIN)/pip install $(PIP_FLAGS) "$(if $(HAS_GPU),$(subst tensorflow==,tensorflow[and-cuda]==,$(TENSORFLOW)),$(TENSORFLOW))" "tomli; python_version < '3.11'"
 	touch $@
 
 # The packages of one extra in pyproject.toml.

@@ -1,12 +1,11 @@
 #!/usr/bin/env python3
-"""Finds the installed TensorFlow and nvcc, and tells Bazel about them."""
+"""Finds the installed TensorFlow and a CUDA compiler, and tells Bazel about them."""
 
 from __future__ import annotations
 
 import argparse
 import json
 import os
-import re
 import shlex
 import shutil
 import subprocess
@@ -14,29 +13,27 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-SETTINGS = Path(__file__).resolve().parent / ".configure.bazelrc"
+from build_deps import nvcc
+from build_deps.tools import BuildError
 
-# Machine code for one architecture also runs on later ones of the same major version.
-SPREAD = (60, 70, 75, 80, 90)
+SETTINGS = Path(__file__).resolve().parent / ".configure.bazelrc"
 OLDEST_TENSORFLOW = (2, 16)
-OLDEST_TENSORFLOW_WITH_XLA = (2, 20)
+
+# Settings that hold this line are not kept for a wheel that goes to other machines.
+_FOR_THIS_MACHINE = "# The GPU kernels are for this machine's GPU."
 
 _PROBE = """
-import importlib.metadata, json, tensorflow as tf
+import json, tensorflow as tf
 print(json.dumps({
     "version": tf.__version__,
     "directory": tf.sysconfig.get_lib(),
     "defines": [f[2:] for f in tf.sysconfig.get_compile_flags() if f.startswith("-D")],
-    "distribution": importlib.metadata.packages_distributions().get("tensorflow", ["tensorflow"])[0],
+    "uses_cuda": tf.test.is_built_with_cuda(),
 }))
 """
 
 
-class ConfigureError(Exception):
-    """Something that the build needs is missing or unsuitable."""
-
-
-class MissingTensorFlowError(ConfigureError):
+class MissingTensorFlowError(BuildError):
     """The interpreter cannot import TensorFlow."""
 
 
@@ -45,7 +42,7 @@ class TensorFlow:
     version: str
     directory: str
     defines: list[str]
-    distribution: str
+    uses_cuda: bool
 
     @property
     def release(self) -> tuple[int, int]:
@@ -55,6 +52,8 @@ class TensorFlow:
 
 def find_tensorflow(python: list[str]) -> TensorFlow:
     """The TensorFlow that the interpreter command `python` imports."""
+    if not shutil.which(python[0]):
+        raise BuildError(f"The Python interpreter {python[0]!r} does not exist.")
     environment = {**os.environ, "TF_CPP_MIN_LOG_LEVEL": "3"}
     probe = subprocess.run([*python, "-c", _PROBE], capture_output=True, text=True, env=environment, check=False)
     if probe.returncode:
@@ -64,99 +63,73 @@ def find_tensorflow(python: list[str]) -> TensorFlow:
         )
     found = TensorFlow(**json.loads(probe.stdout.splitlines()[-1]))
     if found.release < OLDEST_TENSORFLOW:
-        raise ConfigureError(f"tf_warp_ops needs TensorFlow 2.16 or later, found {found.version}.")
+        raise BuildError(f"tf_warp_ops needs TensorFlow 2.16 or later, found {found.version}.")
     return found
 
 
-def _find_nvcc() -> str | None:
-    if named := os.environ.get("NVCC"):
-        if not (nvcc := shutil.which(named)):
-            raise ConfigureError(f"NVCC is {named!r}, which is not a program.")
-        return nvcc
-    home = os.environ.get("CUDA_HOME")
-    return (home and shutil.which("nvcc", path=f"{home}/bin")) or shutil.which("nvcc")
+def choose_toolkit(
+    tensorflow: TensorFlow | None, arguments: argparse.Namespace, gpus: nvcc.Gpus
+) -> nvcc.Toolkit | None:
+    """None for a build without GPU kernels. A TensorFlow that cannot use them gets them only on request."""
+    if not shutil.which(os.environ.get("CC") or "gcc"):
+        raise BuildError("tf_warp_ops needs a C++17 compiler: install g++, or name another compiler in CC.")
+    requested = arguments.cuda_archs or os.environ.get("NVCC")
+    if arguments.cpu_only or (tensorflow and not tensorflow.uses_cuda and not requested):
+        return None
+    return nvcc.choose(arguments.cuda_archs, gpus._replace(driver=arguments.driver or gpus.driver))
 
 
-def _ask(*command: str) -> str:
-    return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False).stdout
-
-
-def _toolkit_file(nvcc: str, name: str) -> Path:
-    """nvcc may be a wrapper script, so it is asked where its libraries and headers are."""
-    plan = _ask(nvcc, "--dryrun", "nothing.cu")
-    folders = re.findall(r'-[LI]"?([^"\s]+)', plan)
-    folders += [f"{top}/{lib}" for top in re.findall(r"TOP=(\S+)", plan) for lib in ("lib64", "lib", "include")]
-    folders += ["/usr/include", *map(str, Path("/usr/lib").glob("*-linux-gnu"))]
-    for folder in folders:
-        if (file := Path(folder, name)).is_file():
-            return file.resolve()
-    raise ConfigureError(f"{nvcc} has no {name}; install the CUDA runtime, or pass --cpu-only.")
-
-
-def _architectures(nvcc: str, wanted: str) -> list[str]:
-    supported = {int(n) for n in re.findall(r"compute_(\d+)", _ask(nvcc, "--list-gpu-arch")) if int(n) >= SPREAD[0]}
-    if not wanted:
-        spread = [n for n in SPREAD if n in supported and not (n == 75 and 70 in supported)]
-        return [f"sm_{n}" for n in spread] + [f"compute_{spread[-1]}"]
-    architectures = []
-    for name in wanted.split(","):
-        match = re.fullmatch(r"(sm_|compute_)?(\d+)\.?(\d)", name.strip())
-        if not match or int(match[2] + match[3]) not in supported:
-            raise ConfigureError(f"Unknown CUDA architecture {name!r}; {nvcc} builds for {sorted(supported)}.")
-        architectures.append(f"{match[1] or 'sm_'}{match[2]}{match[3]}")
-    return architectures
-
-
-def _cuda_settings(nvcc: str, architectures: str) -> dict[str, str]:
-    version = re.search(r"release (\d+\.\d+)", _ask(nvcc, "--version"))
-    if not version:
-        raise ConfigureError(f"{nvcc} does not report a CUDA version; pass --cpu-only to build without it.")
-    return {
-        "WARP_NVCC": os.path.abspath(nvcc),
-        "WARP_CUDART": str(_toolkit_file(nvcc, "libcudart_static.a")),
-        "WARP_CUDA_INCLUDE": str(_toolkit_file(nvcc, "cuda_runtime_api.h").parent),
-        "WARP_CUDA_VERSION": version[1],
-        "WARP_CUDA_ARCHS": ",".join(_architectures(nvcc, architectures)),
-    }
-
-
-def configure(tensorflow: TensorFlow, arguments: argparse.Namespace) -> str:
-    """Writes .configure.bazelrc and returns a summary."""
+def bazel_flags(tensorflow: TensorFlow | None, toolkit: nvcc.Toolkit | None) -> list[str]:
+    """Every setting is given, so that these flags override all of .configure.bazelrc."""
     settings = {
-        "WARP_TF_DIR": tensorflow.directory,
-        "WARP_TF_VERSION": tensorflow.version,
-        "WARP_TF_DEFINES": ",".join(tensorflow.defines),
-        "WARP_TF_XLA": str(int(tensorflow.release >= OLDEST_TENSORFLOW_WITH_XLA)),
-        "WARP_NVCC": "",
+        "TF_DIR": tensorflow and tensorflow.directory,
+        "TF_VERSION": tensorflow and tensorflow.version,
+        "TF_DEFINES": tensorflow and ",".join(tensorflow.defines),
+        "NVCC": toolkit and toolkit.nvcc,
+        "CUDART": toolkit and toolkit.file("libcudart_static.a"),
+        "CUDA_INCLUDE": toolkit and toolkit.file("cuda_runtime_api.h").parent,
+        "CUDA_VERSION": toolkit and toolkit.version,
+        "CUDA_ARCHS": toolkit and ",".join(toolkit.architectures),
     }
-    cuda = "CPU only"
-    if nvcc := None if arguments.cpu_only else _find_nvcc():
-        settings |= _cuda_settings(nvcc, arguments.cuda_archs)
-        cuda = f"CUDA {settings['WARP_CUDA_VERSION']} for {settings['WARP_CUDA_ARCHS']}"
-    lines = [f"common {shlex.quote(f'--repo_env={name}={value}')}\n" for name, value in settings.items()]
-    SETTINGS.write_text("".join(lines))
-    return f"Configured for TensorFlow {tensorflow.version}, {cuda}."
+    return [f"--repo_env=WARP_{name}={value or ''}" for name, value in settings.items()]
 
 
-def is_configured_for(tensorflow: TensorFlow) -> bool:
+def summary(tensorflow: TensorFlow | None, toolkit: nvcc.Toolkit | None) -> str:
+    version = f"TensorFlow {tensorflow.version}" if tensorflow else "any TensorFlow"
+    cuda = f"CUDA {toolkit.version} for {','.join(toolkit.architectures)}" if toolkit else "CPU only"
+    return f"Configured for {version}, {cuda}."
+
+
+def suits_a_wheel_for(tensorflow: TensorFlow) -> bool:
+    """Whether .configure.bazelrc is for `tensorflow`, and was not narrowed to this machine's GPU by default."""
+    text = SETTINGS.read_text() if SETTINGS.exists() else ""
     wanted = {f"--repo_env=WARP_TF_DIR={tensorflow.directory}", f"--repo_env=WARP_TF_VERSION={tensorflow.version}"}
-    return SETTINGS.exists() and wanted <= set(shlex.split(SETTINGS.read_text()))
+    return _FOR_THIS_MACHINE not in text and wanted <= set(shlex.split(text, comments=True))
 
 
 def parse_arguments(argv: list[str] | None = None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__, epilog="nvcc is $NVCC, or else in $CUDA_HOME/bin or on PATH.")
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        epilog="nvcc is $NVCC, or else one that suits in $CUDA_HOME/bin or on PATH. Failing those, it is fetched.",
+    )
     parser.add_argument(
         "--cpu-only",
         action="store_true",
         default=os.environ.get("TF_WARP_OPS_CPU_ONLY", "0") not in ("", "0"),
-        help="build no CUDA kernels (or set TF_WARP_OPS_CPU_ONLY=1)",
+        help="build no CUDA kernels (or set TF_WARP_OPS_CPU_ONLY=1); the default under tensorflow-cpu",
     )
     parser.add_argument(
         "--cuda-archs",
         default=os.environ.get("TF_WARP_OPS_CUDA_ARCHS", ""),
         metavar="LIST",
         help="such as 80,90 for machine code or compute_80 for PTX (or set TF_WARP_OPS_CUDA_ARCHS); "
-        "the default is everything from nvcc's oldest to sm_90, plus PTX",
+        "the default is this machine's GPU, or with none everything from sm_60 to sm_90, plus PTX",
+    )
+    parser.add_argument(
+        "--driver",
+        type=int,
+        metavar="VERSION",
+        help="of the GPU driver that will run the kernels, such as 580, which allows CUDA 13 (default: this machine's)",
     )
     return parser.parse_args(argv)
 
@@ -164,9 +137,15 @@ def parse_arguments(argv: list[str] | None = None) -> argparse.Namespace:
 def main() -> None:
     arguments = parse_arguments()
     try:
-        print(configure(find_tensorflow([sys.executable]), arguments))
-    except ConfigureError as error:
+        tensorflow, gpus = find_tensorflow([sys.executable]), nvcc.local_gpus()
+        toolkit = choose_toolkit(tensorflow, arguments, gpus)
+        lines = [f"common {shlex.quote(flag)}" for flag in bazel_flags(tensorflow, toolkit)]
+    except BuildError as error:
         sys.exit(f"configure.py: {error}")
+    if toolkit and gpus.capabilities and not arguments.cuda_archs:
+        lines.append(_FOR_THIS_MACHINE)
+    SETTINGS.write_text("\n".join(lines) + "\n")
+    print(summary(tensorflow, toolkit))
 
 
 if __name__ == "__main__":

@@ -5,111 +5,101 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(ROOT))  # Run by its path, this file would not find its own package.
+
+from build_deps.tools import BuildError, Tool, ask, fetch, say  # noqa: E402
+
 VERSION = (ROOT / ".bazelversion").read_text().strip()
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tf_warp_ops")
-
-Command = tuple[list[str], dict[str, str]]
-
-
-class BazelError(Exception):
-    """Bazel is missing, or failed."""
-
-
-def _conda_command(prefix: Path) -> Command:
-    """conda-forge's Bazel runs only on its own Java, and finds its libraries from its own output root."""
-    return [f"{prefix}/bin/bazel-real", f"--output_user_root={prefix}/share/bazel"], {"JAVA_HOME": f"{prefix}/lib/jvm"}
+BAZEL = Tool(
+    f"bazel-{VERSION}",
+    f"Bazel {VERSION}",
+    [f"bazel={VERSION}"],
+    f"Set BAZEL to a binary of Bazel {VERSION}, or put bazelisk (https://github.com/bazelbuild/bazelisk) on PATH.",
+)
 
 
-def _fetch(binary: Path, command: list[str]) -> bool:
-    if not binary.exists() and shutil.which(command[0]):
-        print(f"Fetching Bazel {VERSION} with {command[0]} into {CACHE}", file=sys.stderr)
-        subprocess.run(command, stdout=sys.stderr, check=False)
-    return binary.exists()
+def _conda_prefix(program: str) -> Path | None:
+    prefix = Path(program).resolve().parent.parent
+    is_from_conda = all((prefix / name).exists() for name in ("lib/jvm", "conda-meta", "bin/bazel-real"))
+    return prefix if is_from_conda and "bazelisk" not in Path(program).name else None
 
 
-def find() -> Command:
-    """The command that runs Bazel, and the variables that it needs."""
-    named = os.environ.get("BAZEL")
-    if named and not shutil.which(named):
-        raise BazelError(f"BAZEL is {named!r}, which is not a program.")
-    for name in filter(None, (named, "bazelisk", "bazel")):
-        if path := shutil.which(name):
-            prefix = Path(path).resolve().parent.parent
-            from_conda = (
-                (prefix / "lib/jvm").is_dir()
-                and (prefix / "conda-meta").is_dir()
-                and (prefix / "bin/bazel-real").exists()
-            )
-            return _conda_command(prefix) if from_conda and "bazelisk" not in name else ([path], {})
-    prefix = CACHE / f"bazel-{VERSION}"
-    for tool in ("micromamba", "conda"):
-        create = [
-            tool,
-            "create",
-            "-q",
-            "-y",
-            "-p",
-            str(prefix),
-            "--override-channels",
-            "-c",
-            "conda-forge",
-            f"bazel={VERSION}",
-        ]
-        if _fetch(prefix / "bin/bazel-real", create):
-            return _conda_command(prefix)
-    bazelisk = CACHE / "npm/node_modules/.bin/bazelisk"
-    if _fetch(bazelisk, ["npm", "install", "--prefix", str(CACHE / "npm"), "@bazel/bazelisk"]):
-        return [str(bazelisk)], {}
-    raise BazelError(
-        f"tf_warp_ops is built with Bazel {VERSION}, which was not found and could not be fetched. Put bazelisk "
-        "(https://github.com/bazelbuild/bazelisk) on PATH, set BAZEL to a Bazel binary, "
-        "or install micromamba, conda or npm."
-    )
+def find() -> str:
+    """$BAZEL, bazelisk, a bazel on PATH of our major version, or else one that is fetched."""
+    if name := os.environ.get("BAZEL"):
+        if not (program := shutil.which(name)):
+            raise BuildError(f"BAZEL is {name!r}, which is not a program.")
+        return program
+    if program := shutil.which("bazelisk"):
+        return program
+    if program := shutil.which("bazel"):
+        # Outside a checkout, a bazelisk by this name would answer for the latest Bazel.
+        if f"bazel {VERSION.partition('.')[0]}." in ask(program, "--version", cwd=ROOT):
+            return program
+        say(f"{program} is not Bazel {VERSION.partition('.')[0]}, so it is passed over.")
+    return str(fetch(BAZEL) / "bin/bazel-real")
 
 
-def run(*arguments: str) -> None:
-    command, variables = find()
-    if subprocess.run([*command, *arguments], cwd=ROOT, env={**os.environ, **variables}, check=False).returncode:
-        raise BazelError(f"`bazel {' '.join(arguments)}` failed; its messages are above.")
+class Bazel:
+    """Runs Bazel in the checkout, with `startup` options and `variables` beside the environment's."""
 
+    def __init__(self, startup: Sequence[str] = (), variables: Mapping[str, str] | None = None) -> None:
+        program = find()
+        self._command = [program, *startup]
+        self._environment = {**os.environ, **(variables or {})}
+        if prefix := _conda_prefix(program):
+            # conda-forge's Bazel runs only on its own Java, and finds its libraries from its own output root.
+            self._command = [f"{prefix}/bin/bazel-real", f"--output_user_root={prefix}/share/bazel", *startup]
+            self._environment["JAVA_HOME"] = f"{prefix}/lib/jvm"
 
-def stop() -> None:
-    """Ends Bazel's server, which would outlive a one-off build by hours."""
-    with contextlib.suppress(BazelError):
-        run("shutdown")
+    def run(self, *arguments: str, capture: bool = False) -> str:
+        stdout = subprocess.PIPE if capture else None
+        command = [*self._command, *arguments]
+        result = subprocess.run(command, cwd=ROOT, env=self._environment, stdout=stdout, text=True, check=False)
+        if result.returncode:
+            raise BuildError(f"`bazel {arguments[0]}` failed; its messages are above.")
+        return result.stdout or ""
 
+    def stop(self) -> None:
+        """Ends Bazel's server, which would outlive a one-off build by hours."""
+        subprocess.run([*self._command, "shutdown"], cwd=ROOT, env=self._environment, check=False)
 
-def install(folder: Path) -> None:
-    """Builds the libraries, and makes them the contents of `folder`."""
-    run("build", "//:package")
-    built = ROOT / "bazel-bin"
-    version = json.loads((built / "build.json").read_text())["tensorflow"]
-    thin = folder / f"tensorflow-{'.'.join(version.split('.')[:2])}"
-    shutil.rmtree(folder, ignore_errors=True)
-    thin.mkdir(parents=True)
-    for name in ("libwarp_kernels.so", "build.json"):
-        shutil.copyfile(built / name, folder / name)
-    with_xla = "WARP_TF_XLA=1" in (ROOT / ".configure.bazelrc").read_text()
-    for name in ("libwarp_ops.so", "libwarp_addons.so", *["libwarp_xla.so"] * with_xla):
-        shutil.copyfile(built / name, thin / name)
+    def build_into(self, folder: Path, target: str, flags: Sequence[str] = ()) -> None:
+        """Builds a `layout` target of the root BUILD file, and copies its files into `folder`."""
+        self.run("build", *flags, f"//:{target}")
+        places = self.run("info", *flags, "bazel-bin", "execution_root", capture=True)
+        built, root = (Path(line.partition(": ")[2]) for line in places.splitlines())
+        for name, path in json.loads((built / f"{target}.files.json").read_text()).items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile((root if path.startswith("bazel-out/") else ROOT) / path, folder / name)
+
+    def install(self, folder: Path, flags: Sequence[str] = ()) -> None:
+        """Builds the libraries, and makes them the contents of `folder`. A process that has the old ones runs on."""
+        fresh = folder.with_name(f"{folder.name}.new")
+        shutil.rmtree(fresh, ignore_errors=True)
+        self.build_into(fresh, "package", flags)
+        if folder.is_symlink():
+            folder.unlink()
+        shutil.rmtree(folder, ignore_errors=True)
+        fresh.rename(folder)
 
 
 def main() -> None:
     try:
         if sys.argv[1:] == ["install"]:
-            install(ROOT / "tf_warp_ops/lib")
+            Bazel().install(ROOT / "tf_warp_ops/lib")
         else:
-            run(*sys.argv[1:])
-    except BazelError as error:
+            Bazel().run(*sys.argv[1:] or ["help"])
+    except BuildError as error:
         sys.exit(str(error))
 
 

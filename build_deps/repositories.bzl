@@ -5,7 +5,7 @@ package(default_visibility = ["@tf_warp_ops//build_deps:sees_tensorflow"])
 
 cc_library(
     name = "framework",
-    hdrs = glob(["include/**"], exclude = ["include/external/llvm-project/**", "include/external/cuda_*/**", "include/external/local_config_cuda/**"]),
+    hdrs = glob(["include/**"], exclude = ["include/external/llvm-project/**", "include/external/cuda_*/**", "include/external/local_config_cuda/**"], allow_empty = True),
     defines = {defines},
     includes = ["include"],
     linkopts = ["-L{directory}", "-l:libtensorflow_framework.so.2"],
@@ -22,15 +22,19 @@ cc_library(
 
 def _tensorflow_repository(ctx):
     directory = ctx.os.environ.get("WARP_TF_DIR")
-    if not directory:
+    if directory == None:
         fail("TensorFlow is not configured: run `python configure.py` first.")
-    ctx.symlink(directory + "/include", "include")
-    ctx.file("BUILD", _TENSORFLOW_BUILD.format(directory = directory, defines = ctx.os.environ["WARP_TF_DEFINES"].split(",")))
-    ctx.file("config.bzl", "VERSION = {}\nXLA = {}\n".format(repr(ctx.os.environ["WARP_TF_VERSION"]), ctx.os.environ["WARP_TF_XLA"] == "1"))
+
+    # With no TensorFlow, the kernels build and the thin libraries' sources can still be listed.
+    if directory:
+        ctx.symlink(directory + "/include", "include")
+    defines = [name for name in ctx.os.environ["WARP_TF_DEFINES"].split(",") if name]
+    ctx.file("BUILD", _TENSORFLOW_BUILD.format(directory = directory, defines = defines))
+    ctx.file("config.bzl", "VERSION = {}\n".format(repr(ctx.os.environ["WARP_TF_VERSION"])))
 
 tensorflow_repository = repository_rule(
     implementation = _tensorflow_repository,
-    environ = ["WARP_TF_DIR", "WARP_TF_DEFINES", "WARP_TF_VERSION", "WARP_TF_XLA"],
+    environ = ["WARP_TF_DIR", "WARP_TF_DEFINES", "WARP_TF_VERSION"],
 )
 
 _CUDA_BUILD = """

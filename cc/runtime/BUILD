@@ -1,5 +1,3 @@
-load("@tensorflow//:config.bzl", "XLA")
-
 package(default_visibility = ["//:__subpackages__"])
 
 cc_library(
@@ -34,9 +32,16 @@ cc_library(
 )
 
 cc_library(
+    name = "llvm_stand_ins",
+    hdrs = glob(["llvm_stand_ins/**/*.h"]),
+    includes = ["llvm_stand_ins"],
+)
+
+cc_library(
     name = "bridge_headers",
     hdrs = ["bridge.h"],
     deps = [
+        ":llvm_stand_ins",
         ":registry_headers",
         "@tensorflow//:framework",
     ],
@@ -60,7 +65,6 @@ cc_library(
 cc_library(
     name = "xla",
     srcs = glob(["xla_*"]),
-    tags = [] if XLA else ["manual"],
     deps = [
         ":bridge_headers",
         "@tensorflow//:xla",

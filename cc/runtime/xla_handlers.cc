@@ -1,7 +1,11 @@
-// Runs the custom calls of xla_kernel.cc on the same functors as the OpKernels.
+// Runs the custom calls of xla_kernel.cc under XLA's typed convention, on the OpKernels' own functors.
+#include "cc/runtime/xla_custom_call.h"
+
+#if WARP_XLA_TYPED
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
 #include "cc/common/cpu/buffer_pool.h"
 #include "cc/runtime/registry.h"
-#include "cc/runtime/xla_custom_call.h"
 #include "tensorflow/core/util/determinism.h"
 #include "xla/ffi/api/ffi.h"
 
@@ -13,6 +17,12 @@ const XLA_FFI_Api* GetXlaFfiApi();
 struct CUstream_st;
 
 namespace warp_ops {
+
+std::string Encode(const CustomCall& call) {
+  return absl::StrCat("{op = \"", call.op, "\", params = \"", absl::BytesToHexString(call.params),
+                      "\", workers = ", call.counts.workers, " : i64}");
+}
+
 namespace {
 
 namespace ffi = xla::ffi;
@@ -95,3 +105,4 @@ XLA_FFI_REGISTER_HANDLER(ffi::GetXlaFfiApi(), kCustomCallTarget, "CUDA", kGpuHan
 
 }  // namespace
 }  // namespace warp_ops
+#endif  // WARP_XLA_TYPED

@@ -1,18 +1,18 @@
-// Compiles every op to a custom call, which xla_handlers.cc runs.
-#include "absl/strings/escaping.h"
-#include "absl/strings/str_cat.h"
+// Compiles every op to a custom call, which the handlers run.
 #include "cc/runtime/bridge.h"
 #include "cc/runtime/xla_custom_call.h"
 #include "tensorflow/compiler/tf2xla/shape_util.h"
 #include "tensorflow/compiler/tf2xla/xla_op_kernel.h"
 #include "tensorflow/compiler/tf2xla/xla_op_registry.h"
-#include "tensorflow/core/platform/cpu_info.h"
 #include "tensorflow/core/util/determinism.h"
 
 namespace warp_ops {
 namespace {
 
 namespace tf = tensorflow;
+
+constexpr auto kConvention = WARP_XLA_TYPED ? xla::CustomCallApiVersion::API_VERSION_TYPED_FFI
+                                            : xla::CustomCallApiVersion::API_VERSION_STATUS_RETURNING_UNIFIED;
 
 class CustomCallKernel : public tf::XlaOpKernel {
  public:
@@ -23,9 +23,10 @@ class CustomCallKernel : public tf::XlaOpKernel {
         gpu_(context->device_type().type_string() == tf::DEVICE_GPU_XLA_JIT) {}
 
   void Compile(tf::XlaOpKernelContext* context) override {
-    OP_REQUIRES(context, !gpu_ || entry_.on_gpu,
-                absl::UnimplementedError("tf_warp_ops was built without CUDA; reinstall it with nvcc on "
-                                         "PATH, or use tf_warp_ops.portable()"));
+    OP_REQUIRES(
+        context, !gpu_ || entry_.on_gpu,
+        absl::UnimplementedError(
+            "tf_warp_ops was built without GPU kernels; `python -m tf_warp_ops` says how to get them"));
     Call call{attributes_, {}, ToDType(output_type(0))};
     std::vector<xla::XlaOp> operands;
     std::vector<xla::Shape> operand_shapes;
@@ -50,7 +51,7 @@ class CustomCallKernel : public tf::XlaOpKernel {
     std::vector<tf::TensorShape> shapes;
     OP_REQUIRES_OK(context, PlanKnownCall(entry_, call, &plan, &shapes));
 
-    const int workers = tf::port::MaxParallelism();
+    const int workers = context->op_kernel_context()->device()->tensorflow_cpu_worker_threads()->num_threads;
     int64_t bytes = 0;
     if (plan.HasWork()) {
       const Status status =
@@ -64,14 +65,15 @@ class CustomCallKernel : public tf::XlaOpKernel {
     OP_REQUIRES_OK(context, tf::TensorShapeToXLAShape(tf::DT_UINT8, tf::TensorShape({Max<int64_t>(bytes, 1)}),
                                                       &results.back()));
 
-    const std::string config = absl::StrCat("{op = \"", entry_.name, "\", params = \"",
-                                            plan.HasWork() ? absl::BytesToHexString(plan.params) : "",
-                                            "\", workers = ", workers, " : i64}");
-    const xla::XlaOp tuple = xla::CustomCallWithLayout(
-        context->builder(), kCustomCallTarget, operands, xla::ShapeUtil::MakeTupleShape(results),
-        operand_shapes, config,
-        /*has_side_effect=*/false, /*output_operand_aliasing=*/{}, /*literal=*/nullptr,
-        xla::CustomCallSchedule::SCHEDULE_NONE, xla::CustomCallApiVersion::API_VERSION_TYPED_FFI);
+    const std::string config =
+        Encode({entry_.name,
+                plan.HasWork() ? plan.params : std::string_view(),
+                {static_cast<int64_t>(operands.size()), num_outputs(), bytes, workers}});
+    const xla::XlaOp tuple =
+        xla::CustomCallWithLayout(context->builder(), kCustomCallTarget, operands,
+                                  xla::ShapeUtil::MakeTupleShape(results), operand_shapes, config,
+                                  /*has_side_effect=*/false, /*output_operand_aliasing=*/{},
+                                  /*literal=*/nullptr, xla::CustomCallSchedule::SCHEDULE_NONE, kConvention);
     for (int i = 0; i < num_outputs(); ++i) context->SetOutput(i, xla::GetTupleElement(tuple, i));
   }
 

@@ -1,6 +1,7 @@
 """What shows only in a fresh process: loading the libraries, and falling back without them."""
 
 import json
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -8,7 +9,8 @@ from pathlib import Path
 import pytest
 
 import tf_warp_ops
-from tests.support import needs_xla, run, run_python
+from tests.support import run, run_python
+from tf_warp_ops._core import thin
 
 pytestmark = pytest.mark.subprocess
 PACKAGE = Path(tf_warp_ops.__file__).parent
@@ -18,15 +20,14 @@ def test_the_module_reports_each_device():
     output = run(sys.executable, "-m", "tf_warp_ops")
     assert "native: True" in output
     assert all(line.endswith(": ok") for line in output.splitlines() if line.startswith("/device"))
-    assert "CPU:0: ok" in output
+    assert "CPU:0: ok" in output and "CPU:0 under XLA: ok" in output
 
 
-@pytest.mark.parametrize("library", sorted(PACKAGE.glob("lib/*.so")), ids=lambda path: path.name)
+@pytest.mark.parametrize("library", sorted(PACKAGE.glob("lib/**/*.so")), ids=lambda path: path.name)
 def test_no_cuda_symbol_is_left_for_tensorflow(library):
     assert [name for name in run("nm", "-D", "-u", "-j", library).split() if name.lstrip("_").startswith("cu")] == []
 
 
-@needs_xla
 @pytest.mark.parametrize("before", ["", "tf.function(tf.sin, jit_compile=True)(1.0)"], ids=["first", "late"])
 def test_xla_whenever_it_is_imported_and_addons_names_only_on_request(before):
     code = f"""
@@ -44,15 +45,11 @@ def test_xla_whenever_it_is_imported_and_addons_names_only_on_request(before):
     assert run_python(code).splitlines() == ["[1.  1.5 2.5 3. ]", "None", "[2.]"]
 
 
-@pytest.mark.parametrize("damage", ["version", "library"])
-def test_a_library_that_does_not_fit_warns_once_and_falls_back(tmp_path, damage):
-    copy = shutil.copytree(PACKAGE, tmp_path / "tf_warp_ops")
-    if damage == "version":
-        (copy / "lib/build.json").write_text(
-            json.dumps(json.loads((copy / "lib/build.json").read_text()) | {"tensorflow": "2.9.1"})
-        )
-    else:
-        (copy / "lib/libwarp_kernels.so").write_bytes(b"")
+@pytest.mark.parametrize(
+    ("damage", "cause"), [("libwarp_kernels.so", "did not load.*pip install"), ("*/libwarp_ops.so", "install g")]
+)
+def test_a_library_that_does_not_fit_warns_once_and_falls_back(tmp_path, damage, cause):
+    next((shutil.copytree(PACKAGE, tmp_path / "tf_warp_ops") / "lib").glob(damage)).write_bytes(b"")
     code = """
         import json, warnings, tensorflow as tf, tensorflow.keras
         with warnings.catch_warnings(record=True) as caught:
@@ -62,10 +59,25 @@ def test_a_library_that_does_not_fit_warns_once_and_falls_back(tmp_path, damage)
         messages = [str(warning.message) for warning in caught]
         print(json.dumps([messages, tf_warp_ops.build_info()["native"], result, tf.__version__]))
     """
-    (message,), native, result, version = json.loads(run_python(code, cwd=tmp_path))
-    assert all(part in message for part in ("2.9.1" if damage == "version" else "did not load", version, "pip install"))
+    (message,), native, result, version = json.loads(run_python(code, cwd=tmp_path, CXX="no-compiler"))
+    assert version in message and re.search(cause, message)
     assert not native
     assert result == [0, 1, 3, 4]
+
+
+def test_a_failure_to_compile_the_thin_libraries_is_explained_and_not_repeated(tmp_path, monkeypatch, capsys):
+    (tmp_path / "lib/src").mkdir(parents=True)
+    (tmp_path / "lib/src/libraries.json").write_text('{"libwarp_ops.so": ["broken.cc"]}')
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    for reason, compiles in [("first reason", True), ("first reason", False), ("second reason", True)]:
+        (tmp_path / "lib/src/broken.cc").write_text(f"#error {reason}")
+        with pytest.raises(thin.CompileError, match="delete its folder to try again") as failure:
+            thin.compiled(tmp_path / "lib")
+        assert reason in Path(re.search(r"\S+errors.txt", str(failure.value))[0]).read_text()
+        assert ("compiling for TensorFlow" in capsys.readouterr().err) == compiles
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "lib/src/broken.cc"))
+    with pytest.raises(thin.CompileError, match="set XDG_CACHE_HOME to a writable folder"):
+        thin.compiled(tmp_path / "lib")
 
 
 def test_an_unknown_instruction_set_is_refused():

@@ -4,10 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import contextvars
+import functools
+import warnings
 from collections.abc import Iterator
 from typing import Generic, TypeVar
 
-from tf_warp_ops._core import library
+import tensorflow as tf
+from tensorflow.python.ops import control_flow_ops
+
+from tf_warp_ops._core import gpus, library
 
 B = TypeVar("B")
 
@@ -33,9 +38,36 @@ def portable() -> Iterator[None]:
         _portable_requested.reset(token)
 
 
+@functools.cache
+def _warn_once(message: str) -> None:
+    warnings.warn(message, RuntimeWarning, stacklevel=1)
+
+
+@functools.cache
+def has_unserved_gpu() -> bool:
+    """The first call asks, and not the import, after which a program may still choose its GPUs."""
+    if message := gpus.unserved():
+        _warn_once(message)
+    return message is not None
+
+
+def _lacks_xla_kernels() -> bool:
+    """Whether a function is being traced for XLA, on a version or a device that the build cannot serve there."""
+    context = None if tf.executing_eagerly() else control_flow_ops.get_enclosing_xla_context()
+    if context is None:
+        return False
+    problem = "It has no kernels for a TPU." if type(context).__name__ == "TPUReplicateContext" else library.xla_problem
+    if problem:
+        _warn_once(f"tf_warp_ops runs on slower stock ops under XLA. {problem}")
+    return bool(problem) or has_unserved_gpu()
+
+
 def is_portable() -> bool:
     """Whether calls made now use stock ops."""
-    return library.ops is None or _portable_requested.get()
+    if library.ops is None or _portable_requested.get():
+        return True
+    # TensorFlow would place an op on a GPU that its kernel cannot run on. An op with no GPU kernel goes to the CPU.
+    return (has_unserved_gpu() and library.build_info()["cuda"]) or _lacks_xla_kernels()
 
 
 class Backends(Generic[B]):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import json
 import os
@@ -11,75 +12,79 @@ from typing import Any
 
 import tensorflow as tf
 
+from tf_warp_ops._core import thin
+
 _FOLDER = Path(__file__).resolve().parent.parent / "lib"
-_THIN = _FOLDER / f"tensorflow-{'.'.join(tf.__version__.split('.')[:2])}"
-_REBUILD = "pip install --force-reinstall --no-deps --no-cache-dir <the tf_warp_ops checkout or git URL>"
+REINSTALL = "pip install --force-reinstall --no-deps --no-cache-dir <the tf_warp_ops checkout or git URL>"
 
 
-def _read_manifest() -> dict[str, Any]:
-    path = _FOLDER / "build.json"
+def _read_manifest(folder: Path) -> dict[str, Any]:
+    path = folder / "build.json"
     return dict(json.loads(path.read_text())) if path.exists() else {}
 
 
-def _load_ops() -> Any:
-    built_for = _manifest.get("tensorflow")
-    if built_for is None:
-        problem = "has no native library"
-    elif built_for.split(".")[:2] != tf.__version__.split(".")[:2]:
-        # Opening it anyway could crash: TensorFlow's C++ interface changes with each minor version.
-        problem = f"was built for TensorFlow {built_for}"
-    else:
-        try:
-            ctypes.CDLL(str(_FOLDER / "libwarp_kernels.so"))  # The thin libraries then find it by its name.
-            return tf.load_op_library(str(_THIN / "libwarp_ops.so"))
-        except (tf.errors.OpError, OSError) as error:
-            problem = f"was built for TensorFlow {built_for} and did not load ({error})"
-    warnings.warn(
-        f"tf_warp_ops {problem}, so under TensorFlow {tf.__version__} it runs on slower stock ops. "
-        f"To rebuild it: {_REBUILD}",
-        RuntimeWarning,
-        stacklevel=2,
-    )
-    return None
+def _load_ops(folder: Path) -> tuple[Path, Any]:
+    return folder, tf.load_op_library(str(folder / "libwarp_ops.so"))
 
 
-def _load_xla() -> ctypes.CDLL | None:
-    path = _THIN / "libwarp_xla.so"
-    if ops is None or not path.exists():
-        return None
+def _load_thin_library() -> tuple[Path, Any]:
+    """The one that came with the package for this minor version, or else one that is compiled now."""
+    shipped = _FOLDER / "tensorflow-{}.{}".format(*tf.__version__.split("."))
+    if shipped.is_dir():
+        # It fails for a TensorFlow that was built with other dependencies, such as conda's.
+        with contextlib.suppress(tf.errors.OpError):
+            return _load_ops(shipped)
+    return _load_ops(thin.compiled(_FOLDER))
+
+
+def _load() -> tuple[ctypes.CDLL, Path, Any] | str:
+    """The kernels, the folder of the thin libraries and the ops; or else the cause and the cure."""
     try:
-        return ctypes.CDLL(str(path))
-    except OSError as error:
-        warnings.warn(
-            f"tf_warp_ops cannot run under XLA ({error}). To rebuild it: {_REBUILD}", RuntimeWarning, stacklevel=2
-        )
-        return None
+        kernels = ctypes.CDLL(str(_FOLDER / "libwarp_kernels.so"))
+        return kernels, *_load_thin_library()
+    except thin.CompileError as error:
+        return f"It has no library that fits TensorFlow {tf.__version__}, and {error}."
+    except (tf.errors.OpError, OSError) as error:
+        return f"Its library did not load under TensorFlow {tf.__version__} ({error}). To rebuild it: {REINSTALL}"
 
 
 def _ask(function: str) -> str:
-    if ops is None:
-        return ""
-    getter = ctypes.CDLL(str(_FOLDER / "libwarp_kernels.so"))[function]
+    getter = _kernels[function]
     getter.restype = ctypes.c_char_p
     return str(getter().decode())
 
 
-_manifest = _read_manifest()
-ops: Any = _load_ops()
+ops: Any = None
 """The generated wrappers of the raw ops, or None."""
-_xla = _load_xla()
-_isa, _isas = _ask("WarpOpsActiveIsa"), _ask("WarpOpsSupportedIsas").split()
-if ops is not None and not _isa:
-    raise ValueError(
-        f"TF_WARP_OPS_CPU_ISA must be one of {_isas} on this machine, got {os.environ.get('TF_WARP_OPS_CPU_ISA')!r}."
-    )
+problem: str | None = None
+"""Why `ops` is None, and what to do about it."""
+xla: ctypes.CDLL | None = None
+xla_problem: str | None = None
+"""Why `xla` is None although `ops` is not."""
+_isa, _isas = "", list[str]()
+_manifest = _read_manifest(_FOLDER)
+
+if isinstance(_loaded := _load(), str):
+    problem = _loaded
+    warnings.warn(f"tf_warp_ops runs on slower stock ops. {problem}", RuntimeWarning, stacklevel=1)
+else:
+    _kernels, _thin_folder, ops = _loaded
+    _manifest |= _read_manifest(_thin_folder)
+    _isa, _isas = _ask("WarpOpsActiveIsa"), _ask("WarpOpsSupportedIsas").split()
+    if not _isa:
+        forced = os.environ.get("TF_WARP_OPS_CPU_ISA")
+        raise ValueError(f"TF_WARP_OPS_CPU_ISA must be one of {_isas} on this machine, got {forced!r}.")
+    try:
+        xla = ctypes.CDLL(str(_thin_folder / "libwarp_xla.so"))
+    except OSError as error:
+        xla_problem = f"It has no XLA kernels for TensorFlow {tf.__version__} ({error})."
 
 
 def load_addons_ops() -> Any:
     """Registers the four `Addons>` ops, once, and returns their wrappers."""
-    wrappers = tf.load_op_library(str(_THIN / "libwarp_addons.so"))
-    if _xla is not None:
-        _xla.WarpOpsRegisterAddonsWithXla()
+    wrappers = tf.load_op_library(str(_thin_folder / "libwarp_addons.so"))
+    if xla is not None:
+        xla.WarpOpsRegisterAddonsWithXla()
     return wrappers
 
 
@@ -97,8 +102,8 @@ def build_info() -> dict[str, Any]:
     """
     return {
         "native": ops is not None,
-        "cuda": ops is not None and bool(_manifest["cuda_archs"]),
-        "xla": _xla is not None,
+        "cuda": ops is not None and bool(_manifest.get("cuda_archs")),
+        "xla": xla is not None,
         "cpu_isa": _isa or None,
         "cpu_isas": list(_isas),
         "tensorflow": _manifest.get("tensorflow"),
