@@ -24,6 +24,10 @@ class Input:
     free: tuple[int, ...] | None = None
 
 
+def _specs(inputs):
+    return [x if isinstance(x, Input) else Input(x) for x in inputs]
+
+
 FLOW = Input((BATCH, 5, 6, 2), coordinates=True)
 POINTS = Input((BATCH, 7, 2), mean=2, scale=2, coordinates=True)
 NCHW_IMAGE = Input(IMAGE, free=(2, 3))
@@ -45,20 +49,32 @@ class Call:
     native: bool = True
     # Whether the result holds floats, with a gradient for each input.
     differentiable: bool = True
+    # Whether TFLite and ONNX can express it. If not, converting must fail, and docs/api.md must say so.
+    exportable: bool = True
 
     @property
     def specs(self):
-        return [x if isinstance(x, Input) else Input(x) for x in self.inputs]
+        return _specs(self.inputs)
 
 
 class LayerCase(NamedTuple):
-    """`Layer(**options)` on tensors of `shapes` equals `function(*tensors, **options)`."""
+    """`Layer(**options)` on tensors like `inputs` equals `function(*tensors, **options)`."""
 
     function: Callable
     options: dict
-    shapes: Sequence[tuple[int, ...]]
+    inputs: Sequence[Input | tuple[int, ...]]
+
+    @property
+    def specs(self):
+        return _specs(self.inputs)
 
 
 def each(**options):
     """Every combination of the options' values, for `Call.variants`."""
     return [dict(zip(options, values, strict=True)) for values in itertools.product(*options.values())]
+
+
+def each_once(**options):
+    """The fewest combinations in which every value of every option appears. Converting a model is slow."""
+    count = max(map(len, options.values()))
+    return [{name: values[i % len(values)] for name, values in options.items()} for i in range(count)]

@@ -1,65 +1,109 @@
-"""A model traced on the portable path runs where this package is absent."""
+"""Every function and layer, traced on the portable path, gives the native results in TFLite and in ONNX Runtime."""
+
+import functools
+import pickle
 
 import numpy as np
 import pytest
 import tensorflow as tf
 
 import tf_warp_ops as ops
-from tests.support import assert_close, noise, run_python
+from tests.calls import CALLS, LAYERS, make_call
+from tests.exporting import Traced
+from tests.rows import BATCH
+from tests.support import assert_all_close, assert_close, run_python, value_and_gradients
 
-SPECS = [
-    tf.TensorSpec([1, 10, 12, 4], name="a"),
-    tf.TensorSpec([1, 10, 12, 4], name="b"),
-    tf.TensorSpec([1, 5, 6, 2], name="flow"),
-]
-
-
-def network(a, b, flow):
-    volume = ops.correlation(a, ops.warp(b, ops.resize_flow(flow, (10, 12))), 1)
-    return ops.pad(ops.resize(volume, (4, 7), antialias=True), [[0, 0], [1, 2], [3, 0], [0, 0]], "edge")
+pytestmark = pytest.mark.filterwarnings("ignore:(?s).*tf.lite.Interpreter is deprecated")
+SHAPES = ["fixed", "unknown batch", "unknown sizes"]
 
 
-@pytest.fixture
-def inputs(rng):
-    return {spec.name: noise(rng, spec.shape).numpy() for spec in SPECS}
+def _exports():
+    """By name: a function, and the `Input` of each of its tensors."""
+    exports = {}
+    for name, call in CALLS.items():
+        for options in [{}, *call.variants] if call.exportable else []:
+            exports[f"{name} {options}"] = functools.partial(call.function, **options), call.specs
+    for name, case in LAYERS.items():
+        layer = getattr(ops.layers, name)(**case.options)
+        exports[name] = lambda *xs, layer=layer: layer(list(xs) if len(xs) > 1 else xs[0]), case.specs
+    return exports
 
 
-@pytest.fixture(scope="module")
-def exported():
-    module = tf.Module()
+def _spec(x, shapes, name):
+    free = range(1, len(x.shape) - 1) if x.free is None else x.free
+    unknown = {"fixed": [], "unknown batch": [], "unknown sizes": free}[shapes]
+    batched = shapes != "fixed" and x.shape[:1] == (BATCH,)
+    return tf.TensorSpec(
+        [None if i in unknown or (i == 0 and batched) else n for i, n in enumerate(x.shape)], name=name
+    )
+
+
+def _draw(x, rng, kind):
+    values = x.mean + x.scale * rng.standard_normal(x.shape)
+    if x.coordinates and kind == "whole":
+        values = np.round(values)
+    elif x.coordinates and kind == "negative":  # Some are whole, or ties. Sixteenths leave nothing to rounding.
+        values = np.round(16 * values - rng.integers(0, 200, x.shape)) / 16
+    elif x.coordinates and kind == "far" and x.free != ():  # Not a matrix, whose far products would be rounded.
+        far = rng.choice([-40.25, 1000.5, -123456.0, 3e9, -7e12, 1e30, np.inf, np.nan], x.shape)
+        values = np.where(rng.random(x.shape) < 0.2, far, values)
+    return np.asarray(values, np.float32)
+
+
+def _check_conversions(rng, folder, exports, shapes):
+    """Converts all of `exports` as one model, in which equal inputs are one."""
+    inputs = {repr((j, x)): x for _, specs in exports.values() for j, x in enumerate(specs)}
+
+    def run(*tensors):
+        given = dict(zip(inputs, tensors, strict=True))
+        return [function(*(given[repr(each)] for each in enumerate(specs))) for function, specs in exports.values()]
+
     with ops.portable():
-        module.run = tf.function(network, input_signature=SPECS)
-        module.run.get_concrete_function()
-    return module
+        traced = Traced(run, [_spec(x, shapes, f"x{i}") for i, x in enumerate(inputs.values())])
+    runtimes, wrong = {"TFLite": traced.tflite(folder), "ONNX": traced.onnx()}, {}
+    for kind in ("plain", "whole", "negative", "far"):
+        values = [_draw(x, rng, kind) for x in inputs.values()]
+        expected = run(*map(tf.constant, values))
+        for runtime, converted in runtimes.items():
+            for name, actual, native in zip(exports, converted(values), expected, strict=True):
+                try:
+                    assert actual.dtype == native.numpy().dtype
+                    assert_close(actual, native, 1e-4)
+                except AssertionError as error:
+                    wrong.setdefault(f"{name} in {runtime}", f"{kind} coordinates: {str(error)[:400]}")
+    assert not wrong, "\n".join(f"{name}, on {error}" for name, error in wrong.items())
+
+
+@pytest.mark.parametrize("shapes", SHAPES)
+def test_converted_models_give_the_native_results(rng, tmp_path, shapes):
+    _check_conversions(rng, tmp_path, _exports(), shapes)
 
 
 @pytest.mark.subprocess
-def test_saved_model_loads_without_the_package(exported, inputs, tmp_path):
+def test_a_saved_model_runs_and_trains_without_the_package(tmp_path):
+    calls = [make_call(name) for name in ("warp", "forward_warp", "correlation", "resize", "pad")]
+    module = tf.Module()
     with ops.portable():
-        tf.saved_model.save(exported, str(tmp_path / "model"))
-    np.savez(tmp_path / "inputs.npz", **inputs)
+        module.runs = [
+            tf.function(
+                lambda *xs, f=function: f(*xs), input_signature=[tf.TensorSpec([None, *x.shape[1:]]) for x in inputs]
+            )
+            for function, inputs in calls
+        ]
+        tf.saved_model.save(module, str(tmp_path / "model"))
+    (tmp_path / "inputs").write_bytes(pickle.dumps([[x.numpy() for x in inputs] for _, inputs in calls]))
     code = """
-        import sys, numpy as np, tensorflow as tf
-        np.save("output.npy", tf.saved_model.load("model").run(**np.load("inputs.npz")))
+        import pickle, sys, tensorflow as tf
+        results, model = [], tf.saved_model.load("model")
+        for run, inputs in zip(model.runs, pickle.load(open("inputs", "rb"))):
+            inputs = [tf.constant(x) for x in inputs]
+            with tf.GradientTape() as tape:
+                tape.watch(inputs)
+                output = run(*inputs)
+            results.append([x.numpy() for x in [output, *tape.gradient(output, inputs, output)]])
+        open("results", "wb").write(pickle.dumps(results))
         assert "tf_warp_ops" not in sys.modules
     """
     run_python(code, cwd=tmp_path)
-    assert_close(np.load(tmp_path / "output.npy"), network(**inputs))
-
-
-def test_tflite_builtins(exported, inputs):
-    converter = tf.lite.TFLiteConverter.from_concrete_functions([exported.run.get_concrete_function()], exported)
-    converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
-    (output,) = tf.lite.Interpreter(model_content=converter.convert()).get_signature_runner()(**inputs).values()
-    assert_close(output, network(**inputs))
-
-
-def test_onnx(exported, inputs):
-    import onnxruntime
-    import tf2onnx
-
-    model, _ = tf2onnx.convert.from_function(exported.run, SPECS, opset=17)
-    (output,) = onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"]).run(
-        None, inputs
-    )
-    assert_close(output, network(**inputs))
+    for (function, inputs), actual in zip(calls, pickle.loads((tmp_path / "results").read_bytes()), strict=True):
+        assert_all_close(actual, value_and_gradients(function, inputs, function(*inputs)))

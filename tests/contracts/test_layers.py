@@ -31,7 +31,8 @@ def _packed(tensors):
 
 @pytest.mark.parametrize("name", layers.__all__)
 def test_a_layer_is_its_function(rng, backend, name):
-    function, options, shapes = LAYERS[name]
+    function, options, _ = LAYERS[name]
+    shapes = [x.shape for x in LAYERS[name].specs]
     tensors = [noise(rng, shape) for shape in shapes]
     expected, layer = function(*tensors, **options), getattr(layers, name)(**options)
     assert_close(layer(_packed(tensors)), expected)

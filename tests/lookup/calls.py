@@ -11,7 +11,7 @@ CALLS = {"correlation_lookup": Call(partial(ops.correlation_lookup, radius=1, le
 
 LAYERS = {
     "CorrelationLookup": LayerCase(
-        ops.correlation_lookup, {"radius": 1, "levels": 2, "window_order": "yx"}, [IMAGE, IMAGE, FLOW.shape]
+        ops.correlation_lookup, {"radius": 1, "levels": 2, "window_order": "yx"}, [IMAGE, IMAGE, COORDS]
     ),
 }
 

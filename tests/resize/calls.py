@@ -12,6 +12,9 @@ CALLS = {
     "resize_nearest": Call(
         partial(ops.resize, size=(7, 3), interpolation="nearest", **FIRST), [NCHW_IMAGE], ALIGNMENTS
     ),
+    "resize_bilinear": Call(
+        partial(ops.resize_bilinear, size=(3, 8)), [IMAGE], [{"align_corners": True}], differentiable=False
+    ),
     "resize_flow": Call(partial(ops.resize_flow, size=(9, 8), align="corners"), [FLOW.shape]),
 }
 

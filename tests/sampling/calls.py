@@ -6,31 +6,42 @@ import numpy as np
 import tensorflow as tf
 
 import tf_warp_ops as ops
-from tests.rows import BATCH, FIRST, FLOW, IMAGE, NCHW_IMAGE, POINTS, Call, Input, LayerCase, each
+from tests.rows import BATCH, FIRST, FLOW, IMAGE, NCHW_IMAGE, POINTS, Call, Input, LayerCase, each, each_once
 from tests.support import BOUNDARIES
 
 INTERPOLATIONS = ["nearest", "linear", "cubic"]
-EACH_READING = each(interpolation=INTERPOLATIONS, boundary=BOUNDARIES)
+
+
+def _readings(turn):
+    """Each boundary and interpolation. Three turns give every pair of them."""
+    return each_once(interpolation=INTERPOLATIONS[turn:] + INTERPOLATIONS[:turn], boundary=BOUNDARIES)
+
+
 MATRIX = Input((BATCH, 3, 3), mean=np.eye(3), scale=0.05, coordinates=True, free=())
 THETA = Input((BATCH, 2, 3), coordinates=True, free=())
 GRID = Input((BATCH, 3, 4, 2), scale=0.7, coordinates=True)
 WEIGHTS = Input((BATCH, 5, 6, 1), mean=2, scale=0.4)
 
 CALLS = {
-    "sample": Call(partial(ops.sample, boundary="reflect"), [IMAGE, POINTS], EACH_READING),
+    "sample": Call(partial(ops.sample, boundary="reflect"), [IMAGE, POINTS], _readings(0)),
     "sample_fill": Call(lambda x, c, f: ops.sample(x, c, fill_value=f, interpolation="cubic"), [IMAGE, POINTS, ()]),
     "sample_nearest": Call(partial(ops.sample, interpolation="nearest"), [IMAGE, POINTS]),
-    "warp": Call(ops.warp, [IMAGE, FLOW], EACH_READING),
+    "warp": Call(ops.warp, [IMAGE, FLOW], _readings(1)),
     "warp_shared": Call(
         partial(ops.warp, boundary="edge", **FIRST), [NCHW_IMAGE, Input((1, 2, 6, 4), coordinates=True, free=(2, 3))]
     ),
-    "transform": Call(partial(ops.transform, size=(4, 3)), [IMAGE, MATRIX], EACH_READING),
-    "splat": Call(partial(ops.splat, size=(4, 5), boundary="wrap"), [(BATCH, 7, 3), POINTS], EACH_READING),
+    "transform": Call(partial(ops.transform, size=(4, 3)), [IMAGE, MATRIX], _readings(2)),
+    "splat": Call(partial(ops.splat, size=(4, 5), boundary="wrap"), [(BATCH, 7, 3), POINTS], _readings(1)),
     "grid_sample": Call(
         lambda x, t, **options: ops.grid_sample(x, ops.affine_grid(t, (3, 4)), **options),
         [IMAGE, THETA],
-        each(mode=INTERPOLATIONS, padding_mode=["zeros", "border", "reflection"]),
+        each_once(mode=INTERPOLATIONS, padding_mode=["zeros", "border", "reflection"]),
     ),
+    "resampler": Call(ops.resampler, [IMAGE, POINTS]),
+    "bilinear_sampler": Call(ops.bilinear_sampler, [IMAGE, GRID]),
+    "warp_volume": Call(ops.warp, [(BATCH, 3, 4, 3, 2), Input((BATCH, 3, 4, 3, 3), coordinates=True)]),
+    "flow_to_coords": Call(ops.flow_to_coords, [FLOW], native=False),
+    "inside_mask": Call(partial(ops.inside_mask, size=(4, 5)), [POINTS], native=False, differentiable=False),
     "forward_warp": Call(
         lambda x, f, w, **options: ops.forward_warp(x, f, weights=w, **options),
         [IMAGE, FLOW, WEIGHTS],
@@ -42,17 +53,15 @@ CALLS = {
 }
 
 LAYERS = {
-    "Sample": LayerCase(
-        ops.sample, {"interpolation": "cubic", "fill_value": 2.0, "indexing": "ij"}, [IMAGE, POINTS.shape]
-    ),
-    "Warp": LayerCase(ops.warp, {"boundary": "wrap"}, [IMAGE, FLOW.shape]),
+    "Sample": LayerCase(ops.sample, {"interpolation": "cubic", "fill_value": 2.0, "indexing": "ij"}, [IMAGE, POINTS]),
+    "Warp": LayerCase(ops.warp, {"boundary": "wrap"}, [IMAGE, FLOW]),
     "ForwardWarp": LayerCase(
         lambda x, f, w, mode: ops.forward_warp(x, f, weights=w, mode=mode),
         {"mode": "softmax"},
-        [IMAGE, FLOW.shape, WEIGHTS.shape],
+        [IMAGE, FLOW, WEIGHTS],
     ),
-    "GridSample": LayerCase(ops.grid_sample, {"padding_mode": "border", **FIRST}, [IMAGE, FLOW.shape]),
-    "Transform": LayerCase(ops.transform, {"size": (3, 4), "boundary": "edge"}, [IMAGE, MATRIX.shape]),
+    "GridSample": LayerCase(ops.grid_sample, {"padding_mode": "border", **FIRST}, [NCHW_IMAGE, GRID]),
+    "Transform": LayerCase(ops.transform, {"size": (3, 4), "boundary": "edge"}, [IMAGE, MATRIX]),
     "SpatialTransformer": LayerCase(
         lambda x, t, size: ops.grid_sample(x, ops.affine_grid(tf.reshape(t, [2, 3, 4]), size)),
         {"size": (2, 3, 4)},

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import tensorflow as tf
+from tensorflow.python.framework.ops import gradient_registry
 
 from tf_warp_ops._core.host import host_input
 from tf_warp_ops._core.shapes import cast, dims, spatial, sum_type
@@ -75,9 +76,13 @@ def total(x: tf.Tensor) -> tf.Tensor:
     return cast(tf.reduce_sum(x if x.dtype.is_complex else cast(x, sum_type(x.dtype))), x.dtype)
 
 
+def has_gradient(name: str) -> bool:
+    return name in gradient_registry.list()
+
+
 def register_gradient(name: str) -> Callable[[Callable[..., Gradients]], Callable[..., Gradients]]:
-    """A decorator that registers the gradient function of the raw op `name`."""
-    return tf.RegisterGradient(name)
+    """A decorator that registers the gradient function of the raw op `name`, unless an earlier import has."""
+    return (lambda function: function) if has_gradient(name) else tf.RegisterGradient(name)
 
 
 def register_trilinear(name: str, partials: Callable[..., Partials], inputs: tuple[str, ...], output: str) -> None:

@@ -19,7 +19,7 @@ def dims(x: tf.Tensor) -> list[Dim]:
     static: list[Any] = x.shape.as_list()
     if None not in static:
         return list(static)
-    dynamic = tf.shape(x)
+    dynamic = tf.unstack(tf.shape(x), len(static))
     return [dynamic[i] if size is None else size for i, size in enumerate(static)]
 
 
@@ -28,7 +28,12 @@ def known(sizes: Sequence[Dim]) -> list[int | None]:
 
 
 def product(sizes: Sequence[Dim]) -> Dim:
-    return math.prod(sizes)
+    """Spends no op on the sizes that are known."""
+    result: Dim = math.prod(n for n in sizes if isinstance(n, int))
+    for n in sizes:
+        if not isinstance(n, int):
+            result = n if isinstance(result, int) and result == 1 else result * n
+    return result
 
 
 def reshape(x: tf.Tensor, shape: Sequence[Dim]) -> tf.Tensor:
@@ -75,13 +80,11 @@ def apply_rows(matrix: tf.Tensor, components: Sequence[tf.Tensor]) -> tf.Tensor:
 
     This is written out because a GPU's matrix product rounds float32 to 10 bits.
     """
-    columns = [
-        column[(slice(None), *[tf.newaxis] * len(components))]
-        for column in tf.unstack(matrix, len(components) + 1, axis=2)
-    ]
+    shape = [*dims(matrix)[:1], *[1] * len(components), dims(matrix)[1]]
+    columns = [reshape(column, shape) for column in tf.unstack(matrix, len(components) + 1, axis=2)]
     total = columns[-1]
     for column, component in zip(columns, components, strict=False):
-        total += column * component[..., tf.newaxis]
+        total += column * tf.expand_dims(component, -1)
     return total
 
 
@@ -99,3 +102,14 @@ def sum_type(dtype: tf.DType) -> tf.DType:
 def cast(x: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
     """`tf.cast`, without its overhead when there is nothing to do."""
     return x if x.dtype is dtype else tf.cast(x, dtype)
+
+
+def saturate(x: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
+    """Floats as integers of `dtype`, truncated, and clamped to its range. NaN becomes 0.
+
+    `tf.saturate_cast` will not do: it clamps to a bound that rounds up and out of a wide type's range.
+    """
+    x = cast(x, sum_type(x.dtype))
+    beyond, zero = x >= float(dtype.max + 1), tf.zeros((), x.dtype)
+    within = tf.where(x < float(dtype.max + 1), tf.maximum(x, float(dtype.min)), zero)
+    return tf.where(beyond, tf.constant(dtype.max, dtype), tf.cast(within, dtype))

@@ -52,7 +52,8 @@ def per_iteration(values: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
 
 
 def register_converter(name: str) -> Callable[[Callable[[Any], Any]], Any]:
-    """A decorator that registers how the raw op `name` is vectorised."""
+    """A decorator that registers how the raw op `name` is vectorised. A second import replaces the first."""
+    pfor._pfor_converter_registry.pop(name, None)
     return pfor.RegisterPFor(name)
 
 

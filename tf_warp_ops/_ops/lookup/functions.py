@@ -9,7 +9,7 @@ import tensorflow as tf
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.arguments import choice, integer
 from tf_warp_ops._core.public import public
-from tf_warp_ops._core.shapes import dims, from_channels_last, to_channels_last
+from tf_warp_ops._core.shapes import cast, dims, from_channels_last, to_channels_last
 from tf_warp_ops._core.types import CHANNELS_LAST, DataFormat, TensorLike
 from tf_warp_ops._ops.lookup.backend import backend
 from tf_warp_ops._ops.lookup.options import WINDOW_ORDERS, Lookup, WindowOrder
@@ -74,6 +74,10 @@ def correlation_lookup(
     pyramid = [to_channels_last(args.features("b", level, data_format, a), data_format) for level in given]
     batch, height, width, channels = a.shape.as_list()
     pyramid = [args.check_shape("b, with channels last,", level, [batch, None, None, channels]) for level in pyramid]
+    dtype = a.dtype
+    if dtype == tf.float16 and len(pyramid) < levels:
+        # A pooled pixel's gradient is the sum of those under it, which can overflow float16 when none of them does.
+        a, pyramid = cast(a, tf.float32), [cast(level, tf.float32) for level in pyramid]
     while len(pyramid) < levels:
         pyramid.append(_halve(pyramid[-1]))
     coords = args.coordinates("coords", coords, a.dtype, pyramid[0].shape.as_list()[1:3])
@@ -81,4 +85,4 @@ def correlation_lookup(
     windows = [
         backend().lookup_dot(a, level, coords, Lookup(radius, i, window_order)) for i, level in enumerate(pyramid)
     ]
-    return from_channels_last(tf.concat(windows, -1), data_format)
+    return from_channels_last(cast(tf.concat(windows, -1), dtype), data_format)

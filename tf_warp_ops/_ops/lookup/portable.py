@@ -1,30 +1,48 @@
-"""The portable path: samples of the second feature map, multiplied by the first."""
+"""The portable path.
+
+All points of a pixel's window share one fraction, so the window is a bilinear blend of the dot products on a
+window of whole pixels that is one wider.
+"""
 
 from __future__ import annotations
 
 import tensorflow as tf
 
+from tf_warp_ops._core.arguments import MAX_AXIS
 from tf_warp_ops._core.shapes import cast, dims, reshape
+from tf_warp_ops._core.stock import blend, gathered_dots, select
 from tf_warp_ops._ops.lookup.options import Lookup
-from tf_warp_ops._ops.sampling.options import Sampling
-from tf_warp_ops._ops.sampling.portable import sample
+
+
+def _blend_neighbours(dots: tf.Tensor, cells: tf.Tensor, t: tf.Tensor) -> tf.Tensor:
+    """Interpolates `[side, any, P]` along its first axis, whose pixels are `cells` `[side, P]`."""
+    mixed = blend(tf.stack([dots[:-1], dots[1:]]), reshape(tf.stack([1 - t, t]), [2, 1, 1, *dims(t)]))
+    within = tf.not_equal(cells[:-1], -1) | (t > 0)  # A point at exactly -1 is outside.
+    return select(tf.expand_dims(within, 1), mixed, tf.zeros((), dots.dtype))
 
 
 def lookup_dot(a: tf.Tensor, b: tf.Tensor, coords: tf.Tensor, options: Lookup) -> tf.Tensor:
     dtype = a.dtype
-    a, b = cast(a, coords.dtype), cast(b, coords.dtype)
-    batch, height, width, channels = dims(a)
-    centres = reshape(coords, [dims(coords)[0], height * width, 1, 2]) / 2**options.level
-    own = reshape(a, [batch, height * width, 1, channels])
-    steps = range(-options.radius, options.radius + 1)
-    lines = []
-    for slow in steps:  # One line of the window at a time bounds the memory.
-        offsets = tf.constant(
-            [(slow, fast) if options.window_order == "xy" else (fast, slow) for fast in steps], coords.dtype
-        )
-        lines.append(tf.reduce_sum(own * sample(b, centres + offsets, tf.zeros((), b.dtype), (), Sampling()), -1))
-    return cast(
-        reshape(tf.concat(lines, -1), [batch, height, width, len(steps) ** 2])
-        / tf.sqrt(tf.maximum(tf.cast(channels, a.dtype), 1)),
-        dtype,
+    (batch, height, width, channels), (_, b_height, b_width, _) = dims(a), dims(b)
+    pixels, side = batch * height * width, 2 * options.radius + 2
+    centres = reshape(tf.broadcast_to(coords, [batch, height, width, 2]), [pixels, 2]) / 2**options.level
+    centres = select(tf.abs(centres) <= MAX_AXIS, centres, tf.constant(-MAX_AXIS, coords.dtype))
+    whole = tf.stop_gradient(tf.floor(centres))
+    t_x, t_y = tf.unstack(centres - whole, 2, axis=1)
+    steps = tf.expand_dims(tf.range(side), 1) - options.radius
+    x, y = (cell + steps for cell in tf.unstack(tf.cast(whole, tf.int32), 2, axis=1))
+
+    element = reshape(tf.broadcast_to(tf.expand_dims(tf.range(batch), 1), [batch, height * width]), [pixels])
+    index = tf.expand_dims((element * b_height + y) * b_width, 1) + x
+    inside = tf.expand_dims((y >= 0) & (y < b_height), 1) & ((x >= 0) & (x < b_width))
+    dots = gathered_dots(
+        reshape(cast(a, coords.dtype), [pixels, channels]),
+        reshape(cast(b, coords.dtype), [batch * b_height * b_width, channels]),
+        reshape(index, [side * side, pixels]),
+        reshape(inside, [side * side, pixels]),
     )
+    rows = _blend_neighbours(reshape(dots, [side, side, pixels]), y, t_y)
+    window = _blend_neighbours(tf.transpose(rows, [1, 0, 2]), x, t_x)
+    window = tf.transpose(window, [2, 0, 1] if options.window_order == "xy" else [2, 1, 0])
+    scale = tf.sqrt(tf.maximum(tf.cast(channels, coords.dtype), 1))
+    return cast(reshape(window, [batch, height, width, (side - 1) ** 2]) / scale, dtype)

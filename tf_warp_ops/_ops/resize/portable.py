@@ -5,12 +5,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tf_warp_ops._core.shapes import Dim, cast, dims
-from tf_warp_ops._core.stock import along, fold, summable
+from tf_warp_ops._core.shapes import Dim, cast, dims, known, product, reshape
+from tf_warp_ops._core.stock import along, fold, gather, is_finite, select, summable
 from tf_warp_ops._core.types import CHANNELS_FIRST
 from tf_warp_ops._ops.resize.options import Resizing
 
@@ -26,36 +27,79 @@ def _scaled(old: Dim, new: Dim, options: Resizing, dtype: tf.DType) -> tuple[tf.
     return (tf.cast(tf.range(new), real) + (0.5 if options.align == "half_pixel" else 0)) * step, step
 
 
-def _resize_axis(x: tf.Tensor, axis: int, new: Dim, options: Resizing) -> tf.Tensor:
-    old = dims(x)[axis]
-    scaled, step = _scaled(old, new, options, x.dtype)
-    if options.interpolation == "nearest":
-        whole = tf.floor(scaled)
-        index = tf.cast(whole, tf.int32) + (
-            tf.cast(scaled - whole >= 0.5, tf.int32) if options.align == "corners" else 0
-        )
-        return along(x, axis, new, lambda flat: tf.gather(flat, fold(index, old, "edge"), axis=1))
+def _nearest_pixels(old: Dim, new: Dim, options: Resizing) -> tf.Tensor:
+    scaled, _ = _scaled(old, new, options, tf.float32)
+    whole = tf.floor(scaled)
+    up = tf.cast(scaled - whole >= 0.5, tf.int32) if options.align == "corners" else 0
+    return tf.cast(whole, tf.int32) + up
 
-    centre = scaled[:, tf.newaxis] - (0.5 if options.align == "half_pixel" else 0)
+
+def _triangle_taps(old: Dim, new: Dim, options: Resizing, dtype: tf.DType) -> tuple[tf.Tensor, tf.Tensor]:
+    """The pixels `[new, taps]` that each output reads, and their weights, not yet normalised."""
+    scaled, step = _scaled(old, new, options, dtype)
+    centre = tf.expand_dims(scaled, 1) - (0.5 if options.align == "half_pixel" else 0)
     radius = tf.maximum(step, 1) if options.antialias else 1
     taps = (2 * old + new - 1) // new + 2 if options.antialias else 2
     index = tf.cast(tf.floor(centre - radius), tf.int32) + 1 + tf.range(taps)
-    weight = tf.maximum(radius - tf.abs(tf.cast(index, centre.dtype) - centre), 0) * tf.cast(
-        (index >= 0) & (index < old), centre.dtype
-    )
-    weight = cast(weight / tf.reduce_sum(weight, 1, keepdims=True), x.dtype)[..., tf.newaxis]
+    weight = tf.maximum(radius - tf.abs(tf.cast(index, centre.dtype) - centre), 0)
+    return index, weight * tf.cast((index >= 0) & (index < old), centre.dtype)
+
+
+def _sum_taps(terms: tf.Tensor) -> tf.Tensor:
+    """The sum over axis 2 of a tensor of rank 4. Many taps are summed in blocks, which keeps float32's accuracy."""
+    outer, new, taps, inner = dims(terms)
+    if isinstance(taps, int) and taps <= 256:
+        return tf.reduce_sum(terms, 2)
+    side = math.isqrt(taps) + 1 if isinstance(taps, int) else tf.cast(tf.sqrt(tf.cast(taps, tf.float32)), tf.int32) + 1
+    blocks = (taps + side - 1) // side
+    padded = tf.pad(terms, tf.stack([[0, 0], [0, 0], [0, blocks * side - taps], [0, 0]]))
+    sums = tf.reduce_sum(reshape(padded, [product([outer, new, blocks]), side, inner]), 1)
+    return tf.reduce_sum(reshape(sums, [outer, new, blocks, inner]), 2)
+
+
+def _resize_axis(x: tf.Tensor, axis: int, new: Dim, options: Resizing, wanted: tf.Tensor | None = None) -> tf.Tensor:
+    """Resizes one axis, or leaves it as it is if `wanted` turns out false."""
+    old = dims(x)[axis]
+    new = new if wanted is None else tf.where(wanted, new, old)
+    if options.interpolation == "nearest":
+        index = fold(_nearest_pixels(old, new, options), old, "edge")
+        return along(x, axis, new, lambda flat: gather(flat, index, 1))
+
+    index, weight = _triangle_taps(old, new, options, x.dtype)
+    if wanted is not None:
+        weight = tf.where(wanted, weight, tf.cast(tf.equal(index, tf.expand_dims(tf.range(new), 1)), weight.dtype))
+    heaviest = fold(index[:, 0] + tf.argmax(weight, 1, tf.int32), old, "edge")
+    weight = tf.expand_dims(tf.expand_dims(weight, 0), -1)
+    weight, zero = cast(weight / tf.expand_dims(_sum_taps(weight), 2), x.dtype), tf.zeros((), x.dtype)
 
     def mix(flat: tf.Tensor) -> tf.Tensor:
-        values = tf.gather(flat, fold(index, old, "edge"), axis=1)
-        return tf.reduce_sum(tf.where(weight > 0, values, tf.zeros((), x.dtype)) * weight, 2)
+        # Weighing each pixel's difference from the heaviest keeps a flat image exactly flat.
+        base = tf.gather(tf.stop_gradient(flat), heaviest, axis=1)
+        base = select(is_finite(4 * base), base, zero)
+        differences = gather(flat, fold(index, old, "edge"), 1) - tf.expand_dims(base, 2)
+        return base + _sum_taps(select(tf.not_equal(weight, 0), differences, zero) * weight)
 
     return along(x, axis, new, mix)
 
 
 def resize(images: tf.Tensor, size: Sequence[Dim], options: Resizing) -> tf.Tensor:
-    if options.interpolation == "linear" and not images.dtype.is_floating:
+    """Axes shrink before any grows, so that nothing on the way is larger than both the images and the result."""
+    if options.interpolation != "nearest" and not images.dtype.is_floating:
         images = tf.cast(images, tf.float32)
-    result = summable(images)
-    for axis, new in enumerate(size, 2 if options.data_format == CHANNELS_FIRST else 1):
-        result = _resize_axis(result, axis, new, options)
-    return cast(result, images.dtype)
+    result, shape = summable(images), dims(images)
+    axes = list(enumerate(size, 2 if options.data_format == CHANNELS_FIRST else 1))
+    if None not in known([n for axis, new in axes for n in (shape[axis], new)]):
+        for axis, new in sorted(axes, key=lambda pair: bool(pair[1] > shape[pair[0]])):
+            result = _resize_axis(result, axis, new, options)
+        return cast(result, images.dtype)
+
+    # Which axes shrink is known only at run time, so each but the last has a turn before it and one after.
+    *others, last = axes
+    for axis, new in others:
+        result = _resize_axis(result, axis, new, options, tf.less(new, shape[axis]))
+    result = _resize_axis(result, *last, options)
+    for axis, new in others:
+        result = _resize_axis(result, axis, new, options, tf.greater_equal(new, shape[axis]))
+        shape[axis] = new
+    shape[last[0]] = last[1]
+    return cast(reshape(result, shape), images.dtype)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import itertools
+from collections.abc import Callable
 
+import numpy as np
 import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
@@ -15,63 +16,103 @@ from tf_warp_ops._core.shapes import (
     dims,
     from_channels_last,
     image_shape,
-    positions,
     product,
-    reorder,
     reshape,
     spatial,
     to_channels_last,
 )
+from tf_warp_ops._core.stock import scatter_add, select, spread_outside
 from tf_warp_ops._core.types import CHANNELS_FIRST, CHANNELS_LAST, DataFormat, Indexing, TensorLike
 from tf_warp_ops._ops.sampling.backend import backend
 from tf_warp_ops._ops.sampling.functions import check_flow
 from tf_warp_ops._ops.sampling.options import (
     SPLAT_MODES,
+    Sampling,
     SplatMode,
     check_options,
 )
+from tf_warp_ops._ops.sampling.portable import Footprints, Taps
 
 # A tap's exponent exceeds this only if its bilinear weight is next to nothing; the cap keeps its derivative finite.
 _MAX_EXPONENT = 40.0
 
 
-def _divide(sums: tf.Tensor, axis: int) -> tf.Tensor:
-    """All channels but the last, divided by the last. Holes are 0, with zero gradients."""
-    total, weight = (sums[:, :-1], sums[:, -1:]) if axis == 1 else (sums[..., :-1], sums[..., -1:])
-    hole = tf.equal(weight, 0)
-    return tf.where(hole, tf.zeros((), sums.dtype), total / tf.where(hole, tf.ones((), sums.dtype), weight))
-
-
-def _softmax(images: tf.Tensor, flow: tf.Tensor, logits: tf.Tensor, indexing: Indexing) -> tf.Tensor:
-    """Channels last. Each target pixel's logits are shifted by their own maximum, so taps go one by one."""
-    batch, *size, _ = dims(images)
+def _taps(flow: tf.Tensor, weights: tf.Tensor, options: Sampling, softmax: bool) -> Taps:
+    """Where each pixel lands, and how much it counts there, as `[2^R, N, pixels]`. Channels are last."""
+    batch, *size, _ = dims(weights)
+    pixel, inside, share = Footprints(flow, batch, size, (), options._replace(data_format=CHANNELS_LAST)).corners()
     zero = tf.zeros((), flow.dtype)
-    offsets = reorder(tf.unstack(flow + tf.zeros_like(logits), len(size), axis=-1), indexing)
-    sides = []
-    for offset, position, length in zip(offsets, positions(size, tf.int32), size, strict=True):
-        offset = tf.where(tf.abs(offset) <= args.MAX_AXIS, offset, zero - args.MAX_AXIS - 1000)
-        whole = tf.stop_gradient(tf.floor(offset))
-        cell, t = tf.cast(whole, tf.int32) + position, offset - whole
-        reaches = (cell >= 0) | (t > 0)  # A point at exactly -1 is outside.
-        sides.append([(cell + k, reaches & (cell + k >= 0) & (cell + k < length), t if k else 1 - t) for k in (0, 1)])
+    weights = select(inside, reshape(weights, [batch, product(size)]), zero)
+    if softmax:  # Each target pixel's logits are shifted by their own maximum.
+        lowest, count = zero + flow.dtype.min, product([batch, *size])
+        scores = tf.stop_gradient(select(inside & (share > 0), weights + tf.math.log(share), lowest))
+        peaks = tf.math.unsorted_segment_max(tf.reshape(scores, [-1]), spread_outside(pixel, inside, count), count + 1)
+        shifted = select(inside, weights - tf.gather(tf.maximum(peaks, lowest), pixel), zero)
+        weights = tf.exp(tf.minimum(shifted, _MAX_EXPONENT))
+    return Taps(pixel, inside, share * weights)
 
-    taps = []
-    for corner in itertools.product(*sides):
-        pixel, inside, weight = tf.reshape(tf.range(batch), [-1] + [1] * len(size)), tf.constant(True), zero + 1
-        for (index, within, share), length in zip(corner, size, strict=True):
-            pixel, inside, weight = pixel * length + index, inside & within, weight * share
-        taps.append((tf.where(inside, pixel, 0), inside, tf.where(inside, weight, zero)))
-    pixels, inside, weights = (tf.stack(column) for column in zip(*taps, strict=True))
 
-    count, logits, lowest = product([batch, *size]), logits[..., 0], zero + flow.dtype.min
-    scores = tf.stop_gradient(tf.where(weights > 0, logits + tf.math.log(weights), lowest))
-    peaks = tf.gather(tf.maximum(tf.math.unsorted_segment_max(scores, pixels, count), lowest), pixels)
-    weights *= tf.exp(tf.minimum(logits - peaks, _MAX_EXPONENT))
-    values = tf.concat([images, tf.ones_like(images[..., :1])], -1)
-    sums = tf.math.unsorted_segment_sum(
-        tf.where(inside[..., tf.newaxis], weights[..., tf.newaxis] * values, zero), pixels, count
-    )
-    return reshape(_divide(sums, -1), dims(images))
+def _weighted_sums(
+    images: tf.Tensor, flow: tf.Tensor, weights: tf.Tensor, options: Sampling, softmax: bool
+) -> tf.Tensor:
+    """What lands on each pixel: the weighted sum of each channel, and then that of the weights. Channels are last."""
+    batch, *size, channels = dims(images)
+    if not softmax:
+        values = tf.concat([images * weights, weights], -1)
+        return backend().splat(values, flow, size, options._replace(data_format=CHANNELS_LAST))
+    pixel, inside, weight = _taps(flow, weights, options, softmax)
+    values = reshape(tf.concat([images, tf.ones_like(weights)], -1), [batch, product(size), channels + 1])
+    sums = scatter_add(tf.expand_dims(weight, -1) * values, pixel, inside, product([batch, *size]))
+    return reshape(sums, [batch, *size, channels + 1])
+
+
+def _average_gradients(
+    upstream: tf.Tensor, images: tf.Tensor, mean: tf.Tensor, total: tf.Tensor, taps: Taps
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """The gradients of the images and of the taps' weights, given each pixel's `mean` and `total` weight.
+
+    A weight's gradient is `(value - mean) / total`. Differentiating the quotient of two sums would divide before it
+    subtracts, and so divide the mean's rounding error by a total that may be next to nothing.
+    """
+    batch, *size, channels = dims(images)
+    limits, zero = np.finfo(images.dtype.name), tf.zeros((), images.dtype)
+    values = reshape(images, [batch, product(size), channels])
+    # These reshapes also make the gathers' gradients dense.
+    upstream, mean, total = (reshape(x, [product([batch, *size]), dims(x)[-1]]) for x in (upstream, mean, total))
+    to_values, to_weights = [], []
+    for pixel, inside, weight in zip(*(tf.unstack(tf.expand_dims(x, -1)) for x in taps), strict=True):
+        its_upstream, its_mean, its_total = (tf.gather(x, pixel[..., 0]) for x in (upstream, mean, total))
+        counts = inside & tf.not_equal(its_total, 0)
+        its_total = tf.where(counts, its_total, zero + 1)
+        difference = values - its_mean
+        rounding = 4 * limits.eps * tf.abs(values) + limits.tiny / tf.abs(its_total)
+        difference -= tf.stop_gradient(tf.where(tf.abs(difference) <= rounding, difference, zero))
+        to_weights.append(tf.where(counts, tf.reduce_sum(its_upstream * difference, -1, True) / its_total, zero))
+        to_values.append(tf.where(counts, its_upstream * (weight / its_total), zero))
+    return reshape(tf.add_n(to_values), dims(images)), tf.stack(to_weights)[..., 0]
+
+
+def _average(images: tf.Tensor, flow: tf.Tensor, weights: tf.Tensor, options: Sampling, softmax: bool) -> tf.Tensor:
+    """The weighted mean of what lands on each pixel. Holes are 0, with zero gradients. Channels are last."""
+
+    @tf.custom_gradient
+    def average(images: tf.Tensor, *placing: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], list[tf.Tensor]]]:
+        sums = _weighted_sums(images, placing[0], placing[1], options, softmax)
+        total = sums[..., -1:]
+        hole = tf.equal(total, 0)
+        mean = select(hole, tf.zeros((), sums.dtype), sums[..., :-1] / tf.where(hole, tf.ones((), sums.dtype), total))
+
+        def gradient(upstream: tf.Tensor) -> list[tf.Tensor]:
+            copies = [tf.identity(x) for x in placing]  # Distinct, even if one tensor was given twice.
+            with tf.GradientTape(watch_accessed_variables=False) as tape:
+                tape.watch(copies)
+                taps = _taps(copies[0], copies[1], options, softmax)
+            to_images, to_taps = _average_gradients(tf.convert_to_tensor(upstream), images, mean, total, taps)
+            return [to_images, *map(tf.convert_to_tensor, tape.gradient(taps.weight, copies, [to_taps]))]
+
+        return mean, gradient
+
+    return reshape(average(images, flow, weights), dims(images))
 
 
 def _check_weights(weights: TensorLike, images: tf.Tensor, data_format: DataFormat) -> tf.Tensor:
@@ -127,7 +168,7 @@ def forward_warp(
     flow = args.coordinates("flow", flow, given.dtype)
     given = args.image("images", given, options.data_format, flow.shape.rank and flow.shape.rank - 2)
     flow = check_flow(flow, given, options.data_format)
-    size, axis = spatial(dims(given), options.data_format), channel_axis(options.data_format)
+    size = spatial(dims(given), options.data_format)
     if weights is None and mode == "softmax":
         raise ValueError('mode="softmax" needs weights, the logits [N, *spatial, 1].')
     if weights is None and mode == "sum":
@@ -139,11 +180,8 @@ def forward_warp(
         images,
         options.data_format,
     )
-    if mode == "softmax":
-        images, flow, weights = (to_channels_last(x, options.data_format) for x in (images, flow, weights))
-        result = from_channels_last(_softmax(images, flow, weights, options.indexing), options.data_format)
-    elif mode == "sum":
-        result = backend().splat(images * weights, flow, size, options)
-    else:
-        result = _divide(backend().splat(tf.concat([images * weights, weights], axis), flow, size, options), axis)
-    return cast(result, given.dtype)
+    if mode == "sum":
+        return cast(backend().splat(images * weights, flow, size, options), given.dtype)
+    images, flow, weights = (to_channels_last(x, options.data_format) for x in (images, flow, weights))
+    result = _average(images, flow, weights, options, mode == "softmax")
+    return cast(from_channels_last(result, options.data_format), given.dtype)

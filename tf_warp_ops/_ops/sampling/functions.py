@@ -7,7 +7,7 @@ import tensorflow as tf
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.arguments import choice
 from tf_warp_ops._core.public import public
-from tf_warp_ops._core.shapes import Dim, channel_axis, dims, image_shape, spatial
+from tf_warp_ops._core.shapes import Dim, channel_axis, dims, image_shape, saturate, spatial
 from tf_warp_ops._core.types import CHANNELS_LAST, Boundary, DataFormat, Indexing, SizeLike, TensorLike
 from tf_warp_ops._ops.sampling.backend import backend
 from tf_warp_ops._ops.sampling.options import (
@@ -35,7 +35,7 @@ def check_flow(flow: tf.Tensor, images: tf.Tensor, data_format: DataFormat) -> t
 
 def _check_matrix(matrix: tf.Tensor, batch: int | None, axes: int) -> tf.Tensor:
     if matrix.shape.rank == 2:
-        matrix = matrix[tf.newaxis]
+        matrix = tf.expand_dims(matrix, 0)
     rows = axes + 1 if matrix.shape.rank == 3 and matrix.shape[1] == axes + 1 else axes
     return args.check_shape(
         "matrix (affine, or projective with one more row)", matrix, [batch, rows, axes + 1], shared_batch=True
@@ -211,7 +211,7 @@ def splat(
         )
         coords = _check_points("coords", coords, values.shape[0], len(size))
     result = backend().splat(values, coords, size, options)
-    return tf.saturate_cast(result, given.dtype) if counts else result
+    return saturate(result, given.dtype) if counts else result
 
 
 def _check_planar(name: str, images: TensorLike) -> tf.Tensor:

@@ -100,8 +100,9 @@ class _Sampled:
 
     def in_fill(self) -> tf.Tensor:
         batch, data_format = dims(self.images)[0], self.options["data_format"]
-        blank = tf.zeros(image_shape(batch, spatial(dims(self.images), data_format), 1, data_format), self.images.dtype)
-        return total(self.values * self.in_values(blank, tf.ones_like(self.fill)))
+        shape, dtype = image_shape(batch, spatial(dims(self.images), data_format), 1, data_format), self.coords.dtype
+        weights = self.in_values(tf.zeros(shape, dtype), tf.ones_like(self.fill, dtype))
+        return cast(total(cast(self.values, dtype) * weights), self.fill.dtype)
 
     def in_values(self, images: tf.Tensor, fill: tf.Tensor) -> tf.Tensor:
         size = size_input(self.values, self.options["data_format"])
@@ -144,16 +145,15 @@ def _coord_grad_gradient(op: Any, grad: tf.Tensor) -> Gradients:
     options = attributes(op, SAMPLING)
     if options["interpolation"].startswith("nearest"):
         return [tf.zeros_like(x) for x in op.inputs]
-    components = tf.unstack(
-        grad, images.shape.rank - 2, channel_axis(options["data_format"]) if options["source"] == "flow" else -1
-    )
-    scales = [
-        tf.expand_dims(cast(component, values.dtype), channel_axis(options["data_format"])) for component in components
-    ]
+    # The products with the upstream gradient may not fit a half type, though their sums do.
+    images, fill, values = (cast(x, coords.dtype) for x in (images, fill, values))
+    axis = channel_axis(options["data_format"])
+    components = tf.unstack(grad, images.shape.rank - 2, axis if options["source"] == "flow" else -1)
+    scales = [tf.expand_dims(component, axis) for component in components]
     terms = [
         _Sampled(images, coords, fill, values * scale, differentiated(options, k)) for k, scale in enumerate(scales)
     ]
-    return wanted(
+    gradients = wanted(
         op,
         lambda: tf.add_n([term.in_images() for term in terms]),
         lambda: tf.add_n([term.in_coords() for term in terms]),
@@ -162,3 +162,4 @@ def _coord_grad_gradient(op: Any, grad: tf.Tensor) -> Gradients:
             tf.add_n([scale * term.in_values(images, fill) for scale, term in zip(scales, terms, strict=True)]), values
         ),
     )
+    return [each if each is None else cast(each, x.dtype) for each, x in zip(gradients, op.inputs, strict=True)]

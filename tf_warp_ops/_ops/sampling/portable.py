@@ -1,12 +1,13 @@
-"""The portable path: sampling as one gather a tap, and splatting as one segment sum a tap."""
+"""The portable path: sampling as gathers, and splatting as segment sums, blended along one axis at a time."""
 
 from __future__ import annotations
 
-import itertools
+import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from tf_warp_ops._core.arguments import MAX_AXIS
@@ -24,13 +25,24 @@ from tf_warp_ops._core.shapes import (
     to_channels_last,
     with_denominator,
 )
-from tf_warp_ops._core.stock import fold, period
-from tf_warp_ops._ops.sampling.options import (
-    Sampling,
+from tf_warp_ops._core.stock import (
+    blend,
+    fold,
+    gather,
+    index_type,
+    is_finite,
+    modulo,
+    period,
+    scatter_add,
+    select,
+    with_spare_row,
 )
+from tf_warp_ops._ops.sampling.options import Sampling
 
 
-class Tap(NamedTuple):
+class Taps(NamedTuple):
+    """The K pixels that each of P points reads along one axis. Each field is `[K, N, P]`, where N may be 1."""
+
     pixel: tf.Tensor
     inside: tf.Tensor
     weight: tf.Tensor
@@ -42,39 +54,54 @@ def _weights(t: tf.Tensor, interpolation: str) -> list[tf.Tensor]:
     if interpolation == "cubic":
         a, u = -0.75, 1 - t
         return [a * t * u * u, ((a + 2) * t - (a + 3)) * t * t + 1, ((a + 2) * u - (a + 3)) * u * u + 1, a * u * t * t]
-    return [1 + 0 * t]  # A zero gradient rather than None.
+    return [tf.maximum(t, 1)]  # One, with a zero gradient rather than None.
 
 
-def _locate(x: tf.Tensor, base: tf.Tensor | int, size: Dim, options: Sampling) -> tuple[tf.Tensor, list[Tap]]:
-    """Whether `base + x` names a pixel, and its taps."""
-    magnitude, zero = tf.abs(x), tf.zeros((), x.dtype)
-    near = magnitude <= MAX_AXIS
-    found = near
+def _far_remainder(whole: tf.Tensor, length: Dim) -> tf.Tensor:
+    """`whole % length` for whole floats of any size, as int32."""
+    if whole.dtype == tf.float64:
+        return tf.cast(tf.math.floormod(whole, tf.cast(length, tf.float64)), tf.int32)
+    # ONNX's remainder of floats is inexact, so the float is split into an integer and two powers of two.
+    exponent = tf.cast(tf.math.log(tf.maximum(tf.abs(whole), 2.0**27)) / math.log(2), tf.int32) - 26
+    remainder = tf.cast(whole * tf.gather(np.float32(0.5 ** np.arange(104)), exponent), tf.int64)
+    length = tf.cast(length, tf.int64)
+    powers = tf.math.floormod(tf.constant(2 ** np.arange(53), tf.int64), length)
+    for part in (exponent // 2, exponent - exponent // 2):
+        remainder = tf.math.floormod(remainder * tf.gather(powers, part), length)
+    return tf.cast(remainder, tf.int32)
+
+
+def _locate(x: tf.Tensor, base: tf.Tensor | None, size: Dim, options: Sampling) -> tuple[tf.Tensor, Taps]:
+    """Whether each point names a pixel, as `[N, P]`, and its taps.
+
+    `x` is `[N, P]`, or else a flow's component `[N, *spatial]`, which is added to `base` as an integer.
+    """
+    magnitude, periodic = tf.abs(x), options.boundary not in ("constant", "edge")
+    found = tf.equal(x, x) if options.boundary == "edge" else magnitude <= (x.dtype.max if periodic else MAX_AXIS)
+    x = select(found, x, tf.zeros((), x.dtype))
     if options.boundary == "edge":
-        found, far = magnitude <= math.inf, tf.where(x < 0, zero - MAX_AXIS - 64, zero + MAX_AXIS + 64)
-    elif options.boundary == "constant":
-        far = zero
-    else:
-        found = magnitude <= x.dtype.max
-        far = tf.math.floormod(tf.where(found, x, zero), tf.cast(period(size, options.boundary), x.dtype))
-    x = tf.where(near, x, far)
+        x = tf.maximum(tf.minimum(x, MAX_AXIS + 64), -MAX_AXIS - 64)
     whole = tf.stop_gradient(tf.round(x) if options.nearest else tf.floor(x))
-    cell, t = tf.cast(whole, tf.int32) + base, x - whole
+    cell, t = tf.cast(whole, tf.int32), x - whole
+    if periodic:
+        cell = tf.where(magnitude <= MAX_AXIS, cell, _far_remainder(whole, period(size, options.boundary)))
+    if base is not None:
+        batch, *points = dims(x)
+        found, cell, t = (reshape(each, [batch, product(points)]) for each in (found, cell + base, t))
     if options.nearest:
         below = cell - tf.cast(t < 0, tf.int32)
-        up = tf.cast(below >= 0, tf.int32) if options.interpolation == "nearest_away" else below % 2
+        up = tf.cast(below >= 0, tf.int32) if options.interpolation == "nearest_away" else modulo(below, 2)
         cell = tf.where(tf.equal(tf.abs(t), 0.5), below + up, cell)
     weights = _weights(t, options.interpolation)
     first, reach = cell - int(len(weights) == 4), len(weights) // 2
+    pixel = first + np.arange(len(weights), dtype=np.int32).reshape(-1, 1, 1)
+    shown = fold(pixel, size, options.boundary)
     if options.boundary != "constant":
-        return found, [Tap(fold(first + k, size, options.boundary), found, weight) for k, weight in enumerate(weights)]
+        return found, Taps(shown, tf.stack([found] * len(weights)), tf.stack(weights))
     found &= (first < size) & (cell >= -reach)
     if reach:
         found &= (cell > -reach) | (t > 0)
-    return found, [
-        Tap(fold(first + k, size, "edge"), (first + k >= 0) & (first + k < size), weight)
-        for k, weight in enumerate(weights)
-    ]
+    return found, Taps(shown, found & (pixel >= 0) & (pixel < size), tf.stack(weights))
 
 
 def _pixel_coordinates(
@@ -93,20 +120,25 @@ def _pixel_coordinates(
         if not affine:
             top, bottom = coords[..., :rank], coords[..., rank:]
             flat = tf.equal(bottom, 0)
-            coords = tf.where(
-                flat, tf.stop_gradient(top / bottom), top / tf.where(flat, tf.ones((), top.dtype), bottom)
-            )
+            coords = select(flat, tf.stop_gradient(top / bottom), top / tf.where(flat, tf.ones((), top.dtype), bottom))
     axes = reorder(tf.unstack(coords, rank, axis=-1), options.indexing)
     if options.units in ("pixels", "negated"):
         return axes if options.units == "pixels" else [-x for x in axes]
-    lengths = [tf.cast(n, coords.dtype) for n in size]
-    return [
-        x * ((n - 1 if options.units == "corners" else n) / 2) + (n - 1) / 2 for x, n in zip(axes, lengths, strict=True)
-    ]
+    return [_from_normalized(x, n, options.units == "corners") for x, n in zip(axes, size, strict=True)]
 
 
-class _Footprints:
-    """The taps of every point, as indices into a batch of images flattened to `[pixels, C]`."""
+def _from_normalized(x: tf.Tensor, size: Dim, corners: bool) -> tf.Tensor:
+    if corners and known([size]) == [1]:
+        return x - x  # Not a product with zero, which TFLite gets wrong.
+    n = tf.cast(size, x.dtype)
+    return x * ((n - 1 if corners else n) / 2) + (n - 1) / 2
+
+
+class Footprints:
+    """The taps of every point, as indices into a batch of images flattened to `[pixels, C]`.
+
+    `points` is the size of the result when `coords` is a matrix.
+    """
 
     def __init__(
         self, coords: tf.Tensor, batch: Dim, size: Sequence[Dim], points: Sequence[Dim], options: Sampling
@@ -118,63 +150,95 @@ class _Footprints:
                 raise ValueError(f"Images of size {size} have no pixel; only the constant boundary can sample them.")
             options = options._replace(boundary="constant")  # There are no points either.
         axes = _pixel_coordinates(coords, size, points, options)
-        bases: Sequence[Dim] = positions(size, tf.int32) if options.source == "flow" else [0] * len(size)
-        found, self._sides = zip(
-            *(_locate(x, base, n, options) for x, base, n in zip(axes, bases, size, strict=True)), strict=True
-        )
-        self.found = found[0]
-        for other in found[1:]:
-            self.found &= other
+        own_batch, *self.points = dims(axes[0])
+        bases: Sequence[tf.Tensor | None] = [None] * len(size)
+        if options.source == "flow":
+            bases = positions(size, tf.int32)
+        elif len(self.points) != 1:
+            axes = [reshape(x, [own_batch, product(self.points)]) for x in axes]
+        located = [_locate(x, base, n, options) for x, base, n in zip(axes, bases, size, strict=True)]
+        self.found = functools.reduce(tf.logical_and, [found for found, _ in located])
+        self.axes = [taps for _, taps in located]
         self.pixels = product([batch, *size])
-        self._index_type = tf.int64 if isinstance(self.pixels, int) and self.pixels >= 2**31 else tf.int32
-        self._batch_index = tf.reshape(tf.range(batch, dtype=self._index_type), [-1] + [1] * (axes[0].shape.rank - 1))
         self._size = size
+        self._elements = tf.expand_dims(tf.range(batch, dtype=index_type(self.pixels)), 1)
 
-    def __iter__(self) -> Iterator[Tap]:
-        for corner in itertools.product(*self._sides):
-            index, inside = self._batch_index, self.found
-            for side, length in zip(corner, self._size, strict=True):
-                index, inside = index * length + cast(side.pixel, self._index_type), inside & side.inside
-            yield Tap(
-                index * cast(inside, self._index_type),
-                inside[..., tf.newaxis],
-                tf.expand_dims(math.prod(side.weight for side in corner), -1),
+    def _step(self, axis: int, index: tf.Tensor | None, inside: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
+        """From one tap of the earlier axes, or None, to the K taps of this axis under it."""
+        if index is None or inside is None:
+            index, inside = self._elements, self._elements >= 0
+        taps, length = self.axes[axis], tf.cast(self._size[axis], index.dtype)
+        return index * length + cast(taps.pixel, index.dtype), inside & taps.inside
+
+    def read(
+        self, table: tf.Tensor, axis: int = 0, index: tf.Tensor | None = None, inside: tf.Tensor | None = None
+    ) -> tf.Tensor:
+        """`[N, P, C]`, from `table` `[pixels + 1, C]`, whose last row is what lies outside."""
+        index, inside = self._step(axis, index, inside)
+        if axis + 1 < len(self.axes):
+            values = tf.stack(
+                [self.read(table, axis + 1, *tap) for tap in zip(tf.unstack(index), tf.unstack(inside), strict=True)]
             )
+        else:
+            values = gather(table, tf.where(inside, index, tf.cast(self.pixels, index.dtype)))
+        return blend(values, tf.expand_dims(self.axes[axis].weight, -1)) if table.dtype.is_floating else values[0]
+
+    def add(
+        self, values: tf.Tensor, axis: int = 0, index: tf.Tensor | None = None, inside: tf.Tensor | None = None
+    ) -> tf.Tensor:
+        """`[pixels, C]`, from `values` `[N, P, C]`: the adjoint of `read`."""
+        index, inside = self._step(axis, index, inside)
+        shares = select(tf.expand_dims(inside, -1), values, tf.zeros((), values.dtype))
+        shares *= tf.expand_dims(self.axes[axis].weight, -1)
+        if axis + 1 == len(self.axes):
+            return scatter_add(shares, index, inside, self.pixels)
+        taps = zip(tf.unstack(shares), tf.unstack(index), tf.unstack(inside), strict=True)
+        return tf.add_n([self.add(share, axis + 1, *tap) for share, *tap in taps])
+
+    def corners(self) -> Taps:
+        """Every combination of the axes' taps, with indices into the flattened images."""
+        index = tf.expand_dims(self._elements, 0)
+        inside, weight = index >= 0, None
+        for taps, length in zip(self.axes, self._size, strict=True):
+            index = tf.expand_dims(index, 1) * tf.cast(length, index.dtype) + cast(taps.pixel, index.dtype)
+            inside = tf.expand_dims(inside, 1) & taps.inside
+            weight = tf.expand_dims(taps.weight, 0) if weight is None else tf.expand_dims(weight, 1) * taps.weight
+            index, inside, weight = (reshape(x, [product(dims(x)[:2]), *dims(x)[2:]]) for x in (index, inside, weight))
+        assert weight is not None
+        return Taps(index, inside, weight)
+
+    def weight_outside(self) -> tf.Tensor:
+        """`[N, P]`: the weight of the taps on the padding."""
+        zero = outside = tf.zeros((), self.axes[0].weight.dtype)
+        for taps in self.axes:
+            outside = blend(tf.where(taps.inside, outside, zero + 1), taps.weight)
+        return outside
 
 
 def sample(images: tf.Tensor, coords: tf.Tensor, fill: tf.Tensor, size: Sequence[Dim], options: Sampling) -> tf.Tensor:
     dtype = images.dtype
     images = to_channels_last(images, options.data_format)
     batch, *image_size, channels = dims(images)
-    taps = _Footprints(coords, batch, image_size, size, options)
-    flat = reshape(images, [taps.pixels, channels])
-    if 0 in images.shape.as_list()[1:-1]:
-        flat = tf.concat([flat, tf.zeros([1, channels], dtype)], 0)  # For the taps outside to read.
+    taps = Footprints(coords, batch, image_size, size, options)
+    rows = reshape(images, [taps.pixels, channels])
     if not dtype.is_floating:
-        (tap,) = taps
-        return from_channels_last(tf.where(tap.inside, tf.gather(flat, tap.pixel), fill), options.data_format)
-
-    flat, fill, zero = cast(flat, coords.dtype), cast(fill, coords.dtype), tf.zeros((), coords.dtype)
-    finite = tf.abs(fill) <= coords.dtype.max
-    total, padding = zero, zero
-    for tap in taps:
-        total += tap.weight * tf.where(tap.inside, tf.gather(flat, tap.pixel), tf.where(finite, fill, zero))
-        padding += tf.where(tap.inside, zero, tap.weight)
-    # A non-finite constant counts only where it has weight, and has no coordinate gradient.
-    total += tf.stop_gradient(tf.where(finite | tf.equal(padding, 0), zero, padding * fill))
-    total = tf.where(taps.found[..., tf.newaxis], total, fill if options.boundary == "constant" else zero + math.nan)
-    return from_channels_last(cast(total, dtype), options.data_format)
+        result = taps.read(with_spare_row(rows, fill))
+    else:
+        fill, zero = cast(fill, coords.dtype), tf.zeros((), coords.dtype)
+        finite = is_finite(fill)
+        result = taps.read(with_spare_row(cast(rows, coords.dtype), select(finite, fill, zero)))
+        if (static := tf.get_static_value(fill)) is None or not np.isfinite(static).all():
+            # A non-finite constant counts only where it has weight, and has no coordinate gradient.
+            weight = tf.expand_dims(taps.weight_outside(), -1)
+            result += tf.stop_gradient(select(finite | tf.equal(weight, 0), zero, weight * fill))
+        missing = fill if options.boundary == "constant" else zero + math.nan
+        result = cast(select(tf.expand_dims(taps.found, -1), result, missing), dtype)
+    return from_channels_last(reshape(result, [batch, *taps.points, channels]), options.data_format)
 
 
 def splat(values: tf.Tensor, coords: tf.Tensor, size: Sequence[Dim], options: Sampling) -> tf.Tensor:
     dtype = values.dtype
     values = cast(to_channels_last(values, options.data_format), coords.dtype)
     batch, *points, channels = dims(values)
-    taps = _Footprints(coords, batch, size, points, options)
-    zero = tf.zeros((), values.dtype)
-    # The spare segment gives the taps outside an empty image somewhere to add their zeros.
-    sums = [
-        tf.math.unsorted_segment_sum(tap.weight * tf.where(tap.inside, values, zero), tap.pixel, taps.pixels + 1)
-        for tap in taps
-    ]
-    return from_channels_last(cast(reshape(tf.add_n(sums)[:-1], [batch, *size, channels]), dtype), options.data_format)
+    sums = Footprints(coords, batch, size, points, options).add(reshape(values, [batch, product(points), channels]))
+    return from_channels_last(cast(reshape(sums, [batch, *size, channels]), dtype), options.data_format)

@@ -31,7 +31,7 @@ def rows(name: str, value: TensorLike, *shape: int) -> tf.Tensor:
     x = args.real(name, value)
     if x.shape.rank is None:
         x = tf.reshape(x, [-1, *shape])
-    x = args.check_shape(name, x[tf.newaxis] if x.shape.rank == len(shape) else x, [None, *shape])
+    x = args.check_shape(name, tf.expand_dims(x, 0) if x.shape.rank == len(shape) else x, [None, *shape])
     return tf.ensure_shape(cast(x, sum_type(x.dtype)), [None, *shape])
 
 
@@ -44,7 +44,13 @@ def _to_batch(images: tf.Tensor) -> tf.Tensor:
         return tf.ensure_shape(tf.reshape(images, shape), [None] * 4)
     if rank not in (2, 3, 4):
         raise ValueError(f"images must be [H, W], [H, W, C] or [N, H, W, C], got shape {images.shape}.")
-    return images if rank == 4 else images[tf.newaxis] if rank == 3 else images[tf.newaxis, ..., tf.newaxis]
+    return (
+        images
+        if rank == 4
+        else tf.expand_dims(images, 0)
+        if rank == 3
+        else tf.expand_dims(tf.expand_dims(images, 0), -1)
+    )
 
 
 def _from_batch(batch: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
@@ -175,6 +181,8 @@ def compose_transforms(transforms: Sequence[TensorLike], name: str | None = None
     for i in range(1, len(transforms)):
         # Not tf.matmul, which rounds float32 to 10 bits on a GPU.
         product = tf.reduce_sum(
-            product[..., tf.newaxis] * cast(flat_transforms_to_matrices(transforms[i]), product.dtype)[:, tf.newaxis], 2
+            tf.expand_dims(product, -1)
+            * tf.expand_dims(cast(flat_transforms_to_matrices(transforms[i]), product.dtype), 1),
+            2,
         )
     return matrices_to_flat_transforms(product)
