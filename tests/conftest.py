@@ -59,3 +59,10 @@ def deterministic():
     tf.config.experimental.enable_op_determinism()
     yield
     disable_op_determinism()
+
+
+@pytest.fixture
+def mixed_float16():
+    tf.keras.mixed_precision.set_global_policy("mixed_float16")
+    yield
+    tf.keras.mixed_precision.set_global_policy("float32")

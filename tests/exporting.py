@@ -39,16 +39,15 @@ class Traced:
 
         return run
 
-    def onnx(self, optimize=False):
-        """The same on ONNX Runtime. tf2onnx's optimisers would double the time."""
+    def onnx(self):
+        """The same on ONNX Runtime. tf2onnx's optimisers would double the time, and are skipped."""
         import onnxruntime
         import tf2onnx.convert
         import tf2onnx.optimizer
 
         logging.getLogger("tf2onnx").setLevel(logging.WARNING)
         inputs, outputs = ([f"{name}:0" for name in end] for end in (self.inputs, self.outputs))
-        optimizer = tf2onnx.optimizer.optimize_graph if optimize else lambda graph, *_, **__: graph
-        with mock.patch("tf2onnx.optimizer.optimize_graph", optimizer):
+        with mock.patch("tf2onnx.optimizer.optimize_graph", lambda graph, *_, **__: graph):
             model, _ = tf2onnx.convert.from_graph_def(self.graph_def, input_names=inputs, output_names=outputs)
         session = onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
         used = {x.name for x in session.get_inputs()}

@@ -47,7 +47,7 @@ class Call:
     variants: Sequence[dict] = ()
     # Whether the call runs one of our raw ops, rather than stock ones alone.
     native: bool = True
-    # Whether the result holds floats, with a gradient for each input.
+    # Whether the costly contracts on gradients apply: not if the result has none, or for a thin wrapper of another row.
     differentiable: bool = True
     # Whether TFLite and ONNX can express it. If not, converting must fail, and docs/api.md must say so.
     exportable: bool = True

@@ -1,4 +1,4 @@
-"""A model with every layer, and a module with every op: `python -m tests.stored_models DIR` stores both."""
+"""Models of layers, of functions and of raw ops: `python -m tests.stored_models DIR` stores them."""
 
 import sys
 from pathlib import Path
@@ -10,6 +10,7 @@ from tensorflow.core.framework import op_def_pb2
 import tf_warp_ops
 from tests.calls import make_call
 from tests.support import op_definitions, value_and_gradients
+from tf_warp_ops import addons as tfa
 
 
 def every_layer(size=(None, None)):
@@ -32,6 +33,22 @@ def every_layer(size=(None, None)):
     return tf.keras.Model(image, stock.Concatenate()(outputs))
 
 
+def some_functions(size=(None, None)):
+    """Functions on symbolic tensors, with each kind of argument that a config stores."""
+    ops, stock = tf_warp_ops, tf.keras.layers
+    image = tf.keras.Input((*size, 3))
+    features = stock.Conv2D(4, 1)(ops.resize(image, (8, 10), antialias=True))
+    flow = stock.Conv2D(2, 1, dtype="float32")(features)
+    warped = tfa.image.dense_image_warp(features, flow)
+    outputs = [
+        ops.correlation_lookup(features, [warped, warped[:, ::2, ::2]], ops.flow_to_coords(flow), radius=1),
+        ops.transform(warped, np.array([[1, 0.1, 0.3], [0, 0.9, -0.2]]), boundary="wrap"),
+        ops.forward_warp(features, flow * 0.5, mode="softmax", weights=warped[..., :1]),
+        ops.warp(features, tf.fill([1, 8, 10, 2], 0.75), fill_value=0.5),
+    ]
+    return tf.keras.Model(image, stock.Concatenate()(outputs))
+
+
 def _with_gradients(function):
     return tf.function(lambda *xs: value_and_gradients(function, xs), autograph=False)
 
@@ -44,6 +61,9 @@ def write(folder):
     numbers = {"image": np.random.default_rng(0).random((2, 9, 11, 3), np.float32)}
     numbers["layers"] = model(numbers["image"]).numpy()
     model.save(folder / "layers.keras")
+    model = some_functions()
+    model.save(folder / "functions.keras")
+    np.save(folder / "functions.npy", model(numbers["image"]))
     for name in (
         "warp",
         "sample_fill",

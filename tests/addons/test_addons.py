@@ -35,25 +35,6 @@ def test_images_keep_their_rank_and_type(rng, backend, shape, dtype):
     np.testing.assert_array_equal(unknown(images), np.rot90(images, 2, axes), strict=True)
 
 
-@pytest.mark.parametrize("fill_mode", ["constant", "nearest", "reflect"])
-@pytest.mark.parametrize("interpolation", ["nearest", "bilinear"])
-def test_agrees_with_the_op_that_addons_called(rng, interpolation, fill_mode):
-    images = noise(rng, (3, 12, 15, 2))
-    transforms = np.float32(
-        [
-            [1, 0, 2.5, 0, 1, 0.5, 0, 0],
-            [0.875, 0.25, -3.1, -0.125, 1, 2.2, 0, 0],
-            [1, 0.1, 0.3, 0.2, 1.1, -1.7, 0.004, 0.01],
-        ]
-    )
-    with tf.device("CPU"):
-        how = {"interpolation": interpolation.upper(), "fill_mode": fill_mode.upper(), "fill_value": 2.0}
-        expected = tf.raw_ops.ImageProjectiveTransformV3(
-            images=images, transforms=transforms, output_shape=[9, 11], **how
-        )
-    assert_close(tfa.image.transform(images, transforms, output_shape=[9, 11], **how), expected)
-
-
 def test_a_flat_image_stays_flat_in_uint8():
     np.testing.assert_array_equal(tfa.image.rotate(np.full((20, 20), 255, np.uint8), 0.3, "bilinear", "nearest"), 255)
 

@@ -13,7 +13,7 @@ from tf_warp_ops import addons as tfa
 
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
-    for module in (tf_warp_ops, tf_warp_ops.layers, tfa.image)
+    for module in (tf_warp_ops, tf_warp_ops.layers, tfa.image, tfa.image.utils)
     for name in module.__all__
     if callable(getattr(module, name))
 }

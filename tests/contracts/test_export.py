@@ -11,7 +11,7 @@ import tf_warp_ops as ops
 from tests.calls import CALLS, LAYERS, make_call
 from tests.exporting import Traced
 from tests.rows import BATCH
-from tests.support import assert_all_close, assert_close, run_python, value_and_gradients
+from tests.support import ROOT, assert_all_close, assert_close, noise, run_python, value_and_gradients
 
 pytestmark = pytest.mark.filterwarnings("ignore:(?s).*tf.lite.Interpreter is deprecated")
 SHAPES = ["fixed", "unknown batch", "unknown sizes"]
@@ -83,13 +83,13 @@ def test_converted_models_give_the_native_results(rng, tmp_path, shapes):
 def test_a_saved_model_runs_and_trains_without_the_package(tmp_path):
     calls = [make_call(name) for name in ("warp", "forward_warp", "correlation", "resize", "pad")]
     module = tf.Module()
+
+    def traced(function, inputs):
+        specs = [tf.TensorSpec([None, *x.shape[1:]]) for x in inputs]
+        return tf.function(lambda *xs: function(*xs), input_signature=specs, autograph=False)
+
     with ops.portable():
-        module.runs = [
-            tf.function(
-                lambda *xs, f=function: f(*xs), input_signature=[tf.TensorSpec([None, *x.shape[1:]]) for x in inputs]
-            )
-            for function, inputs in calls
-        ]
+        module.runs = [traced(*call) for call in calls]
         tf.saved_model.save(module, str(tmp_path / "model"))
     (tmp_path / "inputs").write_bytes(pickle.dumps([[x.numpy() for x in inputs] for _, inputs in calls]))
     code = """
@@ -107,3 +107,37 @@ def test_a_saved_model_runs_and_trains_without_the_package(tmp_path):
     run_python(code, cwd=tmp_path)
     for (function, inputs), actual in zip(calls, pickle.loads((tmp_path / "results").read_bytes()), strict=True):
         assert_all_close(actual, value_and_gradients(function, inputs, function(*inputs)))
+
+
+@pytest.mark.parametrize("name", [name for name, call in CALLS.items() if not call.exportable])
+def test_what_cannot_be_exported_fails_loudly_and_is_documented(tmp_path, name):
+    function, inputs = make_call(name)
+    with ops.portable():
+        traced = Traced(
+            lambda *xs: [function(*xs)], [tf.TensorSpec(x.shape, name=f"x{i}") for i, x in enumerate(inputs)]
+        )
+    with pytest.raises(RuntimeError, match="neither a custom op nor a flex op"):
+        traced.tflite(tmp_path)
+    with pytest.raises(Exception, match="No Op registered for"):
+        traced.onnx()
+    assert name.removeprefix("tfa_") in (ROOT / "docs/api.md").read_text().partition("## Export")[2]
+
+
+def test_a_keras_model_by_the_converters_usual_ways(rng, tmp_path):
+    import onnxruntime
+    import tf2onnx
+
+    symbols = [tf.keras.Input((6, 8, 3), name="images"), tf.keras.Input((6, 8, 2), name="flow")]
+    model = tf.keras.Model(symbols, ops.resize(ops.layers.Warp()(symbols), (4, 9)))
+    inputs = {x.name: noise(rng, (3, *x.shape[1:])).numpy() for x in symbols}
+    specs = [tf.TensorSpec(x.shape, name=x.name) for x in symbols]
+    with ops.portable():
+        model.export(tmp_path / "saved", verbose=False)
+        converted, _ = tf2onnx.convert.from_function(tf.function(lambda *xs: model(list(xs))), specs)
+    content = tf.lite.TFLiteConverter.from_saved_model(str(tmp_path / "saved"), ["serving_default"]).convert()
+    session = onnxruntime.InferenceSession(converted.SerializeToString(), providers=["CPUExecutionProvider"])
+    results = [
+        *tf.lite.Interpreter(model_content=content).get_signature_runner()(**inputs).values(),
+        *session.run(None, inputs),
+    ]
+    assert_all_close(results, [model(list(inputs.values()))] * 2)

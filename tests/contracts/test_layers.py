@@ -1,8 +1,10 @@
 """The Keras layers. The last test runs the others again under `tf_keras`."""
 
+import importlib
 import json
 import os
 import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -89,9 +91,52 @@ def test_integer_images_keep_their_type():
     )
 
 
-def test_a_symbolic_tensor_is_pointed_to_the_layers():
-    with pytest.raises(TypeError, match=r"tf_warp_ops\.layers"):
-        ops.warp(tf.keras.Input((4, 4, 1)), tf.keras.Input((4, 4, 2)))
+def test_a_function_takes_symbolic_tensors(rng):
+    symbols, tensors = [tf.keras.Input((4, 4, 2)) for _ in range(2)], [noise(rng, (1, 4, 4, 2)) for _ in range(2)]
+    model = tf.keras.Model(symbols, ops.warp(layers.Warp()(symbols), symbols[1], boundary="edge"))
+    assert_close(
+        tf.keras.models.model_from_json(model.to_json())(tensors),
+        ops.warp(ops.warp(*tensors), tensors[1], boundary="edge"),
+    )
+
+
+def test_a_symbolic_tensor_of_the_other_keras_names_the_variable():
+    other = importlib.import_module("keras" if LEGACY else "tf_keras")
+    symbols = [other.Input((4, 4, 2)) for _ in range(2)]
+    for call in (lambda: ops.warp(*symbols), lambda: layers.Warp()(symbols)):
+        with pytest.raises(TypeError, match=f"{'Unset' if LEGACY else 'Set'} TF_USE_LEGACY_KERAS=1"):
+            call()
+
+
+def test_another_backend_is_refused_at_once(monkeypatch):
+    monkeypatch.setattr(tf.keras.backend, "backend", lambda: "jax")
+    with pytest.raises(RuntimeError, match=r"backend is jax.*Set KERAS_BACKEND=tensorflow"):
+        layers.Warp()
+
+
+@pytest.fixture
+def channels_first():
+    tf.keras.backend.set_image_data_format("channels_first")
+    yield
+    tf.keras.backend.set_image_data_format("channels_last")
+
+
+def test_data_format_follows_keras_only_on_request(channels_first):
+    def formats(**given):
+        made = [
+            getattr(layers, name)(**{k: v for k, v in case.options.items() if k != "data_format"}, **given)
+            for name, case in LAYERS.items()
+        ]
+        return {layer.get_config()["data_format"] for layer in made}
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        assert formats(data_format=None) == {"channels_first"}
+        assert formats(data_format="channels_last") == {"channels_last"}
+        assert not [warning for warning in caught if "data_format" in str(warning.message)]
+        assert formats() == {"channels_last"}
+    assert len([warning for warning in caught if "data_format=None" in str(warning.message)]) == 1
+    assert layers.Resize((2, 3), data_format=None)(tf.ones([1, 4, 5, 6])).shape == (1, 4, 2, 3)
 
 
 def test_the_wrong_number_of_tensors():

@@ -44,3 +44,8 @@ def test_keras_file():
     model = tf.keras.models.load_model(STORED / "layers.keras")
     assert sum(type(layer).__name__ in tf_warp_ops.layers.__all__ for layer in model.layers) == 11
     assert_close(model(NUMBERS["image"]), NUMBERS["layers"], 1e-4)
+
+
+def test_keras_file_of_functions():
+    model = tf.keras.models.load_model(STORED / "functions.keras")
+    assert_close(model(NUMBERS["image"]), np.load(STORED / "functions.npy"), 1e-4)

@@ -69,3 +69,19 @@ def test_lookup_in_a_loop_with_unknown_sizes(rng):
         lambda a, b: refine(a, b, tf.while_loop), input_signature=[tf.TensorSpec([None, None, None, 4])] * 2
     )
     assert_all_close(value_and_gradients(traced, inputs), value_and_gradients(unrolled, inputs))
+
+
+def test_a_pooled_levels_gradient_does_not_overflow_float16(backend):
+    """Every pixel looks at the same place, where the last level's gradient is 16 times that of the pixels under it."""
+    features, coords = tf.ones([1, 4, 4, 1], tf.float16), tf.zeros([1, 4, 4, 2])
+    upstream = np.tile(np.float16([0, 0, 2**14]), (1, 4, 4, 1))
+    gradient = value_and_gradients(lambda b: ops.correlation_lookup(features, b, coords, 0, 3), [features], upstream)[1]
+    np.testing.assert_array_equal(gradient, np.full((1, 4, 4, 1), 2**14))
+
+
+def test_forward_mode_when_the_portable_path_takes_pieces(rng):
+    a, b, tangent = (noise(rng, (1, 32, 32, 2048)) for _ in range(3))
+    function = lambda b: ops.correlation_lookup(a, b, tf.fill([1, 32, 32, 2], 3.5), 0, 1)  # noqa: E731
+    with ops.portable(), tf.autodiff.ForwardAccumulator(b, tangent) as accumulator:
+        output = function(b)
+    assert_close(accumulator.jvp(output), function(tangent))

@@ -29,3 +29,8 @@ def _pad(a):
 
 
 FUZZED = {"pad": _pad}
+
+LARGE = {
+    "pad_and_crop": Call(partial(ops.pad, paddings=[[0, 19996], [0, -19996]], mode="wrap"), [(4, 20000)]),
+    "pad_to_nothing": Call(partial(ops.pad, paddings=[[0, 10**9], [0, -3]], mode="edge"), [(2, 3)]),
+}

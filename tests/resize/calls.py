@@ -32,3 +32,9 @@ def _resize_flow(a):
 
 
 FUZZED = {"resize": _resize, "resize_flow": _resize_flow}
+
+LARGE = {
+    "resize_tall": Call(partial(ops.resize, size=(20000, 4)), [(1, 4, 20000, 3)]),
+    "resize_wide": Call(partial(ops.resize, size=(4, 20000), antialias=True), [(1, 20000, 4, 3)]),
+    "resize_nearest": Call(partial(ops.resize, size=(20000, 4), interpolation="nearest"), [(1, 4, 20000, 3)]),
+}

@@ -100,3 +100,10 @@ FUZZED = {
         {"padding_mode": a.word("zeros", "border"), "align_corners": a.integer(0, 1)},
     ),
 }
+
+# Ten times the pixels of a 256 x 256 crop.
+_FRAME, _FLOW = (1, 810, 810, 3), (1, 810, 810, 2)
+LARGE = {
+    "warp": Call(partial(ops.warp, boundary="reflect"), [_FRAME, _FLOW]),
+    "softmax_warp": Call(lambda x, f: ops.forward_warp(x, f, mode="softmax", weights=x[..., :1]), [_FRAME, _FLOW]),
+}

@@ -76,3 +76,18 @@ def test_a_constant_image_costs_no_image_gradient(monkeypatch):
 def test_65536_small_images(rng):
     images, coords = noise(rng, (65536, 16, 16, 1)), 8 + 4 * noise(rng, (65536, 3, 2))
     assert_close(ops.sample(images, coords), reference.sample(images, coords))
+
+
+def test_pytorchs_default_for_align_corners(rng):
+    images, theta = noise(rng, (1, 3, 4, 1)), noise(rng, (1, 2, 3))
+    expected = ops.grid_sample(images, ops.affine_grid(theta, (2, 3), False), align_corners=False)
+    assert_close(ops.grid_sample(images, ops.affine_grid(theta, (2, 3), None), align_corners=None), expected)
+    assert_close(ops.layers.SpatialTransformer((2, 3), align_corners=None)([images, theta]), expected)
+
+
+def test_a_long_sum_on_the_portable_path():
+    values, coords = tf.fill([1, 10**6, 1], 0.1), tf.fill([1, 10**6, 1], 0.25)
+    with ops.portable():
+        assert_close(ops.splat(values, coords, [2]), [[[75000], [25000]]], 2e-5)
+        gradient = value_and_gradients(lambda x: ops.sample(x, coords), [tf.ones([1, 2, 1])], values)[1]
+    assert_close(gradient, [[[75000], [25000]]], 2e-5)

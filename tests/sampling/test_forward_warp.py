@@ -57,3 +57,34 @@ def test_default_weights_and_half_images(rng):
         assert_close(
             output, reference.forward_warp(wide(images), np.tile(flow, (2, 1, 1, 1)), mode, np.ones((2, 5, 6, 1)))
         )
+
+
+@pytest.mark.parametrize("mode", ["average", "softmax"])
+@pytest.mark.parametrize("tiny", [1e-6, 1e-9, 1e-20, 1e-37])
+@pytest.mark.parametrize("rank", [1, 2])
+def test_rounding_is_not_divided_by_a_vanishing_weight(rng, backend, rank, tiny, mode):
+    """The first pixel alone lands, and a sliver of it is all that the second gets, so nothing depends on how much."""
+    size = (1, 2)[-rank:]
+    images, flow = np.float32(rng.uniform(0.1, 3, (9, *size, 2))), np.zeros((9, *size, rank), np.float32)
+    flow[..., 0] = tiny, 5
+    function = lambda x, f, w: ops.forward_warp(x, f, mode=mode, weights=w)  # noqa: E731
+    for weights in (rng.uniform(1, 2, (9, *size, 1)), np.full((9, *size, 1), max(tiny, 1e-15))):
+        *_, to_flow, to_weights = value_and_gradients(
+            function, [images, flow, np.float32(weights)], 1e4 * np.ones_like(images)
+        )
+        np.testing.assert_array_equal(np.concatenate([to_flow, to_weights], -1), 0)
+
+
+def test_two_slivers_keep_their_true_gradient(backend):
+    inputs = [np.float32([[[1], [5], [3]]]), np.float32([[[1e-9], [9], [-(2.0**-23)]]])]
+    gradient = value_and_gradients(ops.forward_warp, inputs, np.float32([[[0], [1], [0]]]))[2]
+    left, right = 1e-9, 2.0**-23
+    np.testing.assert_allclose(gradient[0, :, 0], np.array([-2 * right, 0, -2 * left]) / (left + right) ** 2, 1e-4)
+
+
+def test_a_nan_logit_stays_in_its_image(backend):
+    logits = np.zeros((2, 8, 8, 1), np.float32)
+    logits[0, 0, 0] = np.nan
+    function = lambda x, f, w: ops.forward_warp(x, f, mode="softmax", weights=w)  # noqa: E731
+    results = value_and_gradients(function, [tf.ones([2, 8, 8, 1]), tf.fill([2, 8, 8, 2], 0.25), logits])
+    assert all(np.isfinite(x[1]).all() for x in results)

@@ -14,7 +14,6 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.eager import context
 
-from tf_warp_ops._core.public import SymbolicTensorError
 from tf_warp_ops._core.shapes import Dim, cast, channel_axis, sum_type
 from tf_warp_ops._core.types import CHANNELS_FIRST, Boundary, DataFormat, Indexing, SizeLike, TensorLike
 
@@ -60,11 +59,16 @@ def flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
+def is_symbolic(value: Any) -> bool:
+    """Whether `value` is a symbolic tensor of Keras 3 or of `tf_keras`."""
+    return type(value).__name__ == "KerasTensor"
+
+
 def tensor(name: str, value: Any, hint: tf.DType | None = None) -> tf.Tensor:
     if isinstance(value, tf.Tensor):
         return value
-    if type(value).__name__ == "KerasTensor":
-        raise SymbolicTensorError(name)
+    if is_symbolic(value):  # `public` takes it from here.
+        raise TypeError(f"{name} is a symbolic Keras tensor.")
     try:
         return tf.convert_to_tensor(value, dtype_hint=hint)
     except (TypeError, ValueError) as error:
@@ -133,7 +137,8 @@ def image(
         rank = x.shape.rank
     if not (rank == only + 2 if only else 3 <= rank <= 5):
         layout = "[N, C, *spatial]" if data_format == CHANNELS_FIRST else "[N, *spatial, C]"
-        raise ValueError(f"{name} must be {layout} with {only or '1 to 3'} spatial axes, got shape {x.shape}.")
+        hint = f" One image needs a batch axis, as in {name}[None]." if rank < (only or 1) + 2 else ""
+        raise ValueError(f"{name} must be {layout} with {only or '1 to 3'} spatial axes, got shape {x.shape}.{hint}")
     return x
 
 
@@ -168,19 +173,19 @@ def _unstack(name: str, x: tf.Tensor) -> Any:
     )
 
 
-def size_list(value: SizeLike, axes: int | None = None, least: int = 0) -> list[Dim]:
+def size_list(value: SizeLike, axes: int | None = None, least: int = 0, name: str = "size") -> list[Dim]:
     """A spatial `size`, of `axes` entries or else 1 to 3."""
     if isinstance(value, tf.Tensor) and axes and not value.shape.is_fully_defined():
         value = tf.ensure_shape(value, [axes])
-    size = whole_numbers("size", value)
+    size = whole_numbers(name, value)
     if (
         not isinstance(size, list)
         or not (len(size) == axes if axes else 1 <= len(size) <= 3)
         or any(isinstance(n, list) for n in size)
     ):
-        raise ValueError(f"size must list the {axes or '1 to 3'} spatial sizes, got {value!r}.")
+        raise ValueError(f"{name} must list the {axes or '1 to 3'} spatial sizes, got {value!r}.")
     if any(isinstance(n, int) and not least <= n <= MAX_AXIS for n in size):
-        raise ValueError(f"Each entry of size must be in [{least}, {MAX_AXIS}], got {size}.")
+        raise ValueError(f"Each entry of {name} must be in [{least}, {MAX_AXIS}], got {size}.")
     check_elements(size)
     return size
 

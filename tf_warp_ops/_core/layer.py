@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeVar
+import functools
+import warnings
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import tensorflow as tf
 
+from tf_warp_ops._core.arguments import DATA_FORMATS, choice, is_symbolic
 from tf_warp_ops._core.library import build_info
+from tf_warp_ops._core.types import CHANNELS_LAST, DataFormat
 
 L = TypeVar("L", bound=type)
 
@@ -17,6 +21,51 @@ def register(layer: L) -> L:
     layer.__module__ = "tf_warp_ops.layers"
     tf.keras.utils.register_keras_serializable("tf_warp_ops")(layer)
     return layer
+
+
+class _NotGiven(str):
+    pass
+
+
+DEFAULT_FORMAT = cast(DataFormat, _NotGiven(CHANNELS_LAST))
+"""The default of a layer's `data_format`: "channels_last", in a form that tells it from one that was given."""
+
+
+def layer_format(data_format: DataFormat | None) -> DataFormat:
+    """A layer's `data_format`, where None stands for Keras's setting."""
+    setting = tf.keras.backend.image_data_format()
+    if data_format is DEFAULT_FORMAT and setting != CHANNELS_LAST:
+        _warn_of_default_format()
+    return choice("data_format", setting if data_format is None else data_format, DATA_FORMATS)
+
+
+@functools.cache
+def _warn_of_default_format() -> None:
+    warnings.warn(
+        'Keras is set to "channels_first", but the layers of tf_warp_ops default to "channels_last". '
+        "Give them data_format=None to follow Keras, or name the format.",
+        stacklevel=4,
+    )
+
+
+def check_keras_backend() -> None:
+    if (name := tf.keras.backend.backend()) != "tensorflow":
+        raise RuntimeError(
+            f"tf_warp_ops runs TensorFlow ops, but Keras's backend is {name}. "
+            "Set KERAS_BACKEND=tensorflow before Keras is imported."
+        )
+
+
+def check_same_keras(x: Any) -> None:
+    """Refuses a symbolic tensor of `tf_keras` when `tf.keras` is Keras 3, and the other way round."""
+    if not is_symbolic(x):
+        return
+    theirs, ours = (cls.__module__.partition(".")[0] for cls in (type(x), tf.keras.layers.Layer))
+    if theirs != ours:
+        raise TypeError(
+            f"This symbolic tensor is from {theirs}, but tf_warp_ops follows tf.keras, which is {ours} here. "
+            f"{'Set' if theirs == 'tf_keras' else 'Unset'} TF_USE_LEGACY_KERAS=1 before TensorFlow is imported."
+        )
 
 
 def _plain(value: Any) -> Any:
@@ -47,6 +96,7 @@ class OpLayer(tf.keras.layers.Layer):
     IMAGE_INPUTS = 1
 
     def __init__(self, options: dict[str, Any], **kwargs: Any) -> None:
+        check_keras_backend()
         kwargs["autocast"] = False
         super().__init__(**kwargs)
         self._options = _Options(options)
@@ -67,6 +117,11 @@ class OpLayer(tf.keras.layers.Layer):
         x = tf.convert_to_tensor(x)
         return tf.cast(x, self.compute_dtype) if x.dtype.is_floating else x
 
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        for x in tf.nest.flatten(args):
+            check_same_keras(x)
+        return super().__call__(*args, **kwargs)
+
     def call(self, inputs: Any) -> tf.Tensor:
         tensors = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
         if not len(self.INPUTS) - self.OPTIONAL_INPUTS <= len(tensors) <= len(self.INPUTS):
@@ -74,7 +129,7 @@ class OpLayer(tf.keras.layers.Layer):
         images = tf.nest.map_structure(self._to_compute_type, tensors[: self.IMAGE_INPUTS])
         return self.apply(*images, *tensors[self.IMAGE_INPUTS :])
 
-    def _trace(self, specs: Any) -> tf.Tensor:
+    def _trace(self, specs: Any) -> Any:
         return (
             tf.function(lambda inputs: self.call(inputs), autograph=False)
             .get_concrete_function(specs)
@@ -82,12 +137,12 @@ class OpLayer(tf.keras.layers.Layer):
         )
 
     def compute_output_shape(self, input_shape: Any) -> Any:
-        return tuple(self._trace(_map_shapes(tf.TensorSpec, input_shape)).shape)
+        return tf.nest.map_structure(lambda x: tuple(x.shape), self._trace(_map_shapes(tf.TensorSpec, input_shape)))
 
     def compute_output_spec(self, inputs: Any) -> Any:
         """For Keras 3, which would otherwise assume the compute type for integer images too."""
         output = self._trace(tf.nest.map_structure(lambda x: tf.TensorSpec(x.shape, x.dtype), inputs))
-        return tf.keras.KerasTensor(tuple(output.shape), output.dtype.name)
+        return tf.nest.map_structure(lambda x: tf.keras.KerasTensor(tuple(x.shape), x.dtype.name), output)
 
     def get_config(self) -> dict[str, Any]:
         return dict(super().get_config()) | self.options

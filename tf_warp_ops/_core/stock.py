@@ -16,6 +16,7 @@ import math
 from collections.abc import Callable, Sequence
 
 import tensorflow as tf
+from tensorflow.python.eager.forwardprop_util import pack_tangents
 
 from tf_warp_ops._core.shapes import Dim, cast, dims, known, product, reshape, sum_type
 from tf_warp_ops._core.types import Boundary
@@ -126,13 +127,18 @@ def scatter_add(values: tf.Tensor, index: tf.Tensor, inside: tf.Tensor, rows: Di
     return reshape(tf.slice(sums, [0, 0], [rows, channels]), [rows, channels])
 
 
+def has_tangents(*tensors: tf.Tensor) -> bool:
+    """Whether forward mode watches any of `tensors`. A custom gradient cannot then open a tape of its own."""
+    return bool(pack_tangents(list(tensors))[1])
+
+
 def in_turn(pieces: Sequence[Callable[..., tf.Tensor]], *tensors: tf.Tensor) -> list[tf.Tensor]:
     """`[piece(*tensors) for piece in pieces]`, holding the intermediate tensors of one piece at a time.
 
     For the gradient each piece runs again. `tensors` are all that the pieces are differentiated in.
     """
-    if len(pieces) == 1:
-        return [pieces[0](*tensors)]
+    if len(pieces) == 1 or has_tangents(*tensors):
+        return [piece(*tensors) for piece in pieces]
 
     @tf.custom_gradient
     def run(*inputs: tf.Tensor) -> tuple[list[tf.Tensor], Callable[..., list[tf.Tensor]]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +10,7 @@ import tensorflow as tf
 from tensorflow.python.framework.op_def_registry import get as op_definition
 
 from tf_warp_ops._core import library
-from tf_warp_ops._core.gradients import Gradients, attributes, register_gradient
+from tf_warp_ops._core.gradients import Gradients, attributes, has_gradient, register_gradient
 from tf_warp_ops._core.shapes import cast, from_channels_last, sum_type
 from tf_warp_ops._core.types import CHANNELS_FIRST, CHANNELS_LAST
 from tf_warp_ops._core.vectorize import register_batched
@@ -17,6 +18,7 @@ from tf_warp_ops._ops.correlation.native import window_dot
 from tf_warp_ops._ops.correlation.options import cost_options
 from tf_warp_ops._ops.sampling.functions import read
 from tf_warp_ops._ops.sampling.options import Sampling
+from tf_warp_ops.addons._imports import has_real_addons
 
 _COST = ("kernel_size", "max_displacement", "stride_1", "stride_2", "pad")
 Forward = Callable[[Any, tf.Tensor, tf.Tensor], tf.Tensor]
@@ -57,12 +59,18 @@ def _register(name: str, forward: Forward, backward: Any, names: tuple[str, ...]
 
 
 ops: Any = None
-"""The wrappers of the four ops; None without the native library, or if Addons itself has defined them."""
-if (
-    library.ops is not None
-    and op_definition("Addons>Resampler") is None
-    and op_definition("Addons>CorrelationCost") is None
-):
-    ops = library.load_addons_ops()
-    _register("Addons>Resampler", _resample, ops.addons_resampler_grad, ())
-    _register("Addons>CorrelationCost", _correlate, ops.addons_correlation_cost_grad, (*_COST, "data_format"))
+"""The wrappers of the four ops; None without the native library, or if something else has defined them."""
+_NAMES = ("Addons>Resampler", "Addons>CorrelationCost")
+if library.ops is not None and not any(map(op_definition, _NAMES)):
+    # The real Addons registers its gradients on import, and its ops on first use.
+    if has_real_addons() or any(map(has_gradient, _NAMES)):
+        warnings.warn(
+            "The real tensorflow_addons was imported first, so the Addons> ops are left to it. "
+            "To load SavedModels that hold them with tf_warp_ops.addons, do not import it.",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+    else:
+        ops = library.load_addons_ops()
+        _register("Addons>Resampler", _resample, ops.addons_resampler_grad, ())
+        _register("Addons>CorrelationCost", _correlate, ops.addons_correlation_cost_grad, (*_COST, "data_format"))

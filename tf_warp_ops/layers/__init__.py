@@ -2,6 +2,7 @@
 
 import sys
 
+from tf_warp_ops._core.symbolic import FunctionCall  # noqa: F401 (stored models name it)
 from tf_warp_ops._ops.correlation.layers import Correlation, CorrelationCost
 from tf_warp_ops._ops.lookup.layers import CorrelationLookup
 from tf_warp_ops._ops.pad.layers import Pad

@@ -6,8 +6,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_warp_ops._core.layer import OpLayer, register
-from tf_warp_ops._core.types import CHANNELS_LAST, DataFormat
+from tf_warp_ops._core.layer import DEFAULT_FORMAT, OpLayer, layer_format, register
+from tf_warp_ops._core.types import DataFormat
 from tf_warp_ops._ops.correlation import functions
 from tf_warp_ops._ops.correlation.options import Displacement, Normalization, cost_options, window_options
 
@@ -30,9 +30,10 @@ class Correlation(OpLayer):
         dilation: int = 1,
         groups: int = 1,
         normalize: Normalization = "mean",
-        data_format: DataFormat = CHANNELS_LAST,
+        data_format: DataFormat | None = DEFAULT_FORMAT,
         **kwargs: Any,
     ) -> None:
+        data_format = layer_format(data_format)
         window_options(displacement, dilation, groups, normalize, data_format)
         super().__init__(
             {
@@ -68,9 +69,10 @@ class CorrelationCost(OpLayer):
         stride_1: int,
         stride_2: int,
         pad: int,
-        data_format: DataFormat = CHANNELS_LAST,
+        data_format: DataFormat | None = DEFAULT_FORMAT,
         **kwargs: Any,
     ) -> None:
+        data_format = layer_format(data_format)
         options: dict[str, Any] = {
             "kernel_size": kernel_size,
             "max_displacement": max_displacement,

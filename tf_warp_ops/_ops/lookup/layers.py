@@ -6,8 +6,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_warp_ops._core.layer import OpLayer, register
-from tf_warp_ops._core.types import CHANNELS_LAST, DataFormat
+from tf_warp_ops._core.layer import DEFAULT_FORMAT, OpLayer, layer_format, register
+from tf_warp_ops._core.types import DataFormat
 from tf_warp_ops._ops.lookup import functions
 from tf_warp_ops._ops.lookup.options import WindowOrder
 
@@ -29,9 +29,10 @@ class CorrelationLookup(OpLayer):
         radius: int = 4,
         levels: int = 4,
         window_order: WindowOrder = "xy",
-        data_format: DataFormat = CHANNELS_LAST,
+        data_format: DataFormat | None = DEFAULT_FORMAT,
         **kwargs: Any,
     ) -> None:
+        data_format = layer_format(data_format)
         super().__init__(
             {"radius": radius, "levels": levels, "window_order": window_order, "data_format": data_format}, **kwargs
         )

@@ -8,9 +8,9 @@ from typing import Any
 import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
-from tf_warp_ops._core.layer import OpLayer, register
+from tf_warp_ops._core.layer import DEFAULT_FORMAT, OpLayer, layer_format, register
 from tf_warp_ops._core.shapes import image_shape
-from tf_warp_ops._core.types import CHANNELS_LAST, Boundary, DataFormat
+from tf_warp_ops._core.types import Boundary, DataFormat
 from tf_warp_ops._ops.pad import functions
 
 
@@ -32,11 +32,11 @@ class Pad(OpLayer):
         paddings: int | Sequence[int | Sequence[int]] = 1,
         mode: Boundary = "constant",
         constant_value: float = 0,
-        data_format: DataFormat = CHANNELS_LAST,
+        data_format: DataFormat | None = DEFAULT_FORMAT,
         **kwargs: Any,
     ) -> None:
+        data_format = layer_format(data_format)
         args.choice("mode", mode, args.BOUNDARIES)
-        data_format = args.choice("data_format", data_format, args.DATA_FORMATS)
         super().__init__(
             {
                 "paddings": args.whole_numbers("paddings", paddings),

@@ -8,8 +8,8 @@ from typing import Any
 import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
-from tf_warp_ops._core.layer import OpLayer, register
-from tf_warp_ops._core.types import CHANNELS_LAST, DataFormat
+from tf_warp_ops._core.layer import DEFAULT_FORMAT, OpLayer, layer_format, register
+from tf_warp_ops._core.types import DataFormat
 from tf_warp_ops._ops.resize import functions
 from tf_warp_ops._ops.resize.options import Alignment, Interpolation, check_options
 
@@ -30,9 +30,10 @@ class Resize(OpLayer):
         interpolation: Interpolation = "linear",
         align: Alignment = "half_pixel",
         antialias: bool = False,
-        data_format: DataFormat = CHANNELS_LAST,
+        data_format: DataFormat | None = DEFAULT_FORMAT,
         **kwargs: Any,
     ) -> None:
+        data_format = layer_format(data_format)
         options = check_options(interpolation, align, antialias, data_format)
         super().__init__({"size": args.size_list(size, least=1), **options._asdict()}, **kwargs)
 

@@ -54,7 +54,9 @@ def inside_mask(coords: TensorLike, size: SizeLike, *, indexing: Indexing = "xy"
 
 
 @public
-def affine_grid(theta: TensorLike, size: SizeLike, align_corners: bool = False, name: str | None = None) -> tf.Tensor:
+def affine_grid(
+    theta: TensorLike, size: SizeLike, align_corners: bool | None = False, name: str | None = None
+) -> tf.Tensor:
     """PyTorch's `affine_grid`: the grid `[N, *size, R]` for `grid_sample`, from `theta` `[N, R, R + 1]`.
 
     `size` is spatial: `(H, W)` or `(D, H, W)`. The result is float32 at least.
@@ -62,7 +64,7 @@ def affine_grid(theta: TensorLike, size: SizeLike, align_corners: bool = False, 
     >>> tf_warp_ops.affine_grid([[[1.0, 0, 0], [0, 1, 0]]], (1, 2)).numpy().tolist()
     [[[[-0.5, 0.0], [0.5, 0.0]]]]
     """
-    corners = args.flag("align_corners", align_corners)
+    corners = align_corners is not None and args.flag("align_corners", align_corners)
     matrix = _widened("theta", theta)
     size = args.size_list(size, matrix.shape[1] if matrix.shape.rank == 3 else None)
     shape = [None, len(size), len(size) + 1]

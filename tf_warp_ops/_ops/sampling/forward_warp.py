@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import tensorflow as tf
@@ -21,7 +21,7 @@ from tf_warp_ops._core.shapes import (
     spatial,
     to_channels_last,
 )
-from tf_warp_ops._core.stock import scatter_add, select, spread_outside
+from tf_warp_ops._core.stock import has_tangents, scatter_add, select, spread_outside
 from tf_warp_ops._core.types import CHANNELS_FIRST, CHANNELS_LAST, DataFormat, Indexing, TensorLike
 from tf_warp_ops._ops.sampling.backend import backend
 from tf_warp_ops._ops.sampling.functions import check_flow
@@ -40,7 +40,7 @@ _MAX_EXPONENT = 40.0
 def _taps(flow: tf.Tensor, weights: tf.Tensor, options: Sampling, softmax: bool) -> Taps:
     """Where each pixel lands, and how much it counts there, as `[2^R, N, pixels]`. Channels are last."""
     batch, *size, _ = dims(weights)
-    pixel, inside, share = Footprints(flow, batch, size, (), options._replace(data_format=CHANNELS_LAST)).corners()
+    pixel, inside, share = Footprints(flow, batch, size, (), options).corners()
     zero = tf.zeros((), flow.dtype)
     weights = select(inside, reshape(weights, [batch, product(size)]), zero)
     if softmax:  # Each target pixel's logits are shifted by their own maximum.
@@ -52,18 +52,13 @@ def _taps(flow: tf.Tensor, weights: tf.Tensor, options: Sampling, softmax: bool)
     return Taps(pixel, inside, share * weights)
 
 
-def _weighted_sums(
-    images: tf.Tensor, flow: tf.Tensor, weights: tf.Tensor, options: Sampling, softmax: bool
-) -> tf.Tensor:
-    """What lands on each pixel: the weighted sum of each channel, and then that of the weights. Channels are last."""
-    batch, *size, channels = dims(images)
-    if not softmax:
-        values = tf.concat([images * weights, weights], -1)
-        return backend().splat(values, flow, size, options._replace(data_format=CHANNELS_LAST))
-    pixel, inside, weight = _taps(flow, weights, options, softmax)
-    values = reshape(tf.concat([images, tf.ones_like(weights)], -1), [batch, product(size), channels + 1])
-    sums = scatter_add(tf.expand_dims(weight, -1) * values, pixel, inside, product([batch, *size]))
-    return reshape(sums, [batch, *size, channels + 1])
+def _divide(sums: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """All channels but the last, divided by the last; and the last. Holes are 0."""
+    total = sums[..., -1:]
+    hole = tf.equal(total, 0)
+    return select(
+        hole, tf.zeros((), sums.dtype), sums[..., :-1] / tf.where(hole, tf.ones((), sums.dtype), total)
+    ), total
 
 
 def _average_gradients(
@@ -77,6 +72,7 @@ def _average_gradients(
     batch, *size, channels = dims(images)
     limits, zero = np.finfo(images.dtype.name), tf.zeros((), images.dtype)
     values = reshape(images, [batch, product(size), channels])
+    upstream = tf.convert_to_tensor(upstream)
     # These reshapes also make the gathers' gradients dense.
     upstream, mean, total = (reshape(x, [product([batch, *size]), dims(x)[-1]]) for x in (upstream, mean, total))
     to_values, to_weights = [], []
@@ -92,27 +88,40 @@ def _average_gradients(
     return reshape(tf.add_n(to_values), dims(images)), tf.stack(to_weights)[..., 0]
 
 
-def _average(images: tf.Tensor, flow: tf.Tensor, weights: tf.Tensor, options: Sampling, softmax: bool) -> tf.Tensor:
-    """The weighted mean of what lands on each pixel. Holes are 0, with zero gradients. Channels are last."""
+def _average_of_taps(images: tf.Tensor, taps: Taps) -> tf.Tensor:
+    """The weighted mean of what lands on each pixel, on stock ops."""
 
     @tf.custom_gradient
-    def average(images: tf.Tensor, *placing: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], list[tf.Tensor]]]:
-        sums = _weighted_sums(images, placing[0], placing[1], options, softmax)
-        total = sums[..., -1:]
-        hole = tf.equal(total, 0)
-        mean = select(hole, tf.zeros((), sums.dtype), sums[..., :-1] / tf.where(hole, tf.ones((), sums.dtype), total))
+    def average(images: tf.Tensor, weight: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], Sequence[tf.Tensor]]]:
+        batch, *size, channels = dims(images)
+        values = tf.pad(reshape(images, [batch, product(size), channels]), [[0, 0], [0, 0], [0, 1]], constant_values=1)
+        sums = scatter_add(tf.expand_dims(weight, -1) * values, taps.pixel, taps.inside, product([batch, *size]))
+        mean, total = _divide(reshape(sums, [batch, *size, channels + 1]))
+        return mean, lambda upstream: _average_gradients(upstream, images, mean, total, taps._replace(weight=weight))
 
-        def gradient(upstream: tf.Tensor) -> list[tf.Tensor]:
-            copies = [tf.identity(x) for x in placing]  # Distinct, even if one tensor was given twice.
+    return average(images, taps.weight)
+
+
+def _average_by_splatting(images: tf.Tensor, flow: tf.Tensor, weights: tf.Tensor, options: Sampling) -> tf.Tensor:
+    """The same in one splat. Only the gradient lists the taps."""
+
+    @tf.custom_gradient
+    def average(*inputs: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], Sequence[tf.Tensor]]]:
+        images, flow, weights = inputs
+        values = tf.concat([images * weights, weights], -1)
+        mean, total = _divide(backend().splat(values, flow, dims(images)[1:-1], options))
+
+        def gradient(upstream: tf.Tensor) -> Sequence[tf.Tensor]:
+            copies = [tf.identity(flow), tf.identity(weights)]  # Distinct, even if one tensor was given twice.
             with tf.GradientTape(watch_accessed_variables=False) as tape:
                 tape.watch(copies)
-                taps = _taps(copies[0], copies[1], options, softmax)
-            to_images, to_taps = _average_gradients(tf.convert_to_tensor(upstream), images, mean, total, taps)
+                taps = _taps(copies[0], copies[1], options, softmax=False)
+            to_images, to_taps = _average_gradients(upstream, images, mean, total, taps)
             return [to_images, *map(tf.convert_to_tensor, tape.gradient(taps.weight, copies, [to_taps]))]
 
         return mean, gradient
 
-    return reshape(average(images, flow, weights), dims(images))
+    return average(images, flow, weights)
 
 
 def _check_weights(weights: TensorLike, images: tf.Tensor, data_format: DataFormat) -> tf.Tensor:
@@ -183,5 +192,9 @@ def forward_warp(
     if mode == "sum":
         return cast(backend().splat(images * weights, flow, size, options), given.dtype)
     images, flow, weights = (to_channels_last(x, options.data_format) for x in (images, flow, weights))
-    result = _average(images, flow, weights, options, mode == "softmax")
-    return cast(from_channels_last(result, options.data_format), given.dtype)
+    last = options._replace(data_format=CHANNELS_LAST)
+    if mode == "softmax" or has_tangents(images, flow, weights):
+        result = _average_of_taps(images, _taps(flow, weights, last, mode == "softmax"))
+    else:
+        result = _average_by_splatting(images, flow, weights, last)
+    return cast(from_channels_last(reshape(result, dims(images)), options.data_format), given.dtype)

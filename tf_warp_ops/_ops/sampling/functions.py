@@ -249,7 +249,7 @@ def grid_sample(
     grid: TensorLike,
     mode: Interpolation = "bilinear",
     padding_mode: PaddingMode = "zeros",
-    align_corners: bool = False,
+    align_corners: bool | None = False,
     *,
     data_format: DataFormat = CHANNELS_LAST,
     name: str | None = None,
@@ -262,6 +262,7 @@ def grid_sample(
       mode: `"bilinear"`, `"nearest"` or `"bicubic"`.
       padding_mode: `"zeros"`, `"border"`, `"reflection"`, or a boundary of `sample`.
       align_corners: Whether -1 and 1 are the corner pixels' centres rather than their outer edges.
+        None, which is PyTorch's default, means False.
       data_format: `"channels_first"` for PyTorch's own layout.
       name: A name for the operation.
 
@@ -272,7 +273,7 @@ def grid_sample(
     >>> tf_warp_ops.grid_sample(row, [[[[0.0, 0.0]]]]).numpy().ravel().tolist()
     [3.0]
     """
-    corners = args.flag("align_corners", align_corners)
+    corners = align_corners is not None and args.flag("align_corners", align_corners)
     boundary = choice("padding_mode", padding_mode, PADDING_MODES)
     if boundary == "reflection":
         boundary = "reflect" if corners else "symmetric"

@@ -8,9 +8,9 @@ from typing import Any
 import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
-from tf_warp_ops._core.layer import OpLayer, register
+from tf_warp_ops._core.layer import DEFAULT_FORMAT, OpLayer, layer_format, register
 from tf_warp_ops._core.shapes import dims, spatial
-from tf_warp_ops._core.types import CHANNELS_LAST, Boundary, DataFormat, Indexing
+from tf_warp_ops._core.types import Boundary, DataFormat, Indexing
 from tf_warp_ops._ops.sampling import functions
 from tf_warp_ops._ops.sampling.coordinates import affine_grid
 from tf_warp_ops._ops.sampling.forward_warp import forward_warp
@@ -39,7 +39,7 @@ def _sampling_options(
 
 
 def _grid_options(
-    mode: Interpolation, padding_mode: PaddingMode, align_corners: bool, data_format: DataFormat
+    mode: Interpolation, padding_mode: PaddingMode, align_corners: bool | None, data_format: DataFormat
 ) -> dict[str, Any]:
     args.choice("mode", mode, INTERPOLATIONS)
     args.choice("padding_mode", padding_mode, PADDING_MODES)
@@ -47,7 +47,7 @@ def _grid_options(
         "mode": mode,
         "padding_mode": padding_mode,
         "align_corners": align_corners,
-        "data_format": args.choice("data_format", data_format, args.DATA_FORMATS),
+        "data_format": data_format,
     }
 
 
@@ -67,9 +67,10 @@ class Sample(OpLayer):
         boundary: Boundary = "constant",
         fill_value: float = 0.0,
         indexing: Indexing = "xy",
-        data_format: DataFormat = CHANNELS_LAST,
+        data_format: DataFormat | None = DEFAULT_FORMAT,
         **kwargs: Any,
     ) -> None:
+        data_format = layer_format(data_format)
         super().__init__(_sampling_options(interpolation, boundary, fill_value, indexing, data_format), **kwargs)
 
     def apply(self, *tensors: Any) -> tf.Tensor:
@@ -107,9 +108,10 @@ class Transform(OpLayer):
         boundary: Boundary = "constant",
         fill_value: float = 0.0,
         indexing: Indexing = "xy",
-        data_format: DataFormat = CHANNELS_LAST,
+        data_format: DataFormat | None = DEFAULT_FORMAT,
         **kwargs: Any,
     ) -> None:
+        data_format = layer_format(data_format)
         super().__init__(
             {"size": size} | _sampling_options(interpolation, boundary, fill_value, indexing, data_format), **kwargs
         )
@@ -133,9 +135,10 @@ class ForwardWarp(OpLayer):
         self,
         mode: SplatMode = "average",
         indexing: Indexing = "xy",
-        data_format: DataFormat = CHANNELS_LAST,
+        data_format: DataFormat | None = DEFAULT_FORMAT,
         **kwargs: Any,
     ) -> None:
+        data_format = layer_format(data_format)
         args.choice("mode", mode, SPLAT_MODES)
         super().__init__({"mode": mode, "indexing": indexing, "data_format": data_format}, **kwargs)
 
@@ -157,10 +160,11 @@ class GridSample(OpLayer):
         self,
         mode: Interpolation = "bilinear",
         padding_mode: PaddingMode = "zeros",
-        align_corners: bool = False,
-        data_format: DataFormat = CHANNELS_LAST,
+        align_corners: bool | None = False,
+        data_format: DataFormat | None = DEFAULT_FORMAT,
         **kwargs: Any,
     ) -> None:
+        data_format = layer_format(data_format)
         super().__init__(_grid_options(mode, padding_mode, align_corners, data_format), **kwargs)
 
     def apply(self, *tensors: Any) -> tf.Tensor:
@@ -186,10 +190,11 @@ class SpatialTransformer(OpLayer):
         size: Sequence[int] | None = None,
         mode: Interpolation = "bilinear",
         padding_mode: PaddingMode = "zeros",
-        align_corners: bool = False,
-        data_format: DataFormat = CHANNELS_LAST,
+        align_corners: bool | None = False,
+        data_format: DataFormat | None = DEFAULT_FORMAT,
         **kwargs: Any,
     ) -> None:
+        data_format = layer_format(data_format)
         super().__init__({"size": size} | _grid_options(mode, padding_mode, align_corners, data_format), **kwargs)
 
     def apply(self, *tensors: Any) -> tf.Tensor:

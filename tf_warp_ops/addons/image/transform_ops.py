@@ -9,15 +9,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
+import numpy as np
 import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.arguments import choice, choices
 from tf_warp_ops._core.public import public
-from tf_warp_ops._core.shapes import cast, dims, sum_type
+from tf_warp_ops._core.shapes import Dim, cast, dims, sum_type
+from tf_warp_ops._core.stock import select
 from tf_warp_ops._core.types import SizeLike, TensorLike
-from tf_warp_ops._ops.sampling.functions import read
 from tf_warp_ops._ops.sampling.options import Sampling
+from tf_warp_ops.addons.image._projection import project, to_matrices
+from tf_warp_ops.addons.image._values import as_image, as_pixel
+from tf_warp_ops.addons.image.utils import from_4D_image, get_ndims, to_4D_image
 
 Interpolation: TypeAlias = Literal["nearest", "bilinear", "NEAREST", "BILINEAR"]
 FillMode: TypeAlias = Literal["constant", "reflect", "wrap", "nearest", "CONSTANT", "REFLECT", "WRAP", "NEAREST"]
@@ -26,39 +30,64 @@ _INTERPOLATIONS = choices(Interpolation, nearest="nearest_away", bilinear="linea
 _FILL_MODES = choices(FillMode, reflect="symmetric", nearest="edge")
 
 
-def rows(name: str, value: TensorLike, *shape: int) -> tf.Tensor:
-    """One array of `shape`, or a batch of them, as a float batch."""
+def rows(name: str, value: TensorLike, *shape: int, exact: bool = True) -> tf.Tensor:
+    """One array of `shape`, or a batch of them, as a batch.
+
+    It is float32, as in Addons. With `exact`, a float64 tensor, which Addons refuses, keeps its type.
+    """
     x = args.real(name, value)
+    dtype = sum_type(x.dtype) if exact and tf.is_tensor(value) else tf.float32
     if x.shape.rank is None:
         x = tf.reshape(x, [-1, *shape])
     x = args.check_shape(name, tf.expand_dims(x, 0) if x.shape.rank == len(shape) else x, [None, *shape])
-    return tf.ensure_shape(cast(x, sum_type(x.dtype)), [None, *shape])
+    return tf.ensure_shape(cast(x, dtype), [None, *shape])
 
 
-def _to_batch(images: tf.Tensor) -> tf.Tensor:
-    rank = images.shape.rank
-    if rank is None:
-        rank, shape = tf.rank(images), tf.shape(images)
-        ones = tf.ones([1], tf.int32)
-        shape = tf.concat([ones[: tf.cast(rank < 4, tf.int32)], shape, ones[: tf.cast(rank < 3, tf.int32)]], 0)
-        return tf.ensure_shape(tf.reshape(images, shape), [None] * 4)
-    if rank not in (2, 3, 4):
-        raise ValueError(f"images must be [H, W], [H, W, C] or [N, H, W, C], got shape {images.shape}.")
-    return (
-        images
-        if rank == 4
-        else tf.expand_dims(images, 0)
-        if rank == 3
-        else tf.expand_dims(tf.expand_dims(images, 0), -1)
+def apply(
+    images: TensorLike,
+    flat: tf.Tensor,
+    interpolation: Interpolation,
+    fill_mode: FillMode,
+    fill_value: TensorLike,
+    output_shape: SizeLike | None = None,
+    affine: bool = True,
+) -> tf.Tensor:
+    """`transform`, for flat transforms that have been through `rows`."""
+    options = Sampling(
+        choice("interpolation", interpolation, _INTERPOLATIONS), choice("fill_mode", fill_mode, _FILL_MODES)
     )
+    given = args.real("images", images)
+    batch = to_4D_image(given)
+    flat = args.check_shape("transforms", flat, [batch.shape[0], 8], shared_batch=True)
+    size = dims(batch)[1:3] if output_shape is None else args.size_list(output_shape, 2, name="output_shape")
+    fill = args.check_shape("fill_value", as_pixel("fill_value", fill_value, given.dtype), [])
+    return from_4D_image(as_image(project(batch, flat, size, options, fill, affine), given.dtype), get_ndims(given))
 
 
-def _from_batch(batch: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
-    rank = like.shape.rank
-    if rank is None:
-        start = tf.cast(tf.rank(like) < 4, tf.int32)
-        return tf.reshape(batch, tf.shape(batch)[start : start + tf.rank(like)])
-    return batch if rank == 4 else batch[0] if rank == 3 else batch[0, ..., 0]
+def apply_and_replace(image: TensorLike, flat: tf.Tensor, replace: TensorLike) -> tf.Tensor:
+    """The nearest pixels, and `replace`, a value for all channels or for each, where there are none."""
+    given = args.real("image", image)
+    batch = to_4D_image(given)
+    colour = as_pixel("replace", replace, given.dtype)
+    channels = batch.shape[3]
+    if colour.shape.rank not in (0, 1) or (channels and colour.shape.num_elements() not in (1, channels, None)):
+        raise ValueError(
+            f"replace must be one value, or one for each of {channels} channels; got shape {colour.shape}."
+        )
+    covered = apply(tf.ones([*dims(batch)[:3], 1]), flat, "nearest", "constant", 0) > 0
+    return from_4D_image(select(covered, apply(batch, flat, "nearest", "constant", 0), colour), get_ndims(given))
+
+
+def _rotations(angles: tf.Tensor, height: Dim, width: Dim) -> tf.Tensor:
+    cos, sin, zeros = tf.cos(angles), tf.sin(angles), tf.zeros_like(angles)
+    right, bottom = tf.cast(width, angles.dtype) - 1, tf.cast(height, angles.dtype) - 1
+    x_shift, y_shift = (right - (cos * right - sin * bottom)) / 2, (bottom - (sin * right + cos * bottom)) / 2
+    return tf.stack([cos, -sin, x_shift, sin, cos, y_shift, zeros, zeros], 1)
+
+
+def _shears(level: TensorLike, entry: int) -> tf.Tensor:
+    levels = tf.expand_dims(rows("level", level), 1)
+    return tf.pad(levels, [[0, 0], [entry, 7 - entry]]) + tf.constant([1, 0, 0, 0, 1, 0, 0, 0], levels.dtype)
 
 
 @public
@@ -79,30 +108,10 @@ def transform(
     >>> tfa.image.transform([[1, 2, 4]], [1, 0, 1, 0, 1, 0, 0, 0]).numpy().tolist()
     [[2, 4, 0]]
     """
-    options = Sampling(
-        choice("interpolation", interpolation, _INTERPOLATIONS), choice("fill_mode", fill_mode, _FILL_MODES), "matrix"
-    )
-    images = args.real("images", images)
-    if not images.dtype.is_floating:
-        fill_value = (
-            tf.cast(args.real("fill_value", fill_value), tf.bool)
-            if images.dtype.is_bool
-            else tf.saturate_cast(fill_value, images.dtype)
-        )
-    result = read(
-        _to_batch(images),
-        flat_transforms_to_matrices(transforms),
-        options,
-        fill_value,
-        output_shape,
-        ("images", "transforms"),
-    )
-    if result.dtype != images.dtype:
-        # Addons truncates. The nudge keeps a flat 255 from becoming 254 by rounding error.
-        result = tf.saturate_cast(
-            result + tf.sign(result) * tf.clip_by_value(tf.abs(result) * 1e-6, 1e-3, 0.5), images.dtype
-        )
-    return _from_batch(result, images)
+    flat = rows("transforms", transforms, 8)
+    # Only plain numbers are taken to be affine: a tensor's last two entries have a gradient even where they are 0.
+    affine = not any(map(tf.is_tensor, tf.nest.flatten(transforms))) and not np.asarray(transforms)[..., 6:].any()
+    return apply(images, flat, interpolation, fill_mode, fill_value, output_shape, affine)
 
 
 @public
@@ -120,10 +129,28 @@ def rotate(
     [[2, 4], [1, 3]]
     """
     images = args.real("images", images)
-    height, width = dims(_to_batch(images))[1:3]
-    return transform(
-        images, angles_to_projective_transforms(angles, height, width), interpolation, fill_mode, fill_value=fill_value
-    )
+    flat = _rotations(rows("angles", angles), *dims(to_4D_image(images))[1:3])
+    return apply(images, flat, interpolation, fill_mode, fill_value)
+
+
+@public
+def shear_x(image: TensorLike, level: TensorLike, replace: TensorLike, name: str | None = None) -> tf.Tensor:
+    """Shows at `(x, y)` the pixel nearest to `(x + level * y, y)`, or else `replace`: one value, or one a channel.
+
+    >>> tfa.image.shear_x([[1, 2], [3, 4]], 1.0, 9).numpy().tolist()
+    [[1, 2], [4, 9]]
+    """
+    return apply_and_replace(image, _shears(level, 1), replace)
+
+
+@public
+def shear_y(image: TensorLike, level: TensorLike, replace: TensorLike, name: str | None = None) -> tf.Tensor:
+    """Shows at `(x, y)` the pixel nearest to `(x, y + level * x)`, or else `replace`: one value, or one a channel.
+
+    >>> tfa.image.shear_y([[1, 2], [3, 4]], 1.0, 9).numpy().tolist()
+    [[1, 4], [3, 9]]
+    """
+    return apply_and_replace(image, _shears(level, 3), replace)
 
 
 @public
@@ -135,14 +162,8 @@ def angles_to_projective_transforms(
     >>> tfa.image.angles_to_projective_transforms([0.0, 1.0], 4, 6).shape.as_list()
     [2, 8]
     """
-    angles = rows("angles", angles)
-    cos, sin, zeros = tf.cos(angles), tf.sin(angles), tf.zeros_like(angles)
-    right, bottom = (
-        tf.cast(args.real("image_width", image_width), angles.dtype) - 1,
-        tf.cast(args.real("image_height", image_height), angles.dtype) - 1,
-    )
-    x_shift, y_shift = (right - (cos * right - sin * bottom)) / 2, (bottom - (sin * right + cos * bottom)) / 2
-    return tf.stack([cos, -sin, x_shift, sin, cos, y_shift, zeros, zeros], 1)
+    height, width = args.real("image_height", image_height), args.real("image_width", image_width)
+    return _rotations(rows("angles", angles, exact=False), height, width)
 
 
 @public
@@ -152,8 +173,7 @@ def flat_transforms_to_matrices(transforms: TensorLike, name: str | None = None)
     >>> tfa.image.flat_transforms_to_matrices([1, 0, 2, 0, 1, 3, 0, 0])[0, :, 2].numpy().tolist()
     [2.0, 3.0, 1.0]
     """
-    flat = rows("transforms", transforms, 8)
-    return tf.reshape(tf.concat([flat, tf.ones_like(flat[:, :1])], 1), [-1, 3, 3])
+    return to_matrices(rows("transforms", transforms, 8))
 
 
 @public
@@ -163,7 +183,8 @@ def matrices_to_flat_transforms(transform_matrices: TensorLike, name: str | None
     >>> tfa.image.matrices_to_flat_transforms(2 * tf.eye(3)).numpy().tolist()
     [[1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0]]
     """
-    flat = tf.reshape(rows("transform_matrices", transform_matrices, 3, 3), [-1, 9])
+    matrices = args.real("transform_matrices", transform_matrices)  # Here Addons keeps an array's float64.
+    flat = tf.reshape(rows("transform_matrices", matrices, 3, 3), [-1, 9])
     return flat[:, :8] / flat[:, 8:]
 
 

@@ -6,7 +6,13 @@ import tensorflow as tf
 
 from tf_warp_ops._core.public import public
 from tf_warp_ops._core.types import TensorLike
-from tf_warp_ops.addons.image.transform_ops import FillMode, Interpolation, rows, transform
+from tf_warp_ops.addons.image.transform_ops import FillMode, Interpolation, apply, apply_and_replace, rows
+
+
+def _translations(shifts: tf.Tensor) -> tf.Tensor:
+    dx, dy = tf.unstack(shifts, axis=1)
+    ones, zeros = tf.ones_like(dx), tf.zeros_like(dx)
+    return tf.stack([ones, zeros, -dx, zeros, ones, -dy, zeros, zeros], 1)
 
 
 @public
@@ -16,9 +22,7 @@ def translations_to_projective_transforms(translations: TensorLike, name: str | 
     >>> tfa.image.translations_to_projective_transforms([2, 3]).numpy().tolist()
     [[1.0, 0.0, -2.0, 0.0, 1.0, -3.0, 0.0, 0.0]]
     """
-    dx, dy = tf.unstack(rows("translations", translations, 2), axis=1)
-    ones, zeros = tf.ones_like(dx), tf.zeros_like(dx)
-    return tf.stack([ones, zeros, -dx, zeros, ones, -dy, zeros, zeros], 1)
+    return _translations(rows("translations", translations, 2, exact=False))
 
 
 @public
@@ -35,6 +39,16 @@ def translate(
     >>> tfa.image.translate([[1, 2, 4]], [1, 0]).numpy().tolist()
     [[0, 1, 2]]
     """
-    return transform(
-        images, translations_to_projective_transforms(translations), interpolation, fill_mode, fill_value=fill_value
-    )
+    return apply(images, _translations(rows("translations", translations, 2)), interpolation, fill_mode, fill_value)
+
+
+@public
+def translate_xy(
+    image: TensorLike, translate_to: TensorLike, replace: TensorLike, name: str | None = None
+) -> tf.Tensor:
+    """Moves an image by `(dx, dy)` to the nearest pixel, and fills in `replace`: one value, or one a channel.
+
+    >>> tfa.image.translate_xy([[1, 2, 4]], [1, 0], 9).numpy().tolist()
+    [[9, 1, 2]]
+    """
+    return apply_and_replace(image, _translations(rows("translate_to", translate_to, 2)), replace)

@@ -1,0 +1,52 @@
+"""The portable path's memory grows with its inputs and results, and not with their product."""
+
+import json
+import resource
+import sys
+
+import pytest
+import tensorflow as tf
+
+import tf_warp_ops as ops
+from tests.calls import LARGE, make_call
+from tests.support import resident_bytes, run
+
+
+def _step(function, differentiable, *inputs):
+    with tf.GradientTape() as tape:
+        tape.watch(inputs if differentiable else [])
+        output = function(*inputs)
+    return [output, tape.gradient(output, inputs, output) if differentiable else []]
+
+
+def main():
+    """Prints the process's growth so far, in MB, after each call: eagerly, and in a graph of unknown sizes."""
+    ops.pad([1.0], 1)
+    resource.setrlimit(resource.RLIMIT_DATA, (6 << 30, 6 << 30))
+    start, growth = resident_bytes(), {}
+    for name, call in LARGE.items():
+        function, inputs = make_call(name, table=LARGE)
+        specs = [tf.TensorSpec([None] * (x.shape.rank - 1) + [x.shape[-1]]) for x in inputs]
+
+        def step(*inputs, function=function, call=call):
+            return _step(function, call.differentiable, *inputs)
+
+        for mode, version in {
+            "eager": step,
+            "graph": tf.function(step, input_signature=specs, autograph=False),
+        }.items():
+            with ops.portable():
+                version(*inputs)
+            growth[f"{name}, {mode}"] = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - start) >> 20
+    print(json.dumps(growth))
+
+
+@pytest.mark.subprocess
+def test_large_calls_and_their_gradients_stay_under_a_gigabyte():
+    growth = json.loads(run(sys.executable, "-m", __name__, CUDA_VISIBLE_DEVICES="", TF_ENABLE_ONEDNN_OPTS="0"))
+    assert len(growth) == 2 * len(LARGE)
+    assert max(growth.values()) < 1000, growth
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,64 @@
+"""Reading images through flat transforms, as TensorFlow's `ImageProjectiveTransformV3` does, which Addons calls.
+
+That op rounds each step of a coordinate to float32, folds the coordinate into the image, and only then interpolates.
+Where this decides which pixel is read, the same steps are taken here. Elsewhere the kernel applies the matrix itself.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from tf_warp_ops._core.shapes import Dim, dims, positions, reshape
+from tf_warp_ops._core.stock import select
+from tf_warp_ops._ops.sampling.functions import read
+from tf_warp_ops._ops.sampling.options import Sampling
+
+
+def to_matrices(flat: tf.Tensor) -> tf.Tensor:
+    return reshape(tf.pad(flat, [[0, 0], [0, 1]], constant_values=1), [dims(flat)[0], 3, 3])
+
+
+def _periods(x: tf.Tensor, period: tf.Tensor) -> tf.Tensor:
+    """`x / period`, rounded toward zero."""
+    count = tf.stop_gradient(tf.floor(tf.abs(x / period)))
+    return tf.where(x < 0, -count, count)
+
+
+def _reflect(x: tf.Tensor, n: tf.Tensor) -> tf.Tensor:
+    x -= 2 * n * _periods(x, 2 * n)
+    return tf.where(x < 0, tf.where(x < -n, x + 2 * n, -x - 1), tf.where(x < n, x, 2 * n - x - 1))
+
+
+def _wrap(x: tf.Tensor, n: tf.Tensor) -> tf.Tensor:
+    """The op counts periods of `n - 1` but removes periods of `n`, so near a seam it lands outside, and is clamped."""
+    count = _periods(x, tf.maximum(n - 1, 1))
+    return x - n * tf.where(x < 0, count - 1, tf.where(x > n - 1, count, tf.zeros((), x.dtype)))
+
+
+def project(
+    images: tf.Tensor, flat: tf.Tensor, size: Sequence[Dim], options: Sampling, fill: tf.Tensor, affine: bool
+) -> tf.Tensor:
+    """Images `[N, H, W, C]` through `flat` `[N, 8]`. `affine` promises that every denominator is 1."""
+    names = ("images", "transforms")
+    if not options.nearest and options.boundary != "wrap" and (affine or options.boundary == "constant"):
+        matrices = reshape(flat[:, :6], [dims(flat)[0], 2, 3]) if affine else to_matrices(flat)
+        return read(images, matrices, options._replace(source="matrix"), fill, size, names)
+
+    y, x = positions(size, flat.dtype)
+    # Sums are written as differences, whose order TensorFlow's graph optimiser leaves alone.
+    t, minus = (tf.unstack(reshape(each, [dims(flat)[0], 8, 1, 1]), axis=1) for each in (flat, -flat))
+    axes = [t[k] * x - minus[k + 1] * y - minus[k + 2] for k in (0, 3)]
+    if not affine:
+        denominator = t[6] * x - minus[7] * y - (-1.0)
+        horizon = tf.equal(denominator, 0)
+        axes = [each / tf.where(horizon, tf.ones((), flat.dtype), denominator) for each in axes]
+    if options.boundary in ("symmetric", "wrap"):
+        fold = _wrap if options.boundary == "wrap" else _reflect
+        axes = [fold(each, tf.cast(n, flat.dtype)) for each, n in zip(axes, dims(images)[2:0:-1], strict=True)]
+        options = options._replace(boundary="edge")
+    result = read(images, tf.stack(axes, -1), options, fill, names=names)
+    if affine:
+        return result
+    return select(tf.expand_dims(horizon, -1), tf.cast(fill, result.dtype), result)

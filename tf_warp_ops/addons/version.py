@@ -1,0 +1,3 @@
+"""The release of Addons that this package stands in for."""
+
+__version__ = "0.23.0"
