@@ -28,10 +28,19 @@ struct CubicFilter {
       {0, a, -2 * a, a}, {1, 0, -a - 3, a + 2}, {0, -a, 2 * a + 3, -a - 2}, {0, 0, a, -a}};
 };
 
+// The cubic B-spline. It smooths the pixels, unless they are the coefficients that a prefilter has found.
+struct BSplineFilter {
+  static constexpr int kTaps = 4;
+  static constexpr double kPolynomials[kTaps][kTaps] = {{1.0 / 6, -0.5, 0.5, -1.0 / 6},
+                                                        {4.0 / 6, 0, -1, 0.5},
+                                                        {1.0 / 6, 0.5, 0.5, -0.5},
+                                                        {0, 0, 0, 1.0 / 6}};
+};
+
 // The taps of the widest filter, which sizes every table of weights.
 inline constexpr int kMaxFilterTaps = CubicFilter::kTaps;
 
-enum class Interpolation { kNearest, kNearestAway, kLinear, kCubic };
+enum class Interpolation { kNearest, kNearestAway, kLinear, kCubic, kBSpline };
 
 // Calls f(Filter{}).
 template <class F>
@@ -44,6 +53,8 @@ auto DispatchFilter(Interpolation interpolation, F&& f) {
       return f(LinearFilter{});
     case Interpolation::kCubic:
       return f(CubicFilter{});
+    case Interpolation::kBSpline:
+      return f(BSplineFilter{});
   }
   MissingCase("the interpolation", static_cast<int>(interpolation));
 }

@@ -35,6 +35,11 @@ int Attributes::Choice(const char* name, std::initializer_list<const char*> choi
   return static_cast<int>(choice - choices.begin());
 }
 
+bool Attributes::NamesSignedType(const char* name) const {
+  const auto found = strings.find(name);
+  return found != strings.end() && found->second.rfind("int", 0) == 0;
+}
+
 int Attributes::Order(size_t i) const {
   const auto& order = List("order");
   const bool valid =

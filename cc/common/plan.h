@@ -43,6 +43,8 @@ struct Attributes {
   Boundary BoundaryMode() const {
     return static_cast<Boundary>(Choice("boundary", {"constant", "edge", "reflect", "symmetric", "wrap"}));
   }
+  // Whether there is a type attribute of this name, and it is a signed integer.
+  bool NamesSignedType(const char* name) const;
   // Entry i of the `order` of derivatives, which may be short.
   int Order(size_t i) const;
 };

@@ -12,6 +12,7 @@ using tf::shape_inference::InferenceContext;
 
 void Add(const std::string& name, const tf::AttrValue& value, Attributes& attributes) {
   if (value.value_case() == tf::AttrValue::kS) attributes.strings[name] = value.s();
+  if (value.value_case() == tf::AttrValue::kType) attributes.strings[name] = tf::DataTypeString(value.type());
   if (value.value_case() == tf::AttrValue::kI) attributes.numbers[name] = {value.i()};
   if (value.value_case() == tf::AttrValue::kB) attributes.numbers[name] = {value.b()};
   if (value.value_case() == tf::AttrValue::kF) attributes.reals[name] = {value.f()};

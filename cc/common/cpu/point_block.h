@@ -3,7 +3,7 @@
 // A point whose taps all lie inside the image is "regular": it needs only its
 // first pixel and its weights. One well beyond a constant boundary is "outside".
 // The others are "irregular", and list their taps one by one: from a table if
-// one fold brings them all inside, or else through Footprint.
+// vectors can fold them all inside, or else through Footprint.
 #ifndef CC_COMMON_CPU_POINT_BLOCK_H_
 #define CC_COMMON_CPU_POINT_BLOCK_H_
 
@@ -79,6 +79,10 @@ class PointBlock {
     for (int tap = 0; tap < taps; tap += 2) copy(tap), copy(tap + 1);
     return true;
   }
+
+  // Whether a point's taps have all been folded onto pixels, which FoldedPixel then gives.
+  WARP_INLINE bool IsFolded(int i) const { return pixel[i] == kFolded && s.boundary != Boundary::kConstant; }
+  WARP_INLINE int64_t FoldedPixel(int i, int tap) const { return folded_[tap][i]; }
 
   // Given a value for each tap in `table`, finds each point's derivative along each axis.
   void Partials(A (&partials)[3][kBlock]) const { (this->*partials_)(partials); }
@@ -237,7 +241,7 @@ class PointBlock {
     has_regular_ = has_regular;
   }
 
-  // Fills `folded_` for a vector of points. The result is negative where one fold was enough.
+  // Fills `folded_` for a vector of points. The result is negative where that succeeded.
   template <int R, int K>
   WARP_INLINE Ints FoldTaps(int i, const Ints (&cell)[R]) {
     using Unsigned = Vec<uint32_t, N>;
@@ -248,8 +252,14 @@ class PointBlock {
     Ints inside = ~Ints{};
     for (int axis = 0; axis < R; ++axis) {
       const uint32_t size = s.size[axis];
+      Unsigned near = (Unsigned)cell[axis];
+      if (!constant && !edge) {  // Without its whole periods, a cell is one fold from the image.
+        const uint32_t period = Period<int64_t>(size, s.boundary);
+        const Reals periods = Floor<N, A>(Convert<A, N>(cell[axis]) * (A(1) / period) + A(0.5));
+        near -= (Unsigned)Convert<int, N>(periods) * period;
+      }
       for (int k = 0; k < K; ++k) {
-        const Unsigned at = index[axis][k] = (Unsigned)cell[axis] + k;
+        const Unsigned at = index[axis][k] = near + k;
         if (constant) continue;
         const Unsigned before = edge   ? Unsigned{}
                                 : wrap ? at + size

@@ -26,6 +26,17 @@ const bool kSample = Op<SampleFunctor>("WarpOpsSample", PlanSample)
                          .Output("values: T", &SampleTensors::values)
                          .Register();
 
+const bool kSampleToFloat = Op<SampleFunctor>("WarpOpsSampleToFloat", PlanSampleToFloat)
+                                .Attr("T: {" WARP_INTEGER_TYPES "}")
+                                .Attrs(kConventions)
+                                .Input("images: T", &SampleTensors::images)
+                                .Input("coords: C", &SampleTensors::coords)
+                                .Input("fill_value: float", &SampleTensors::fill)
+                                .HostInput("size")
+                                .Attr("mark_missing: bool = true")
+                                .Output("values: float", &SampleTensors::values)
+                                .Register();
+
 const bool kSplat = Op<SplatFunctor>("WarpOpsSplat", PlanSplat)
                         .Attr("T: {" WARP_FLOAT_TYPES "}")
                         .Attrs(kConventions)

@@ -1,6 +1,6 @@
 #include "cc/ops/sampling/plan.h"
 
-#include "cc/common/sampler.h"
+#include "cc/ops/sampling/sampling.h"
 
 namespace warp_ops {
 namespace {
@@ -11,19 +11,31 @@ Source SourceOf(const Attributes& attributes) {
   return static_cast<Source>(attributes.Choice("source", {"points", "flow", "matrix"}));
 }
 
+Interpolation InterpolationOf(const Attributes& attributes) {
+  return static_cast<Interpolation>(
+      attributes.Choice("interpolation", {"nearest", "nearest_away", "linear", "cubic", "bspline"}));
+}
+
 // An image, the points that read it, and the values there.
 class Sampling {
  public:
   // `points` is their shape as other inputs give it, or null.
-  Sampling(const Call& call, const Image& images, const Shape* points)
+  Sampling(const Call& call, const Image& images, const Shape* points, bool widens = false)
       : call_(call),
+        widens_(widens),
         first_(call.attributes.ChannelsFirst()),
         source_(SourceOf(call.attributes)),
         images_(images.Bounded("images")) {
     const Shape& coords = call.inputs[1].shape;
     const auto rank = static_cast<int64_t>(images.spatial.size());
     const char* name = source_ == Source::kPoints ? "coords" : source_ == Source::kFlow ? "flow" : "matrix";
-    RequireCoordinateType(name, call.inputs[1], call.inputs[0].dtype);
+    const DType dtype = call.inputs[0].dtype;
+    if (IsFloat(dtype) || widens || TapsPerAxis(InterpolationOf(call.attributes)) == 1) {
+      RequireCoordinateType(name, call.inputs[1], dtype);
+    } else {
+      Require(call.inputs[1].dtype == SumType(dtype), name,
+              " must be float64 for results of 32-bit or 64-bit integers, and float32 for smaller ones");
+    }
     if (source_ == Source::kMatrix) {
       Require(coords.size() == 3 && (Agree(coords[1], rank) || coords[1] == rank + 1) &&
                   Agree(coords[2], rank + 1),
@@ -50,11 +62,12 @@ class Sampling {
         first_ && source_ == Source::kFlow);
   }
 
-  Plan Finish(std::vector<Shape> outputs, bool mark_missing = false) const {
+  Plan Finish(std::vector<Shape> outputs, bool mark_missing = false, bool fill_per_channel = false) const {
     Plan plan{std::move(outputs), {}};
     SampleParams p = Conventions();
     if (!Known(call_, Values()) || !Known(Images())) return plan;
     p.mark_missing = mark_missing;
+    p.fill_per_channel = fill_per_channel && p.boundary == Boundary::kConstant;
     p.batch = images_.batch;
     p.channels = images_.channels;
     p.pixels = Elements(images_.spatial);
@@ -75,16 +88,16 @@ class Sampling {
     SampleParams p{};
     p.dtype = call_.inputs[0].dtype;
     p.rank = static_cast<int>(images_.spatial.size());
-    p.interpolation = static_cast<Interpolation>(
-        attributes.Choice("interpolation", {"nearest", "nearest_away", "linear", "cubic"}));
+    p.interpolation = InterpolationOf(attributes);
+    p.is_signed = attributes.NamesSignedType("T");
+    p.widens = widens_;
     p.boundary = attributes.BoundaryMode();
     p.source = source_;
     p.channels_first = first_;
     p.reversed = attributes.Choice("indexing", {"ij", "xy"});
     for (int axis = 0; axis < p.rank; ++axis)
       p.order[axis] = attributes.Order(p.reversed ? p.rank - 1 - axis : axis);
-    Require(IsFloat(p.dtype) || p.taps() == 1,
-            "integer images can only be sampled with nearest interpolation");
+    Require(!widens_ || p.taps() > 1, "nearest interpolation keeps the images' type");
     Require(p.taps() > 1 || p.order[0] + p.order[1] + p.order[2] == 0,
             "order must be zero for nearest interpolation");
     return p;
@@ -114,7 +127,7 @@ class Sampling {
   }
 
   const Call& call_;
-  bool first_;
+  bool widens_, first_;
   Source source_;
   Image images_;
   Shape points_;
@@ -138,17 +151,22 @@ Plan PlanGradients(const Call& call, bool both) {
               : sampling.Finish({sampling.Gradient()});
 }
 
-}  // namespace
-
 // images, coords, fill, size
-Plan PlanSample(const Call& call) {
+Plan PlanValues(const Call& call, bool widens) {
   const Image images = ImagesOf(call);
   const bool matrix = SourceOf(call.attributes) == Source::kMatrix;
-  Merge("fill_value", call.inputs[2].shape, {});
+  const Shape& fill = call.inputs[2].shape;
+  Require(fill.empty() || (fill.size() == 1 && Agree(fill[0], images.channels)),
+          "fill_value must be a scalar or hold one value for each channel, ", Shape{images.channels}, ", got shape ", fill);
   const Shape size = matrix ? SizeInput(call.inputs[3], images.spatial.size(), 0) : Shape{};
-  const Sampling sampling(call, images, matrix ? &size : nullptr);
-  return sampling.Finish({sampling.Values()}, call.attributes.Number("mark_missing", 0, 1));
+  const Sampling sampling(call, images, matrix ? &size : nullptr, widens);
+  return sampling.Finish({sampling.Values()}, call.attributes.Number("mark_missing", 0, 1), !fill.empty());
 }
+
+}  // namespace
+
+Plan PlanSample(const Call& call) { return PlanValues(call, false); }
+Plan PlanSampleToFloat(const Call& call) { return PlanValues(call, true); }
 
 // values, coords, size
 Plan PlanSplat(const Call& call) {

@@ -6,7 +6,7 @@
 
 namespace warp_ops {
 
-Planner PlanSample, PlanSplat, PlanCoordGrad, PlanSampleGrad;
+Planner PlanSample, PlanSampleToFloat, PlanSplat, PlanCoordGrad, PlanSampleGrad;
 
 }  // namespace warp_ops
 

@@ -3,12 +3,17 @@
 #ifndef CC_OPS_SAMPLING_SAMPLING_H_
 #define CC_OPS_SAMPLING_SAMPLING_H_
 
+#include "cc/common/elements.h"
 #include "cc/common/functor.h"
 #include "cc/common/sampler.h"
 
 namespace warp_ops {
 
-// `fill` is the scalar beyond a constant boundary, and zero if it is null.
+// The types that Sample reads and writes. Its fill has the second.
+WARP_INLINE Element ImageType(const SampleParams& p) { return {p.dtype, p.is_signed}; }
+WARP_INLINE Element ValueType(const SampleParams& p) { return p.widens ? Element{DType::kFloat32} : ImageType(p); }
+
+// `fill` is the constant beyond the boundary, and zero if it is null.
 struct SampleTensors {
   Input images, coords, fill;
   Output values;

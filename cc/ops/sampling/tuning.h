@@ -20,6 +20,9 @@ constexpr int kSplatSpacing = 4;
 // cache.
 constexpr int64_t kClearedAtOnce = 16384;
 
+// Sample of any type sums this many channels of a block of points at a time, which stay in the first cache.
+constexpr int64_t kAnyChannels = 32;
+
 // Transposing NCHW images in slabs repays itself from these sizes on. A slab is 16 channels wide, so fewer
 // waste too much of it, and sparse points read too little of what is transposed.
 constexpr int64_t kSlabMinChannels = 12, kSlabMinPoints = 64, kSlabMaxPixelsPerPoint = 16;

@@ -65,8 +65,8 @@ class PairReader {
 };
 
 // Writes every point of the block, with `missing` for those that are not regular.
-template <int C, class T, class A = Acc<T>>
-void SamplePairs(const PointBlock<A>& block, const T* image, A missing, T* __restrict out) {
+template <int C, class T, class Out, class A = Acc<T>>
+void SamplePairs(const PointBlock<A>& block, const T* image, A missing, Out* __restrict out) {
   constexpr int N = kLanes<A>;
   const PairReader<C, T> reader(block, image);
   const int count = block.count, taps = block.taps;
@@ -113,6 +113,47 @@ void DotPairs(PointBlock<A>& block, const T* image, const T* values, bool add) {
       }
     }
   }
+}
+
+// Calls f(i, for_each_tap) for each folded point, where for_each_tap(g) calls g(tap, pixel). A view from far
+// beyond an image has few others.
+template <class A, class F>
+WARP_INLINE void ForEachFolded(const PointBlock<A>& block, const F& f) {
+  for (int k = 0, count = block.irregulars, taps = block.taps; k < count; ++k) {
+    const int i = block.irregular[k];
+    if (!block.IsFolded(i)) continue;
+    f(i, [&](const auto& g) WARP_LAMBDA {
+      for (int tap = 0; tap < taps; tap += 2) {
+        g(tap, block.FoldedPixel(i, tap));
+        g(tap + 1, block.FoldedPixel(i, tap + 1));
+      }
+    });
+  }
+}
+
+template <int C, class T, class A = Acc<T>>
+void SampleFolded(const PointBlock<A>& block, const T* image, T* __restrict out) {
+  ForEachFolded(block, [&](int i, const auto& for_each_tap) WARP_LAMBDA {
+    A sums[C] = {};
+    for_each_tap([&](int tap, int64_t pixel) WARP_LAMBDA {
+      for (int c = 0; c < C; ++c) sums[c] += block.table[tap][i] * Load<1>(image + pixel * C + c);
+    });
+    for (int c = 0; c < C; ++c) Store<1>(out + i * C + c, sums[c]);
+  });
+}
+
+// DotPairs for the folded points of an image whose channels are all adjacent.
+template <int C, class T, class A = Acc<T>>
+void DotFolded(PointBlock<A>& block, const T* __restrict image, const T* __restrict values) {
+  ForEachFolded(block, [&](int i, const auto& for_each_tap) WARP_LAMBDA {
+    A value[C];
+    for (int c = 0; c < C; ++c) value[c] = Load<1>(values + i * C + c);
+    for_each_tap([&](int tap, int64_t pixel) WARP_LAMBDA {
+      A dot = 0;
+      for (int c = 0; c < C; ++c) dot += value[c] * Load<1>(image + pixel * C + c);
+      block.table[tap][i] = dot;
+    });
+  });
 }
 
 // Adds a value, by two weights, to two adjacent pixels. Three channels also add zeros to the pixel after.

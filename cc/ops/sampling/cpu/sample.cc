@@ -1,5 +1,6 @@
 // Sample: reads an image at points.
 #include "cc/ops/sampling/cpu/pixel_pairs.h"
+#include "cc/ops/sampling/cpu/sample_any.h"
 #include "cc/ops/sampling/cpu/slabs.h"
 
 WARP_BEGIN_ISA
@@ -64,14 +65,17 @@ void SamplePlanes(const PointBlock<Acc<T>>& block, const T* image, Acc<T> fill, 
   const auto& s = block.s;
   ForEachPlane(s, [&](auto channels, int64_t plane) {
     SamplePairs<channels>(block, image + plane * s.pixels, s.Missing(fill), out + plane * s.points);
+    SampleFolded<channels>(block, image + plane * s.pixels, out + plane * s.points);
   });
-  for (int k = 0; k < block.irregulars; ++k)
-    SamplePoint(block, block.irregular[k], image, fill, out + block.irregular[k] * s.values.pixel);
+  for (int k = 0; k < block.irregulars; ++k) {
+    const int i = block.irregular[k];
+    if (!block.IsFolded(i)) SamplePoint(block, i, image, fill, out + i * s.values.pixel);
+  }
 }
 
-// Nearest sampling copies bits, so that it is exact for every type.
+// Nearest sampling copies bits, so that it is exact for every type. `missing` is laid out as a fill is.
 template <class U, class A>
-void SampleNearest(const PointBlock<A>& block, const U* image, U missing, U* out) {
+void SampleNearest(const PointBlock<A>& block, const U* image, const U* missing, U* out) {
   const Sampler<A>& s = block.s;
   int64_t source[kBlock];
   std::copy(block.pixel, block.pixel + block.count, source);
@@ -81,18 +85,19 @@ void SampleNearest(const PointBlock<A>& block, const U* image, U missing, U* out
   }
   if (!s.channels_first && s.channels > 4) {
     for (int i = 0; i < block.count; ++i) {
-      if (source[i] < 0) {
-        std::fill_n(out + i * s.channels, s.channels, missing);
+      if (source[i] < 0 && !s.fill_per_channel) {
+        std::fill_n(out + i * s.channels, s.channels, *missing);
       } else {
-        std::copy_n(image + source[i] * s.channels, s.channels, out + i * s.channels);
+        std::copy_n(source[i] < 0 ? missing : image + source[i] * s.channels, s.channels, out + i * s.channels);
       }
     }
     return;
   }
   for (int64_t c = 0; c < s.channels; ++c) {
+    const U own = missing[s.fill_per_channel ? c : 0];
     for (int i = 0; i < block.count; ++i) {
       out[i * s.values.pixel + c * s.values.channel] =
-          source[i] < 0 ? missing : image[source[i] * s.images.pixel + c * s.images.channel];
+          source[i] < 0 ? own : image[source[i] * s.images.pixel + c * s.images.channel];
     }
   }
 }
@@ -101,7 +106,8 @@ template <class U, class A>
 void RunNearest(const Device& device, const SampleParams& p, const U* images, const void* coords,
                 const U* fill, U* values) {
   const Sampler<A> s(p);
-  const U missing = p.boundary == Boundary::kConstant && fill ? *fill : static_cast<U>(p.MissingBits());
+  const U marker = static_cast<U>(p.MissingBits());
+  const U* missing = p.boundary == Boundary::kConstant && fill ? fill : &marker;
   ShareBlocks(device, s, coords, [&](PointBlock<A>& block) {
     SampleNearest(block, images + block.item * s.images.item, missing, values + block.ValuesOffset());
   });
@@ -111,7 +117,7 @@ template <class T>
 void RunSample(const Device& device, const SampleParams& p, const T* images, const void* coords,
                const T* fill, T* values) {
   const Sampler<Acc<T>> s(p);
-  const Acc<T> constant = fill ? Widen(*fill) : 0;
+  const Acc<T> constant = fill && p.boundary == Boundary::kConstant ? Widen(*fill) : 0;
   const int64_t blocks = CeilDiv(s.points, kBlock), pixel_bytes = s.channels * sizeof(T);
   static_assert(kBlock * kPairChannels * sizeof(T) <= Writer::kRoom);
   const Writer::Mode mode = s.channels_first || pixel_bytes > Writer::kRoom
@@ -140,6 +146,7 @@ Status Sample(const Device& device, const SampleParams& p, const SampleTensors& 
   if (PrefersSlabs(p))
     return RunInSlabs(device, p, SampleJob::kSample, {t.images, t.coords, t.fill, nullptr, t.values, nullptr},
                       scratch);
+  if (p.taps() > 1 && (!IsFloat(p.dtype) || p.fill_per_channel)) return SampleAny(device, p, t, scratch);
   if (scratch.measuring()) return {};
   if (p.taps() > 1) {
     DispatchFloat(p.dtype, [&](auto zero) {

@@ -180,7 +180,8 @@ bool PrefersSlabs(const SampleParams& p) {
                       kSlabMaxPixelsPerPoint * p.points >= p.pixels;
   // A grid of points reads planes nearly in order, which beats slabs that outgrow the cache.
   const bool outgrows = p.grid[1] > 1 && p.pixels + p.points > kSlabMaxGrid;
-  return p.channels_first && p.dtype != DType::kFloat64 && p.taps() > 1 && repays && !outgrows;
+  const bool fits = IsFloat(p.dtype) && p.dtype != DType::kFloat64 && p.taps() > 1 && !p.fill_per_channel;
+  return p.channels_first && fits && repays && !outgrows;
 }
 
 Status RunInSlabs(const Device& device, const SampleParams& p, SampleJob job, const JobTensors& tensors,

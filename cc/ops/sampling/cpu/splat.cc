@@ -54,8 +54,14 @@ class Band : public Span {
       : Span(span), sums(item_sums), s_(s), cleared_(span.begin) {}
 
   // Makes the pixels below `pixel` ready.
-  void ClearTo(int64_t pixel) {
-    if (pixel <= cleared_ || cleared_ == end) return;
+  WARP_INLINE void ClearTo(int64_t pixel) {
+    if (pixel > cleared_ && cleared_ != end) Clear(pixel);
+  }
+
+  A* const sums;
+
+ private:
+  void Clear(int64_t pixel) {
     const int64_t stop = Min(pixel + kClearedAtOnce / s_.images.pixel, end);
     for (int64_t c = 0; c < (s_.channels_first ? s_.channels : 1); ++c)
       memset(sums + c * s_.pixels + cleared_ * s_.images.pixel, 0,
@@ -63,9 +69,6 @@ class Band : public Span {
     cleared_ = stop;
   }
 
-  A* const sums;
-
- private:
   const Sampler<A>& s_;
   int64_t cleared_;
 };
@@ -188,6 +191,22 @@ class OneCell {
   std::vector<double> totals_;
 };
 
+// Folded points with few adjacent channels.
+template <int C, class T, class A = Acc<T>>
+void AddFolded(const PointBlock<A>& block, Band<A>& band, const T* values, A* sums) {
+  const Span span = band;
+  ForEachFolded(block, [&](int i, const auto& for_each_tap) WARP_LAMBDA {
+    A value[C];
+    for (int c = 0; c < C; ++c) value[c] = Load<1>(values + i * C + c);
+    for_each_tap([&](int tap, int64_t pixel) WARP_LAMBDA {
+      if (!span.Holds(pixel)) return;
+      band.ClearTo(pixel + 1);
+      const A weight = block.table[tap][i];
+      for (int c = 0; c < C; ++c) sums[pixel * C + c] += weight * value[c];
+    });
+  });
+}
+
 template <class T>
 void AddBlock(PointBlock<Acc<T>>& block, Band<Acc<T>>& band, const T* values) {
   const auto& s = block.s;
@@ -203,10 +222,16 @@ void AddBlock(PointBlock<Acc<T>>& block, Band<Acc<T>>& band, const T* values) {
       });
     });
   }
+  const bool few = s.images.pixel <= kPairChannels;
+  if (few && block.irregulars > 0) {
+    ForEachPlane(s, [&](auto channels, int64_t plane) {
+      AddFolded<channels>(block, band, values + plane * s.points, sums + plane * s.pixels);
+    });
+  }
   TapList<Acc<T>> list;
   for (int k = 0; k < block.irregulars; ++k) {
     const int i = block.irregular[k];
-    if (!block.List(i, list)) continue;
+    if ((few && block.IsFolded(i)) || !block.List(i, list)) continue;
     for (int tap = 0; tap < block.taps; ++tap) {
       if (!band.Holds(list.pixel[tap])) continue;
       band.ClearTo(list.pixel[tap] + 1);

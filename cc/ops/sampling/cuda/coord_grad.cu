@@ -1,6 +1,5 @@
 // CoordGrad: Sample's reads, a dot product a tap, and shuffles to sum the channels.
-#include "cc/common/cuda/points.cuh"
-#include "cc/ops/sampling/sampling.h"
+#include "cc/ops/sampling/cuda/sample.cuh"
 
 namespace warp_ops::cuda {
 namespace {
@@ -66,6 +65,7 @@ Status Run(const Device& device, const SampleParams& p, const T* images, const A
 Status CoordGrad(const Device& device, const SampleParams& p, const CoordGradTensors& t, Scratch& scratch) {
   if (scratch.measuring()) return {};
   if (p.taps() == 1) return Zero(device, t.to_coords, p.batch * p.points * p.rank * SizeOf(AccType(p.dtype)));
+  if (ReadsRows(p)) return CoordGradByRows(device, p, t);
   return DispatchFloat(p.dtype, [&](auto zero) {
     using T = decltype(zero);
     return Run(device, p, static_cast<const T*>(t.images), static_cast<const Acc<T>*>(t.coords),

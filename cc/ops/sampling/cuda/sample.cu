@@ -1,8 +1,5 @@
 // Sample: a thread a point for few channels, a group of lanes a point for many.
-#include "cc/common/cuda/lookahead.cuh"
-#include "cc/common/cuda/points.cuh"
-#include "cc/ops/sampling/sampling.h"
-#include "cc/ops/sampling/tuning.h"
+#include "cc/ops/sampling/cuda/sample.cuh"
 
 namespace warp_ops::cuda {
 namespace {
@@ -15,33 +12,6 @@ WARP_DEVICE A ConstantPart(const Sampler<A>& s, const Footprint<A, R, K>& footpr
 #pragma unroll
   for (int tap = 0; tap < Power(K, R); ++tap) padding += footprint.Inside(tap) ? 0 : footprint.Weight(s, tap);
   return s.PaddingTerm(padding, constant);
-}
-
-// An image of few channels that is warped to its own size is usually read whole.
-Lookaheads LookAhead(const SampleParams& p, const void* images, const void* coords, int64_t blocks,
-                     int distance) {
-  const bool coords_in_order =
-      !p.shared_coords && (p.source == Source::kPoints || (p.source == Source::kFlow && !p.channels_first));
-  const bool images_in_order =
-      p.rank == 2 && p.channels <= 3 && !p.channels_first && p.grid[1] == p.size[0] && p.grid[2] == p.size[1];
-  return {
-      {coords, coords_in_order * p.batch * p.points * p.rank * SizeOf(AccType(p.dtype)), blocks, distance},
-      {images, images_in_order * p.batch * p.pixels * p.channels * SizeOf(p.dtype), blocks,
-       distance / kImageLeadDivisor}};
-}
-
-// Stored one by one, a pixel's channels would each be a partial write of every sector of the cache. Here
-// four lanes with adjacent pixels, from an aligned address, store three channels as three packs of four.
-template <int N, class T>
-WARP_DEVICE void StorePacked(bool present, T* to, const float (&own)[N]) {
-  if constexpr (N == 3) {
-    const int skip = threadIdx.x % 4;
-    float four[4];
-    FourFromThrees(own, skip, four);
-    if (present && skip < 3) Store(to + skip, four);
-  } else {
-    if (present) Store(to, own);
-  }
 }
 
 template <class T, int R, int K, class Lanes, int kPoints, class A = Acc<T>, class I = typename Lanes::Index>
@@ -119,6 +89,7 @@ __global__ void __launch_bounds__(kThreads)
   if (!point.present(0)) return;
   const bool found = point.found(0);
   if (fill && !found) missing = *fill;
+  const bool own_fills = s.fill_per_channel && !found;
   images += point.item() * s.images.item;
   values += point.item() * s.values.item;
   const int64_t pixel = point.footprint[0].Pixel(s, 0);
@@ -129,7 +100,8 @@ __global__ void __launch_bounds__(kThreads)
       bits[i] = found && lanes.Has(c, i) ? *lanes.At(images, s.images, pixel, c, i) : missing;
 #pragma unroll
     for (int i = 0; i < CopyLanes::kCount; ++i) {
-      if (lanes.Has(c, i)) *lanes.At(values, s.values, point.index(0), c, i) = bits[i];
+      if (lanes.Has(c, i))
+        *lanes.At(values, s.values, point.index(0), c, i) = own_fills ? fill[c + (i << lanes.log())] : bits[i];
     }
   });
 }
@@ -174,11 +146,15 @@ Status Sample(const Device& device, const SampleParams& p, const SampleTensors& 
       return RunNearest<decltype(zero), float>(device, p, t.images, t.coords, t.fill, t.values);
     });
   }
-  return DispatchFloat(p.dtype, [&](auto zero) {
+  if (ReadsRows(p)) return SampleByRows(device, p, t);
+  if (!IsFloat(p.dtype)) return SampleAny(device, p, t, false);
+  WARP_RETURN_IF_ERROR(DispatchFloat(p.dtype, [&](auto zero) {
     using T = decltype(zero);
     return RunSample(device, p, static_cast<const T*>(t.images), static_cast<const Acc<T>*>(t.coords),
                      static_cast<const T*>(t.fill), static_cast<T*>(t.values));
-  });
+  }));
+  // That took the first channel's fill for all.
+  return p.fill_per_channel ? SampleAny(device, p, t, true) : Status{};
 }
 
 }  // namespace warp_ops::cuda

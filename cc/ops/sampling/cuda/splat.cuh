@@ -76,7 +76,10 @@ Status CoordGradFromDots(const Device&, const SampleParams&, const void* values,
 Status SplatThroughCells(const Device&, const SampleParams&, const void* values, const float* coords,
                          float* sums, const FusedCoordGrad&);
 
-// One deterministic pass over the sums of the same cases.
+// The same for four taps along each axis, in 2-D.
+Status SplatThroughCubicCells(const Device&, const SampleParams&, const void* values, const float* coords, float* sums);
+
+// One deterministic pass over the sums of the linear cases.
 Status SplatExactly(const Device&, const SampleParams&, const void* values, const float* coords,
                     const Sums<float>&, Pass);
 

@@ -1,4 +1,4 @@
-// What the two splats for few channels share: a block's tile of points, and the box of pixels that it
+// What the splats for few channels share: a block's tile of points, and the box of pixels that it
 // reaches.
 #ifndef CC_OPS_SAMPLING_CUDA_SPLAT_BOX_CUH_
 #define CC_OPS_SAMPLING_CUDA_SPLAT_BOX_CUH_
@@ -44,6 +44,35 @@ WARP_DEVICE void ReadValues(const Sampler<float>& s, const TilePointsOf<R>& poin
 #pragma unroll
   for (int i = 0; i < kThreadPoints; ++i)
     ReadPixel(points.present(i), values, s.values, points.index(i), value[i]);
+}
+
+template <int N>
+WARP_DEVICE bool AnyNonzero(const float (&terms)[N]) {
+  unsigned bits = 0;
+#pragma unroll
+  for (int i = 0; i < N; ++i) bits |= __float_as_uint(terms[i]);
+  return bits << 1;
+}
+
+template <int C>
+WARP_DEVICE void AddPixel(const Sampler<float>& s, float* item, int pixel, const float (&terms)[C]) {
+  float* to = item + pixel * static_cast<int>(s.images.pixel);
+  if (C > 1 && s.images.channel == 1) return AtomicAddRun(to, terms);
+#pragma unroll
+  for (int c = 0; c < C; ++c) atomicAdd(to + c * s.images.channel, terms[c]);
+}
+
+// Three channels leave as aligned groups of four: each lane sends the group that starts in its pixel.
+WARP_DEVICE void AddPacked(float* to, const float (&own)[3]) {
+  const int skip = -static_cast<unsigned>(reinterpret_cast<uintptr_t>(to) / 4) % 4;
+  float four[4];
+  FourFromThrees(own, skip, four);
+  if (skip < 3 && AnyNonzero(four)) AtomicAddFour(to + skip, four);
+}
+
+// Whether a splat may use AddPacked.
+inline bool PacksSums(const SampleParams& p, const float* sums) {
+  return p.channels == 3 && !p.channels_first && p.batch * p.pixels % 4 == 0 && Aligned(16, sums);
 }
 
 WARP_DEVICE void FillShared(void* shared, int bytes, unsigned word) {

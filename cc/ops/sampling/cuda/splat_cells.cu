@@ -67,22 +67,6 @@ WARP_DEVICE void WriteCoordGrad(const Sampler<float>& s, const TilePointsOf<R>& 
   }
 }
 
-template <int N>
-WARP_DEVICE bool AnyNonzero(const float (&terms)[N]) {
-  unsigned bits = 0;
-#pragma unroll
-  for (int i = 0; i < N; ++i) bits |= __float_as_uint(terms[i]);
-  return bits << 1;
-}
-
-template <int C>
-WARP_DEVICE void AddPixel(const Sampler<float>& s, float* item, int pixel, const float (&terms)[C]) {
-  float* to = item + pixel * static_cast<int>(s.images.pixel);
-  if (C > 1 && s.images.channel == 1) return AtomicAddRun(to, terms);
-#pragma unroll
-  for (int c = 0; c < C; ++c) atomicAdd(to + c * s.images.channel, terms[c]);
-}
-
 // A flow that converges has a small box and long lists, so its points are spread over copies of the box.
 template <int R>
 WARP_DEVICE int CopiesOf(const Box<R>& box) {
@@ -135,14 +119,6 @@ WARP_DEVICE bool Enlist(const Sampler<float>& s, const Box<R>& box, const Footpr
   node.next = atomicExch(lists.heads() + cell + (threadIdx.x & (CopiesOf(box) - 1)) * box.pixels(), point);
   lists.nodes[point] = node;
   return true;
-}
-
-// Three channels leave as aligned groups of four: each lane sends the group that starts in its pixel.
-WARP_DEVICE void AddPacked(float* to, const float (&own)[3]) {
-  const int skip = -static_cast<unsigned>(reinterpret_cast<uintptr_t>(to) / 4) % 4;
-  float four[4];
-  FourFromThrees(own, skip, four);
-  if (skip < 3 && AnyNonzero(four)) AtomicAddFour(to + skip, four);
 }
 
 // The box is cut into strips of rows, which are laid side by side with an empty column before each. A warp
@@ -248,10 +224,8 @@ Status Run(const Device& device, const SampleParams& p, const void* values, cons
   int limit;
   WARP_RETURN_IF_ERROR(Query(cudaDevAttrMaxSharedMemoryPerBlockOptin, &limit));
   const int capacity = Min<int>(kBoxCells[R - 2], (limit - 256 - sizeof(Lists<R, C>)) / 16 * 4);
-  const bool packed =
-      p.channels == 3 && !p.channels_first && p.batch * p.pixels % 4 == 0 && Aligned(16, sums);
   return Launch(device, CellKernel<R, C>, tiling.count(), sizeof(Lists<R, C>) + capacity * sizeof(int),
-                Sampler<float>(p), tiling, values, coords, sums, coord_grad, channel, capacity, packed);
+                Sampler<float>(p), tiling, values, coords, sums, coord_grad, channel, capacity, PacksSums(p, sums));
 }
 
 }  // namespace

@@ -1,0 +1,152 @@
+// Splat for few channels and four taps along each of two axes, by the method of splat_cells.cu. A point is
+// listed under its first pixel with its two fractions, and the thread that walks down a column of lists
+// keeps 4 x 4 pixels in registers. Points whose taps a boundary touches add their own terms.
+#include "cc/ops/sampling/cuda/splat_box.cuh"
+
+namespace warp_ops::cuda {
+namespace {
+
+constexpr int K = 4, kTilePoints = kThreadPoints * kThreads;
+
+template <int C>
+struct CubicLists {
+  struct alignas(16) Place {
+    float t[2];
+    int next;
+  };
+  Place places[kTilePoints];
+  Pack<float, C == 3 ? 4 : C> values[kTilePoints];
+  int heads[kBoxCells[0]];  // The first point of each pixel of the box, or -1.
+};
+
+template <int C>
+WARP_DEVICE void AddList(const Sampler<float>& s, const CubicLists<C>& lists, int point, float (&sums)[K][K][C]) {
+#pragma unroll 1
+  while (point >= 0) {
+    const auto place = lists.places[point];
+    const auto value = lists.values[point];
+    float down[K];
+#pragma unroll
+    for (int y = 0; y < K; ++y) down[y] = s.weight[0].At<K>(y, place.t[0]);
+#pragma unroll
+    for (int x = 0; x < K; ++x) {
+      const float across = s.weight[1].At<K>(x, place.t[1]);
+#pragma unroll
+      for (int i = 0; i < K * C; ++i) sums[i / C][x][i % C] += down[i / C] * (across * value.at[i % C]);
+    }
+    point = place.next;
+  }
+}
+
+// The box is cut into strips of rows, which are laid side by side with an empty column before each. A warp
+// takes 28 of those columns. Its first lane and its last three take none, and send what spills over.
+template <int C>
+WARP_DEVICE void SumColumns(const Sampler<float>& s, const Box<2>& box, const CubicLists<C>& lists, float* item,
+                            bool packed) {
+  constexpr int kOwned = 32 - K, kColumns = kOwned * kThreads / 32;
+  const int width = box.extent[1], height = box.extent[0] - (K - 1), lane = threadIdx.x % 32;
+  const int parts = Clamp(SmallQuotient(kColumns, width + 1), 1, height),
+            rows = SmallQuotient(height + parts - 1, parts);
+#pragma unroll 1
+  for (int first = threadIdx.x / 32 * kOwned; first + 1 < (width + 1) * parts; first += kColumns) {
+    const int strip = SmallQuotient(first + lane, width + 1), x = first + lane - strip * (width + 1) - 1,
+              top = strip * rows;
+    const int own_rows = lane > 0 && lane <= kOwned && x >= 0 ? Min(rows, height - top) : 0;
+    const int* head = lists.heads + top * width + x;
+    unsigned pixel = static_cast<unsigned>(box.low[0] + top) * s.size[1] + box.low[1] + x;
+    float sums[K][K][C] = {};
+#pragma unroll 1
+    for (int y = 0; y < rows + K - 1; ++y, head += width, pixel += s.size[1]) {
+      AddList(s, lists, y < own_rows ? *head : -1, sums);
+      float total[C];
+#pragma unroll
+      for (int c = 0; c < C; ++c) {
+        total[c] = sums[0][0][c];
+#pragma unroll
+        for (int k = 1; k < K; ++k) total[c] += __shfl_sync(kAllLanes, sums[0][k][c], lane + 32 - k);
+#pragma unroll
+        for (int i = 0; i < K * K; ++i) sums[i / K][i % K][c] = i / K + 1 < K ? sums[(i / K + 1) % K][i % K][c] : 0;
+      }
+      if constexpr (C == 3) {
+        if (packed) {
+          AddPacked(item + static_cast<int>(pixel * C), total);
+          continue;
+        }
+      }
+      if (AnyNonzero(total)) AddPixel(s, item, pixel, total);
+    }
+  }
+}
+
+// Adds one point's terms to the image.
+template <int C>
+__device__ __noinline__ void AddPoint(const Sampler<float>& s, const Footprint<float, 2, K> footprint,
+                                      const Pack<float, C == 3 ? 4 : C> value, float* item) {
+#pragma unroll 1
+  for (int tap = 0; tap < K * K; ++tap) {
+    const float weight = footprint.Weight(s, tap);
+    float terms[C];
+#pragma unroll
+    for (int c = 0; c < C; ++c) terms[c] = weight * value.at[c];
+    if (footprint.Inside(tap)) AddPixel(s, item, footprint.Pixel<int>(s, tap), terms);
+  }
+}
+
+template <int C>
+__global__ void __launch_bounds__(kThreads, C < 4 ? 3 : 2)
+    CubicCellKernel(WARP_PARAM Sampler<float> s, const Tiling<uint32_t> tiling, const void* __restrict__ values,
+                    const float* __restrict__ coords, float* sums, int channel, bool packed) {
+  extern __shared__ uint4 storage[];
+  auto& lists = *reinterpret_cast<CubicLists<C>*>(storage);
+  const Points<float, 2, K, uint32_t, kThreadPoints> points(s, tiling, blockIdx.x, threadIdx.x, coords);
+  float value[kThreadPoints][C] = {};
+  WithType<float>(s.dtype, [&](auto zero) {
+    const auto* own = Opaque(static_cast<const decltype(zero)*>(values) + points.item() * s.values.item +
+                             channel * s.values.channel);
+#pragma unroll
+    for (int i = 0; i < kThreadPoints; ++i) ReadPixel(points.present(i), own, s.values, points.index(i), value[i]);
+  });
+  FillShared(lists.heads, sizeof(lists.heads), ~0u);
+  Footprint<float, 2, 2> ends[kThreadPoints];  // The first and the last tap of each point clear of the border.
+#pragma unroll
+  for (int i = 0; i < kThreadPoints; ++i) {
+    const auto& index = points.footprint[i].index;
+    const bool plain = (index[0][0] | index[1][0]) >= 0 && index[0][K - 1] == index[0][0] + K - 1 &&
+                       index[1][K - 1] == index[1][0] + K - 1;
+#pragma unroll
+    for (int k = 0; k < 4; ++k) ends[i].index[k / 2][k % 2] = plain ? index[k / 2][k % 2 * (K - 1)] : -1;
+  }
+  const Box<2> box(ends, kBoxCells[0]);
+  float* item = Opaque(sums + points.item() * s.images.item + channel * s.images.channel);
+#pragma unroll
+  for (int i = 0; i < kThreadPoints; ++i) {
+    if (!points.found(i)) continue;
+    const int point = i * kThreads + threadIdx.x, y = ends[i].index[0][0] - box.low[0];
+    Pack<float, C == 3 ? 4 : C> own{};
+#pragma unroll
+    for (int c = 0; c < C; ++c) own.at[c] = value[i][c];
+    if (ends[i].index[0][0] < 0 || y < 0 || y + K > box.extent[0]) {
+      AddPoint<C>(s, points.footprint[i], own, item);
+      continue;
+    }
+    const int next = atomicExch(lists.heads + y * box.extent[1] + (ends[i].index[1][0] - box.low[1]), point);
+    lists.places[point] = {{points.footprint[i].t[0], points.footprint[i].t[1]}, next};
+    lists.values[point] = own;
+  }
+  __syncthreads();
+  if (box.extent[0] >= K) SumColumns(s, box, lists, item, packed);
+}
+
+}  // namespace
+
+Status SplatThroughCubicCells(const Device& device, const SampleParams& p, const void* values, const float* coords,
+                              float* sums) {
+  const auto tiling = TileForBoxes(p);
+  return ForEachChannelGroup(p, [&](auto, auto count, int channel) {
+    constexpr int C = decltype(count)::value;
+    return Launch(device, CubicCellKernel<C>, tiling.count(), sizeof(CubicLists<C>), Sampler<float>(p), tiling,
+                  values, coords, sums, channel, PacksSums(p, sums));
+  });
+}
+
+}  // namespace warp_ops::cuda
