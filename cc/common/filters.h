@@ -31,10 +31,8 @@ struct CubicFilter {
 // The cubic B-spline. It smooths the pixels, unless they are the coefficients that a prefilter has found.
 struct BSplineFilter {
   static constexpr int kTaps = 4;
-  static constexpr double kPolynomials[kTaps][kTaps] = {{1.0 / 6, -0.5, 0.5, -1.0 / 6},
-                                                        {4.0 / 6, 0, -1, 0.5},
-                                                        {1.0 / 6, 0.5, 0.5, -0.5},
-                                                        {0, 0, 0, 1.0 / 6}};
+  static constexpr double kPolynomials[kTaps][kTaps] = {
+      {1.0 / 6, -0.5, 0.5, -1.0 / 6}, {4.0 / 6, 0, -1, 0.5}, {1.0 / 6, 0.5, 0.5, -0.5}, {0, 0, 0, 1.0 / 6}};
 };
 
 // The taps of the widest filter, which sizes every table of weights.

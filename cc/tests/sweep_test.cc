@@ -21,25 +21,26 @@ std::string Describe(const Case& c) {
   return text.str();
 }
 
-// What is wrong with `actual`, if anything.
-std::string Difference(const Tensor& expected, const Tensor& actual) {
+// Whether a case's integer results are rounded sums rather than copies.
+bool Rounds(const Case& c) {
+  const auto found = c.attributes.strings.find("interpolation");
+  return found != c.attributes.strings.end() && found->second.rfind("nearest", 0) != 0;
+}
+
+// What is wrong with `actual`, if anything. If it `rounds` to integers, a sum near a tie may go either way.
+std::string Difference(const Tensor& expected, const Tensor& actual, bool rounds) {
   constexpr double kTolerance[] = {2e-3, 1.6e-2, 2e-5, 1e-12};  // Two roundings of each float type's sums.
   double largest = 1;
   for (int64_t i = 0; i < expected.size(); ++i) largest = Max(largest, std::fabs(expected.Get(i)));
   const DType dtype = expected.operand.dtype;
-  const double tolerance = IsFloat(dtype) ? kTolerance[static_cast<int>(dtype)] * largest : 0;
+  const double tolerance = IsFloat(dtype) ? kTolerance[static_cast<int>(dtype)] * largest : rounds;
   for (int64_t i = 0; i < expected.size(); ++i) {
-    if (std::fabs(expected.Get(i) - actual.Get(i)) <= tolerance) continue;
+    const double error = expected.Get(i) - actual.Get(i);  // Of an integer, Get gives the lowest byte.
+    if (std::fabs(IsFloat(dtype) ? error : std::remainder(error, 256)) <= tolerance) continue;
     return "element " + std::to_string(i) + " is " + std::to_string(actual.Get(i)) + ", not " +
            std::to_string(expected.Get(i));
   }
   return "";
-}
-
-std::string Difference(const std::vector<Tensor>& expected, const std::vector<Tensor>& actual) {
-  std::string problems;
-  for (size_t i = 0; i < expected.size(); ++i) problems += Difference(expected[i], actual[i]);
-  return problems;
 }
 
 bool HasGpu() {
@@ -52,6 +53,11 @@ bool HasGpu() {
 
 bool Passes(const Case& c, int seed) {
   const auto expected = Prepared<HostMemory, cpu::Device>(c, {}).Results();
+  const auto difference = [&](const std::vector<Tensor>& actual) {
+    std::string problems;
+    for (size_t i = 0; i < expected.size(); ++i) problems += Difference(expected[i], actual[i], Rounds(c));
+    return problems;
+  };
   bool passes = true;
   const auto report = [&](const char* where, const std::string& problem) {
     if (problem.empty()) return;
@@ -59,19 +65,18 @@ bool Passes(const Case& c, int seed) {
     passes = false;
   };
   Threads threads;
-  report(
-      "threads",
-      Difference(expected, Prepared<HostMemory, cpu::Device>(c, threads.device(2 + seed % 3), 1).Results()));
+  report("threads",
+         difference(Prepared<HostMemory, cpu::Device>(c, threads.device(2 + seed % 3), 1).Results()));
 #if WARP_CUDA
   if (!HasGpu()) return passes;
   using OnGpu = Prepared<GpuMemory, cuda::Device>;
-  report("GPU", Difference(expected, OnGpu(c, {}).Results()));
-  if (seed % 3 == 0) report("GPU, unaligned", Difference(expected, OnGpu(c, {}, 1).Results()));
+  report("GPU", difference(OnGpu(c, {}).Results()));
+  if (seed % 3 == 0) report("GPU, unaligned", difference(OnGpu(c, {}, 1).Results()));
   const OnGpu deterministic(c, {nullptr, true});
   const auto first = deterministic.Results(), second = deterministic.Results();
   const bool same = std::equal(first.begin(), first.end(), second.begin(),
                                [](const Tensor& a, const Tensor& b) { return a.bytes == b.bytes; });
-  report("GPU, deterministic", same ? Difference(expected, first) : "two runs differ");
+  report("GPU, deterministic", same ? difference(first) : "two runs differ");
 #endif
   return passes;
 }

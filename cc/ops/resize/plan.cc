@@ -17,17 +17,20 @@ Plan PlanEither(const Call& call, bool adjoint) {
   ResizeParams p{};
   p.in_type = call.inputs[0].dtype;
   p.out_type = call.output_type;
-  p.nearest = attributes.Choice("interpolation", {"linear", "nearest"});
+  p.is_signed = attributes.NamesSignedType("T");
+  p.interpolation = static_cast<ResizeInterpolation>(
+      attributes.Choice("interpolation", {"linear", "nearest", "cubic", "catmull_rom", "lanczos3", "lanczos5",
+                                          "gaussian", "mitchell", "area", "bspline"}));
   p.antialias = attributes.Number("antialias", 0, 1);
   p.adjoint = adjoint;
   p.align = static_cast<Align>(attributes.Choice("align", {"half_pixel", "corners", "asymmetric"}));
-  Require(!p.antialias || (!p.nearest && p.align == Align::kHalfPixel),
-          "antialias needs linear interpolation and half_pixel alignment");
-  Require(IsFloat(p.in_type) || p.in_type == DType::kUInt8 || p.nearest,
-          "linear resizing reads float and uint8 images only");
-  const bool widens = p.in_type == DType::kUInt8 && !p.nearest;
-  Require(p.out_type == (widens ? DType::kFloat32 : p.in_type),
-          "out_type must be float32 for linear resizing of uint8, and otherwise the images' type");
+  const bool nearest = p.interpolation == ResizeInterpolation::kNearest;
+  Require(!p.antialias || (!nearest && p.align == Align::kHalfPixel),
+          "antialias needs half_pixel alignment, and an interpolation other than nearest");
+  Require(p.interpolation != ResizeInterpolation::kArea || p.align == Align::kHalfPixel,
+          "area interpolation needs half_pixel alignment");
+  Require(p.out_type == p.in_type || (!IsFloat(p.in_type) && !nearest && p.out_type == DType::kFloat32),
+          "out_type must be the images' type, or float32 for integers that are interpolated");
 
   Plan plan{{to.ToShape(first)}, {}};
   if (!Known(call, to.spatial)) return plan;

@@ -2,176 +2,141 @@
 #ifndef CC_OPS_RESIZE_TABLES_H_
 #define CC_OPS_RESIZE_TABLES_H_
 
-#include <cmath>
-
-#include "cc/ops/resize/resize.h"
+#include "cc/ops/resize/filters.h"
 
 namespace warp_ops {
 
-// The inputs [first, first + count) of one output.
-struct alignas(8) Run {
-  int first, count;
-  WARP_INLINE int end() const { return first + count; }
-};
+// The most terms that a kernel adds up in float32. A resize with longer sums goes by ForEachPass.
+inline constexpr int kLongestSum = 128;
 
-// A product rounded to float32 on its own, never fused with a following sum.
-WARP_INLINE float RoundedProduct(float a, float b) { return static_cast<float>(static_cast<double>(a) * b); }
+// The filters of all three axes. Its totals are theirs, one axis after the other.
+struct ResizeFilters {
+  ResizeParams p;
+  AxisFilter filter[3];
 
-// A resize filter is a type. Pixel j weighs At(|j - centre| / scale), which is zero from kRadius on.
-struct Triangle {
-  static constexpr double kRadius = 1;
-  WARP_INLINE static double At(double distance) { return 1 - distance; }
+  ResizeFilters(const ResizeParams& params, Scratch& scratch)
+      : p(params), filter{{p, 0, scratch}, {p, 1, scratch}, {p, 2, scratch}} {}
 
-  // The sum of a run's weights, in closed form.
-  WARP_INLINE static double Total(Run run, double centre, double scale) {
-    const double left = Clamp<double>(floor(centre) + 1 - run.first, 0, run.count), right = run.count - left;
-    const double distances =
-        left * (centre - run.first - (left - 1) / 2) + right * (run.end() - 1 - centre - (right - 1) / 2);
-    return run.count - distances / scale;
-  }
-};
-
-// The forward filter along one axis, from `in` pixels to `out`.
-template <class Filter>
-class AxisFilter {
- public:
-  AxisFilter() = default;
-  AxisFilter(const ResizeParams& p, int axis)
-      : in_(p.adjoint ? p.to[axis] : p.from[axis]),
-        out_(p.adjoint ? p.from[axis] : p.to[axis]),
-        nearest_(p.nearest),
-        align_(p.align) {
-    const int inset = align_ == Align::kCorners && out_ > 1;
-    step_ = static_cast<double>(in_ - inset) / Max(out_ - inset, 1);
-    radius_ = Filter::kRadius * (p.antialias ? Max(step_, 1.0) : 1.0);
-    // Positions are rounded as TensorFlow rounds them, so that results agree
-    // with its ops, on axes short enough for float32 to resolve.
-    const int longest = Max(in_, out_);
-    single_ = nearest_ ? longest <= 1 << 23 : longest <= 1 << 14 && p.out_type != DType::kFloat64;
-    if (single_)
-      step_ =
-          p.antialias ? 1 / (static_cast<float>(out_) / static_cast<float>(in_)) : static_cast<float>(step_);
+  // Whether this is linear resizing between adjacent pixels. Kernels then give an output whose inputs are all
+  // equal exactly their value, which a weighted sum can miss by a rounding.
+  WARP_INLINE bool IsPlain() const {
+    return !p.adjoint && filter[0].IsPlain() && filter[1].IsPlain() && filter[2].IsPlain();
   }
 
-  // Bounds on the length of a run, and on the inputs that `outputs` neighbours read.
-  int MaxRun(bool adjoint) const { return MaxReach(adjoint, 1); }
-  int MaxReach(bool adjoint, int outputs) const {
-    const double reach = outputs - 1, slack = nearest_ || outputs > 1 || adjoint ? 3 : radius_ > 1;
-    if (!adjoint) return static_cast<int>(Min<double>(in_, std::ceil(reach * step_ + 2 * radius_) + slack));
-    return step_ == 0 ? out_
-                      : static_cast<int>(Min<double>(out_, std::ceil((reach + 2 * radius_) / step_) + slack));
+  // Kernels sum along a row, and over the rows of all slices at once.
+  bool HasLongSums() const {
+    return Max(int64_t{filter[0].MaxRun(p.adjoint)} * filter[1].MaxRun(p.adjoint),
+               int64_t{filter[2].MaxRun(p.adjoint)}) > kLongestSum;
   }
 
-  // Whether an output mixes at most two inputs, at a position that float32 holds.
-  bool IsPlain() const { return !nearest_ && single_ && radius_ == 1; }
+  int64_t totals() const { return filter[0].totals() + filter[1].totals() + filter[2].totals(); }
 
-  // For a plain filter: the position of output i is `(i + half) * step - half`, rounded at each step.
-  float half() const { return align_ == Align::kHalfPixel ? 0.5f : 0; }
-  float step() const { return static_cast<float>(step_); }
-
-  // The inputs of output i. Both ends never decrease with i.
-  WARP_INLINE Run Inputs(int i) const {
-    const double centre = Centre(i);
-    const int first = static_cast<int>(Clamp<double>(floor(centre - radius_) + 1, 0, in_ - 1));
-    const int last = static_cast<int>(Clamp<double>(ceil(centre + radius_) - 1, first, in_ - 1));
-    return {first, last - first + 1};
+  WARP_INLINE double Part(int64_t total, int lane, int lanes) const {
+    const AxisFilter& owner = OwnerOf(total);
+    return owner.PartOfTotal(total, lane, lanes);
   }
 
-  // The outputs that read input j.
-  WARP_INLINE Run Outputs(int j) const {
-    const int first = Search(j, true);
-    return {first, Search(j, false) - first};
-  }
-
-  // The weight of input j in output i, normalised over the run.
-  WARP_INLINE double Weight(int i, int j) const {
-    const Run run = Inputs(i);
-    if (run.count == 1) return 1;
-    const double centre = Centre(i), scale = radius_ / Filter::kRadius;
-    return Filter::At(fabs(j - centre) / scale) / Filter::Total(run, centre, scale);
+  WARP_INLINE void Finish(int64_t total, double sum) const {
+    const AxisFilter& owner = OwnerOf(total);
+    owner.SetTotal(total, sum);
   }
 
  private:
-  WARP_INLINE double Centre(int i) const {
-    const double half = align_ == Align::kHalfPixel ? 0.5 : 0;
-    const double scaled = single_ ? RoundedProduct(static_cast<float>(i + half), static_cast<float>(step_))
-                                  : (i + half) * step_;
-    if (nearest_) return floor(align_ == Align::kCorners ? scaled + 0.5 : scaled);
-    return scaled - half;
+  // Leaves in `total` its number within the filter.
+  WARP_INLINE const AxisFilter& OwnerOf(int64_t& total) const {
+    int i = 0;
+    while (total >= filter[i].totals()) total -= filter[i++].totals();
+    return filter[i];
   }
-
-  // The first output whose run ends (or starts) beyond input j.
-  WARP_INLINE int Search(int j, bool by_end) const {
-    int low = 0, high = out_;
-    if (step_ > 0) {
-      const double edge = by_end ? j - radius_ : j + radius_, margin = 2 / step_ + 4;
-      low = static_cast<int>(Clamp<double>(edge / step_ - margin, 0, out_));
-      high = static_cast<int>(Clamp<double>(edge / step_ + margin, low, out_));
-    }
-    while (low < high) {
-      const int middle = low + (high - low) / 2;
-      const Run run = Inputs(middle);
-      if ((by_end ? run.end() : run.first) > j) {
-        high = middle;
-      } else {
-        low = middle + 1;
-      }
-    }
-    return low;
-  }
-
-  int in_, out_;
-  bool nearest_, single_;
-  Align align_;
-  double step_, radius_;
 };
 
 template <class A>
 struct AxisTable {
   Run* runs;
-  A* weights;
-  int pitch;  // Between the weights of neighbouring outputs.
+  A* weights;  // Zero beyond a run's count.
+  int pitch;   // Between the weights of neighbouring outputs.
 
   WARP_INLINE const A* Weights(int output) const { return weights + int64_t{output} * pitch; }
 };
 
-// The tables of all three axes. Calling it with each index below rows() fills them.
+// The tables of all three axes. Once the totals are set, calling it with each index below pieces() fills
+// them. A piece is a run of at most `piece` weights, so that threads share even a single long row.
 template <class A>
-struct ResizeTables {
-  ResizeParams p;
-  AxisFilter<Triangle> filter[3];
+struct ResizeTables : ResizeFilters {
   AxisTable<A> axis[3];
 
-  ResizeTables(const ResizeParams& params, Scratch& scratch) : p(params) {
+  ResizeTables(const ResizeFilters& filters, int piece, Scratch& scratch)
+      : ResizeFilters(filters), piece_(piece) {
     for (int i = 0; i < 3; ++i) {
-      filter[i] = {p, i};
       const int pitch = filter[i].MaxRun(p.adjoint);
       axis[i] = {scratch.Take<Run>(p.to[i]), scratch.Take<A>(int64_t{p.to[i]} * pitch), pitch};
+      pieces_[i] = p.to[i] * CeilDiv(pitch, piece);
     }
   }
 
-  int64_t rows() const { return int64_t{p.to[0]} + p.to[1] + p.to[2]; }
+  int64_t pieces() const { return pieces_[0] + pieces_[1] + pieces_[2]; }
 
-  WARP_INLINE void operator()(int64_t row) const {
+  WARP_INLINE void operator()(int64_t index) const {
     int i = 0;
-    while (row >= p.to[i]) row -= p.to[i++];
-    const int o = static_cast<int>(row);
-    Run run = p.adjoint ? filter[i].Outputs(o) : filter[i].Inputs(o);
-    run.count = Min(run.count, axis[i].pitch);
-    axis[i].runs[o] = run;
-    for (int k = 0; k < axis[i].pitch; ++k) {
-      const int j = run.first + k;
-      axis[i].weights[row * axis[i].pitch + k] =
-          k < run.count ? static_cast<A>(p.adjoint ? filter[i].Weight(j, o) : filter[i].Weight(o, j)) : 0;
+    while (index >= pieces_[i]) index -= pieces_[i++];
+    const AxisFilter& own = filter[i];
+    const int pitch = axis[i].pitch, round = index < p.to[i] ? 0 : static_cast<int>(index / p.to[i]),
+              o = static_cast<int>(index - int64_t{round} * p.to[i]);
+    AxisFilter::Window window{};
+    if (!p.adjoint) window = own.WindowOf(o);
+    Run run = p.adjoint ? own.Outputs(o) : window.run;
+    run.count = Min(run.count, pitch);
+    if (round == 0) axis[i].runs[o] = run;
+    A* const weights = axis[i].weights + int64_t{o} * pitch;
+    for (int k = round * piece_, end = Min(k + piece_, pitch); k < end; ++k) {
+      if (p.adjoint && k < run.count) window = own.WindowOf(run.first + k);
+      weights[k] = k < run.count ? static_cast<A>(own.Weight(window, p.adjoint ? o : run.first + k)) : 0;
     }
   }
+
+ private:
+  int piece_;
+  int64_t pieces_[3];
 };
 
-// Calls f(In{}, Out{}) for a resize that sums.
-template <class F>
-auto DispatchResize(const ResizeParams& p, F&& f) {
-  if (p.in_type == DType::kUInt8) return f(uint8_t{}, float{});
-  return DispatchFloat(p.in_type, [&](auto zero) { return f(zero, zero); });
+// A resize of one axis, from [outer, from, inner] to [outer, to, inner]. Devices sum it in float64.
+template <class A>
+struct AxisPass {
+  Element in_type, out_type;
+  const void* in;
+  void* out;
+  int64_t outer, inner;
+  int from, to;
+  AxisTable<A> table;
+};
+
+// Calls f(pass) for each axis that changes, unless the scratch is measuring. Axes that shrink go first, so no
+// tensor on the way is larger than both ends; and the outer ones of those, whose reads are the longest.
+template <class A, class F>
+Status ForEachPass(const ResizeTables<A>& t, const ResizeTensors& tensors, Scratch& scratch, const F& f) {
+  const ResizeParams& p = t.p;
+  int order[3], count = 0;
+  for (int i = 0; i < 6; ++i) {
+    const int axis = i < 3 ? i : 5 - i;
+    if (!t.filter[axis].IsIdentity() && (p.to[axis] < p.from[axis]) == (i < 3)) order[count++] = axis;
+  }
+  int size[3] = {p.from[0], p.from[1], p.from[2]};
+  const Element between{std::is_same_v<A, float> ? DType::kFloat32 : DType::kFloat64, false};
+  const void* in = tensors.images;
+  for (int i = 0; i < count; ++i) {
+    const int axis = order[i];
+    const bool last = i + 1 == count;
+    int64_t outer = p.batch, inner = p.channels;
+    for (int other = 0; other < 3; ++other) (other < axis ? outer : inner) *= other == axis ? 1 : size[other];
+    size[axis] = p.to[axis];
+    void* out = last ? tensors.resized : scratch.Take<A>(outer * size[axis] * inner);
+    if (!scratch.measuring()) {
+      WARP_RETURN_IF_ERROR(f(AxisPass<A>{i == 0 ? p.In() : between, last ? p.Out() : between, in, out, outer,
+                                         inner, p.from[axis], p.to[axis], t.axis[axis]}));
+    }
+    in = out;
+  }
+  return {};
 }
 
 }  // namespace warp_ops

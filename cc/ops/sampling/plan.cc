@@ -157,7 +157,8 @@ Plan PlanValues(const Call& call, bool widens) {
   const bool matrix = SourceOf(call.attributes) == Source::kMatrix;
   const Shape& fill = call.inputs[2].shape;
   Require(fill.empty() || (fill.size() == 1 && Agree(fill[0], images.channels)),
-          "fill_value must be a scalar or hold one value for each channel, ", Shape{images.channels}, ", got shape ", fill);
+          "fill_value must be a scalar or hold one value for each channel, ", Shape{images.channels},
+          ", got shape ", fill);
   const Shape size = matrix ? SizeInput(call.inputs[3], images.spatial.size(), 0) : Shape{};
   const Sampling sampling(call, images, matrix ? &size : nullptr, widens);
   return sampling.Finish({sampling.Values()}, call.attributes.Number("mark_missing", 0, 1), !fill.empty());

@@ -11,7 +11,9 @@ namespace warp_ops {
 
 // The types that Sample reads and writes. Its fill has the second.
 WARP_INLINE Element ImageType(const SampleParams& p) { return {p.dtype, p.is_signed}; }
-WARP_INLINE Element ValueType(const SampleParams& p) { return p.widens ? Element{DType::kFloat32} : ImageType(p); }
+WARP_INLINE Element ValueType(const SampleParams& p) {
+  return p.widens ? Element{DType::kFloat32} : ImageType(p);
+}
 
 // `fill` is the constant beyond the boundary, and zero if it is null.
 struct SampleTensors {

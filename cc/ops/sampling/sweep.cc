@@ -9,8 +9,8 @@ struct SamplingCases : RandomCases {
     const int64_t rank = Pick({1, 2, 2, 2, 3, 3}), channels = Channels(), shared = Between(0, 3) ? batch_ : 1;
     const Shape size = Sizes(rank, 30'000 / (channels + 2));
     const std::string source = Pick({"points", "flow", "flow", "matrix"}),
-                      interpolation =
-                          Pick({"linear", "linear", "linear", "linear", "cubic", "nearest", "nearest_away"});
+                      interpolation = Pick({"linear", "linear", "linear", "linear", "cubic", "bspline",
+                                            "nearest", "nearest_away"});
     attributes_.strings.insert({{"source", source},
                                 {"interpolation", interpolation},
                                 {"units", "pixels"},
@@ -28,6 +28,16 @@ struct SamplingCases : RandomCases {
     Add("WarpOpsSplat", {values, coords, Size(size)}, {type_});
     Add("WarpOpsCoordGrad", {images, coords, fill, values}, {AccType(type_)});
     Add("WarpOpsSampleGrad", {images, coords, fill, values}, {type_, AccType(type_)});
+    Add("WarpOpsSample", {images, coords, Noise({channels}), Size(points)}, {type_});
+    if (interpolation[0] != 'n') {
+      const DType integer = type_ == DType::kFloat64 ? Pick({DType::kBits32, DType::kBits64})
+                                                     : Pick({DType::kUInt8, DType::kUInt8, DType::kBits16});
+      const Tensor integers = Noise(images.operand.shape, integer);
+      Add("WarpOpsSample", {integers, coords, Noise({channels}, integer), Size(points)}, {integer});
+      if (type_ != DType::kFloat64)
+        Add("WarpOpsSampleToFloat", {integers, coords, Noise({}, DType::kFloat32), Size(points)},
+            {DType::kFloat32});
+    }
     if (!WantsLarge()) return;
     const Shape large = LargeShape(), half{large[0], large[1] / 2, large[2] / 2, large[3]};
     attributes_.strings["data_format"] = "channels_last";

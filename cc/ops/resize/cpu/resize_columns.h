@@ -4,11 +4,33 @@
 #define CC_OPS_RESIZE_CPU_RESIZE_COLUMNS_H_
 
 #include "cc/common/cpu/shuffles.h"
-#include "cc/ops/resize/tables.h"
-#include "cc/ops/resize/tuning.h"
+#include "cc/ops/resize/cpu/resize.h"
 
 WARP_BEGIN_ISA
 namespace warp_ops::cpu::WARP_ISA {
+
+// WeightedSum of K rows whose weights add up to one. Where they are all equal, it gives exactly their value.
+template <int K, class A, class In, class Out, class... Ahead>
+WARP_INLINE void Blend(int64_t n, const A* weights, const In* const* rows, int64_t at, Out* out,
+                       Ahead... ahead) {
+  A weight[K];
+  const In* row[K];
+  for (int k = 0; k < K; ++k) weight[k] = weights[k], row[k] = rows[k] + at;
+  ForBlocks<A>(n, [&](int64_t start, auto vectors, auto lanes) WARP_LAMBDA {
+    WARP_FULL_UNROLL
+    for (int m = 0; m < vectors; ++m) {
+      const int64_t i = start + m * lanes;
+      if (m * lanes * sizeof(In) % 64 == 0) PrefetchPast(row[K - 1] + i, ahead...);
+      Vec<A, decltype(lanes)::value> x[K], sum{};
+      WARP_FULL_UNROLL
+      for (int k = 0; k < K; ++k) sum += weight[k] * (x[k] = Load<lanes>(row[k] + i));
+      auto result = x[0];
+      WARP_FULL_UNROLL
+      for (int k = 1; k < K; ++k) result = x[k] == x[0] ? result : sum;
+      Store<lanes>(out + i, result);
+    }
+  });
+}
 
 // One row. It prefetches `ahead` elements past what it reads, if that is given.
 template <int kChannels, class A, class In, class Out, class... Ahead>
@@ -16,10 +38,16 @@ void MixRow(const ResizeTables<A>& t, int64_t any_channels, const In* __restrict
             Ahead... ahead) {
   const int64_t channels = kChannels ? kChannels : any_channels;
   const AxisTable<A> table = t.axis[2];
+  const bool plain = t.IsPlain();
   for (int x = 0, width = t.p.to[2]; x < width; ++x, out += channels) {
     const Run run = table.runs[x];
     const A* weights = table.Weights(x);
     const In* pixel = in + run.first * channels;
+    if (run.count == 2 && plain) {
+      const In* const pair[] = {pixel, pixel + channels};
+      Blend<2>(channels, weights, pair, 0, out, ahead...);
+      continue;
+    }
     if (run.count == 2) {
       WeightedSum(channels, out, 1, [&](const auto& add) WARP_LAMBDA {
         add(weights[0], pixel);

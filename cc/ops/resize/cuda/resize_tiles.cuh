@@ -1,4 +1,4 @@
-// How the resize kernels share the output among blocks.
+// What the resize kernels have in common: how blocks share the output, and the steps that resize.cu calls.
 #ifndef CC_OPS_RESIZE_CUDA_RESIZE_TILES_CUH_
 #define CC_OPS_RESIZE_CUDA_RESIZE_TILES_CUH_
 
@@ -52,6 +52,32 @@ WARP_DEVICE void ForEachSlice(const ResizeTables<A>& t, const OutputTile& tile, 
 WARP_DEVICE int64_t OutputRow(const ResizeParams& p, const OutputTile& tile, int y) {
   return (tile.item * p.to[0] + tile.z) * p.to[1] + y;
 }
+
+// Calls f(images, resized) with their types: a float type of at most 32 bits, or uint8.
+template <class F>
+Status DispatchCompiledTypes(const ResizeParams& p, const ResizeTensors& t, const F& f) {
+  const auto call = [&](auto in, auto out) {
+    return f(static_cast<const decltype(in)*>(t.images), static_cast<decltype(out)*>(t.resized));
+  };
+  if (p.in_type == DType::kUInt8)
+    return p.out_type == p.in_type ? call(uint8_t{}, uint8_t{}) : call(uint8_t{}, float{});
+  if (p.in_type == DType::kFloat16) return call(Half{}, Half{});
+  if (p.in_type == DType::kBFloat16) return call(BFloat16{}, BFloat16{});
+  if (p.in_type != DType::kFloat32) MissingCase("the type", static_cast<int>(p.in_type));
+  return call(float{}, float{});
+}
+
+template <class A>
+Status Fill(const Device&, const ResizeTables<A>&);
+
+// Fills the tables, and resizes one axis at a time.
+template <class A>
+Status ResizeByPasses(const Device&, const ResizeTables<A>&, const ResizeTensors&, Scratch&);
+
+// These take any sizes and types, with the tables filled.
+Status ResizeDirectly(const Device&, const ResizeTables<float>&, const ResizeTensors&);
+Status ResizeDirectly(const Device&, const ResizeTables<double>&, const ResizeTensors&);
+Status ResizeNearest(const Device&, ResizeTables<float>, const ResizeTensors&);
 
 }  // namespace warp_ops::cuda
 

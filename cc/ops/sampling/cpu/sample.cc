@@ -88,7 +88,8 @@ void SampleNearest(const PointBlock<A>& block, const U* image, const U* missing,
       if (source[i] < 0 && !s.fill_per_channel) {
         std::fill_n(out + i * s.channels, s.channels, *missing);
       } else {
-        std::copy_n(source[i] < 0 ? missing : image + source[i] * s.channels, s.channels, out + i * s.channels);
+        std::copy_n(source[i] < 0 ? missing : image + source[i] * s.channels, s.channels,
+                    out + i * s.channels);
       }
     }
     return;

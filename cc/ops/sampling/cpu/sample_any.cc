@@ -42,7 +42,8 @@ void SumOthers(const PointBlock<A>& block, const T* image, int count, const A* f
     for (int c = 0; c < count; ++c) {
       A sum = taps > 0 ? s.PaddingTerm(padding, fill[c]) : missing[c];
       for (int tap = 0; tap < taps; ++tap) {
-        if (list.pixel[tap] >= 0) sum += list.weight[tap] * ToSum<A>(image[list.pixel[tap] * s.images.pixel + c]);
+        if (list.pixel[tap] >= 0)
+          sum += list.weight[tap] * ToSum<A>(image[list.pixel[tap] * s.images.pixel + c]);
       }
       sums[c] = sum;
     }
@@ -54,7 +55,8 @@ void SumChannels(const PointBlock<A>& block, const T* image, int count, const A*
   if constexpr (std::is_same_v<T, uint8_t> || std::is_same_v<T, float>) {
     if constexpr (std::is_same_v<A, float>) {
       if (count == block.s.images.pixel && count <= kPairChannels) {
-        DispatchInt<1, 2, 3, kPairChannels>(count, [&](auto fixed) { SamplePairs<fixed>(block, image, 0.0f, sums); });
+        DispatchInt<1, 2, 3, kPairChannels>(
+            count, [&](auto fixed) { SamplePairs<fixed>(block, image, 0.0f, sums); });
         if (!block.AllRegular()) SumOthers(block, image, count, fill, sums);
         return;
       }
@@ -89,7 +91,8 @@ void WriteBlock(PointBlock<A>& block, const SampleTensors& t) {
       WriteRun(result, sums, block.count * count, t.values, start);
       continue;
     }
-    for (int i = 0; i < block.count; ++i) WriteRun(result, sums + i * count, count, t.values, start + i * s.channels);
+    for (int i = 0; i < block.count; ++i)
+      WriteRun(result, sums + i * count, count, t.values, start + i * s.channels);
   }
 }
 

@@ -101,7 +101,8 @@ __global__ void __launch_bounds__(kThreads)
 #pragma unroll
     for (int i = 0; i < CopyLanes::kCount; ++i) {
       if (lanes.Has(c, i))
-        *lanes.At(values, s.values, point.index(0), c, i) = own_fills ? fill[c + (i << lanes.log())] : bits[i];
+        *lanes.At(values, s.values, point.index(0), c, i) =
+            own_fills ? fill[c + (i << lanes.log())] : bits[i];
     }
   });
 }

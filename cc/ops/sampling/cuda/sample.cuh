@@ -11,7 +11,7 @@ namespace warp_ops::cuda {
 
 // An image of few channels that is warped to its own size is usually read whole.
 inline Lookaheads LookAhead(const SampleParams& p, const void* images, const void* coords, int64_t blocks,
-                     int distance) {
+                            int distance) {
   const bool coords_in_order =
       !p.shared_coords && (p.source == Source::kPoints || (p.source == Source::kFlow && !p.channels_first));
   const bool images_in_order =
@@ -39,8 +39,10 @@ WARP_DEVICE void StorePacked(bool present, T* to, const float (&own)[N]) {
 // Whether the kernels that read a footprint row by row serve a call: 2-D images of few adjacent channels,
 // with four taps along an axis, or of uint8.
 inline bool ReadsRows(const SampleParams& p) {
-  const bool types = p.dtype == DType::kUInt8 || (IsFloat(p.dtype) && p.dtype != DType::kFloat64 && p.taps() == 16);
-  return types && p.rank == 2 && p.channels > 0 && p.channels <= (p.channels_first ? 1 : kTileChannels) && HasSmallItems(p);
+  const bool types =
+      p.dtype == DType::kUInt8 || (IsFloat(p.dtype) && p.dtype != DType::kFloat64 && p.taps() == 16);
+  return types && p.rank == 2 && p.channels > 0 && p.channels <= (p.channels_first ? 1 : kTileChannels) &&
+         HasSmallItems(p);
 }
 
 Status SampleByRows(const Device&, const SampleParams&, const SampleTensors&);

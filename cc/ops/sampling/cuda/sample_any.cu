@@ -8,8 +8,8 @@ using AnyLanes = Lanes<Access::kStrided, 1, int64_t>;
 
 template <class A, int R, int K>
 __global__ void __launch_bounds__(kThreads)
-    AnyKernel(WARP_PARAM Sampler<A> s, const Tiling<int64_t> tiling, const AnyLanes lanes, const SampleTensors t,
-              bool only_border) {
+    AnyKernel(WARP_PARAM Sampler<A> s, const Tiling<int64_t> tiling, const AnyLanes lanes,
+              const SampleTensors t, bool only_border) {
   constexpr int kRows = Power(K, R - 1);
   const Points<A, R, K, int64_t> point(s, tiling, blockIdx.x, lanes.group(), static_cast<const A*>(t.coords));
   const bool inside = point.AllInside(), found = point.found(0);
@@ -72,7 +72,8 @@ Status SampleAny(const Device& device, const SampleParams& p, const SampleTensor
       if constexpr (K == 1) {
         return {"nearest sampling has no weights"};
       } else {
-        return Launch(device, AnyKernel<A, R, K>, tiling.count(), 0, Sampler<A>(p), tiling, lanes, t, only_border);
+        return Launch(device, AnyKernel<A, R, K>, tiling.count(), 0, Sampler<A>(p), tiling, lanes, t,
+                      only_border);
       }
     });
   });

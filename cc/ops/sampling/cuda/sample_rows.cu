@@ -39,8 +39,8 @@ WARP_DEVICE void AxisWeights(const TapWeights<float>& polynomials, float t, floa
 // Calls f(row, its K pixels) for each row of a footprint, with `constant` for padding. Returns whether the
 // footprint lies in the image as it is.
 template <int C, int K, class T, class F>
-WARP_DEVICE bool ForEachRowOfTaps(const Sampler<float>& s, const Footprint<float, 2, K>& footprint, const T* image,
-                                  float constant, const F& f) {
+WARP_DEVICE bool ForEachRowOfTaps(const Sampler<float>& s, const Footprint<float, 2, K>& footprint,
+                                  const T* image, float constant, const F& f) {
   const int (&y)[K] = footprint.index[0], (&x)[K] = footprint.index[1];
   const uint32_t pitch = s.size[1] * C, corner = y[0] * pitch + x[0] * C;
   bool plain = (y[0] | x[0]) >= 0 && y[K - 1] == y[0] + K - 1 && x[K - 1] == x[0] + K - 1;
@@ -94,7 +94,8 @@ WARP_DEVICE void StorePixel(bool packs, bool present, T* to, const float (&own)[
       const uint32_t skip = threadIdx.x % 4,
                      bytes = Narrow<T>(own[0]) | Narrow<T>(own[1]) << 8 | Narrow<T>(own[2]) << 16,
                      next = __shfl_down_sync(kAllLanes, bytes, 1);
-      if (present && skip < 3) *reinterpret_cast<uint32_t*>(to + skip) = bytes >> 8 * skip | next << (24 - 8 * skip);
+      if (present && skip < 3)
+        *reinterpret_cast<uint32_t*>(to + skip) = bytes >> 8 * skip | next << (24 - 8 * skip);
       return;
     }
   } else if constexpr (C > 1) {
@@ -106,9 +107,10 @@ WARP_DEVICE void StorePixel(bool packs, bool present, T* to, const float (&own)[
 
 template <class In, class Out, int K, int C, int kPoints>
 __global__ void __launch_bounds__(kThreads, 4)
-    SampleRowsKernel(WARP_PARAM Sampler<float> s, const Tiling<uint32_t> tiling, const In* __restrict__ images,
-                     const float* __restrict__ coords, const Out* __restrict__ fill, Out* __restrict__ values,
-                     bool packs, const Lookaheads ahead) {
+    SampleRowsKernel(WARP_PARAM Sampler<float> s, const Tiling<uint32_t> tiling,
+                     const In* __restrict__ images, const float* __restrict__ coords,
+                     const Out* __restrict__ fill, Out* __restrict__ values, bool packs,
+                     const Lookaheads ahead) {
   ahead.Fetch();
   const Points<float, 2, K, uint32_t, kPoints> points(s, tiling, blockIdx.x, threadIdx.x, coords);
   images = Opaque(images + points.item() * s.images.item);
@@ -120,23 +122,27 @@ __global__ void __launch_bounds__(kThreads, 4)
     float across[K];
     AxisWeights(s.weight[1], footprint.t[1], across);
     const bool found = points.found(i);
-    const bool plain = found && ForEachRowOfTaps<C>(s, footprint, images, 0, [&](int row, const float (&run)[K * C]) {
-      float mixed[C] = {};
+    const bool plain =
+        found && ForEachRowOfTaps<C>(s, footprint, images, 0, [&](int row, const float (&run)[K* C]) {
+          float mixed[C] = {};
 #pragma unroll
-      for (int k = 0; k < K * C; ++k) mixed[k % C] = k < C ? across[0] * run[k] : fmaf(across[k / C], run[k], mixed[k % C]);
-      AddScaled(s.weight[0].template At<K>(row, footprint.t[0]), mixed, sums[i]);
-    });
+          for (int k = 0; k < K * C; ++k)
+            mixed[k % C] = k < C ? across[0] * run[k] : fmaf(across[k / C], run[k], mixed[k % C]);
+          AddScaled(s.weight[0].template At<K>(row, footprint.t[0]), mixed, sums[i]);
+        });
     if (!plain) AddPadding(s, footprint, fill, found, sums[i]);
   }
 #pragma unroll
-  for (int i = 0; i < kPoints; ++i) StorePixel(packs, points.present(i), values + points.index(i) * C, sums[i]);
+  for (int i = 0; i < kPoints; ++i)
+    StorePixel(packs, points.present(i), values + points.index(i) * C, sums[i]);
 }
 
 template <class T, int C>
 __global__ void __launch_bounds__(kThreads, 4)
-    CoordGradRowsKernel(WARP_PARAM Sampler<float> s, const Tiling<uint32_t> tiling, const T* __restrict__ images,
-                        const float* __restrict__ coords, const T* __restrict__ fill,
-                        const T* __restrict__ values, float* __restrict__ gradient, const Lookaheads ahead) {
+    CoordGradRowsKernel(WARP_PARAM Sampler<float> s, const Tiling<uint32_t> tiling,
+                        const T* __restrict__ images, const float* __restrict__ coords,
+                        const T* __restrict__ fill, const T* __restrict__ values,
+                        float* __restrict__ gradient, const Lookaheads ahead) {
   constexpr int K = 4;
   ahead.Fetch();
   const Points<float, 2, K, uint32_t> point(s, tiling, blockIdx.x, threadIdx.x, coords);
@@ -149,7 +155,7 @@ __global__ void __launch_bounds__(kThreads, 4)
     AxisWeights(s.weight[1], footprint.t[1], across);
     AxisWeights(s.weight_derivative[1], footprint.t[1], slope);
     ForEachRowOfTaps<C>(s, footprint, Opaque(images + point.item() * s.images.item),
-                        fill ? s.FiniteFill(Load(fill)) : 0, [&](int row, const float (&run)[K * C]) {
+                        fill ? s.FiniteFill(Load(fill)) : 0, [&](int row, const float (&run)[K* C]) {
                           float mixed = 0, sloped = 0;
 #pragma unroll
                           for (int k = 0; k < K; ++k) {
@@ -180,9 +186,9 @@ Status RunSample(const Device& device, const SampleParams& p, const SampleTensor
   const auto tiling = TileRows(p, kPoints);
   return DispatchInt<1, 2, 3, kTileChannels>(p.channels, [&](auto channels) {
     return Launch(device, SampleRowsKernel<In, Out, K, decltype(channels)::value, kPoints>, tiling.count(), 0,
-                  Sampler<float>(p), tiling, static_cast<const In*>(t.images), static_cast<const float*>(t.coords),
-                  static_cast<const Out*>(t.fill), static_cast<Out*>(t.values),
-                  p.grid[2] % 4 == 0 && Aligned(4 * sizeof(Out), t.values),
+                  Sampler<float>(p), tiling, static_cast<const In*>(t.images),
+                  static_cast<const float*>(t.coords), static_cast<const Out*>(t.fill),
+                  static_cast<Out*>(t.values), p.grid[2] % 4 == 0 && Aligned(4 * sizeof(Out), t.values),
                   LookAhead(p, t.images, t.coords, tiling.count(), distance));
   });
 }
@@ -196,10 +202,12 @@ Status DispatchNarrowFloat(DType dtype, const F& f) {
 
 Status SampleByRows(const Device& device, const SampleParams& p, const SampleTensors& t) {
   if (p.dtype != DType::kUInt8)
-    return DispatchNarrowFloat(p.dtype, [&](auto zero) { return RunSample<decltype(zero), decltype(zero), 4>(device, p, t); });
+    return DispatchNarrowFloat(
+        p.dtype, [&](auto zero) { return RunSample<decltype(zero), decltype(zero), 4>(device, p, t); });
   return DispatchInt<2, 4>(TapsPerAxis(p.interpolation), [&](auto taps) {
     constexpr int K = decltype(taps)::value;
-    return p.widens ? RunSample<uint8_t, float, K>(device, p, t) : RunSample<uint8_t, uint8_t, K>(device, p, t);
+    return p.widens ? RunSample<uint8_t, float, K>(device, p, t)
+                    : RunSample<uint8_t, uint8_t, K>(device, p, t);
   });
 }
 
@@ -210,9 +218,10 @@ Status CoordGradByRows(const Device& device, const SampleParams& p, const CoordG
   return DispatchNarrowFloat(p.dtype, [&](auto zero) {
     using T = decltype(zero);
     return DispatchInt<1, 2, 3, kTileChannels>(p.channels, [&](auto channels) {
-      return Launch(device, CoordGradRowsKernel<T, decltype(channels)::value>, tiling.count(), 0, Sampler<float>(p),
-                    tiling, static_cast<const T*>(t.images), static_cast<const float*>(t.coords),
-                    static_cast<const T*>(t.fill), static_cast<const T*>(t.values), static_cast<float*>(t.to_coords),
+      return Launch(device, CoordGradRowsKernel<T, decltype(channels)::value>, tiling.count(), 0,
+                    Sampler<float>(p), tiling, static_cast<const T*>(t.images),
+                    static_cast<const float*>(t.coords), static_cast<const T*>(t.fill),
+                    static_cast<const T*>(t.values), static_cast<float*>(t.to_coords),
                     LookAhead(p, t.images, t.coords, tiling.count(), distance));
     });
   });

@@ -77,7 +77,8 @@ Status SplatThroughCells(const Device&, const SampleParams&, const void* values,
                          float* sums, const FusedCoordGrad&);
 
 // The same for four taps along each axis, in 2-D.
-Status SplatThroughCubicCells(const Device&, const SampleParams&, const void* values, const float* coords, float* sums);
+Status SplatThroughCubicCells(const Device&, const SampleParams&, const void* values, const float* coords,
+                              float* sums);
 
 // One deterministic pass over the sums of the linear cases.
 Status SplatExactly(const Device&, const SampleParams&, const void* values, const float* coords,

@@ -225,7 +225,8 @@ Status Run(const Device& device, const SampleParams& p, const void* values, cons
   WARP_RETURN_IF_ERROR(Query(cudaDevAttrMaxSharedMemoryPerBlockOptin, &limit));
   const int capacity = Min<int>(kBoxCells[R - 2], (limit - 256 - sizeof(Lists<R, C>)) / 16 * 4);
   return Launch(device, CellKernel<R, C>, tiling.count(), sizeof(Lists<R, C>) + capacity * sizeof(int),
-                Sampler<float>(p), tiling, values, coords, sums, coord_grad, channel, capacity, PacksSums(p, sums));
+                Sampler<float>(p), tiling, values, coords, sums, coord_grad, channel, capacity,
+                PacksSums(p, sums));
 }
 
 }  // namespace

@@ -20,7 +20,8 @@ struct CubicLists {
 };
 
 template <int C>
-WARP_DEVICE void AddList(const Sampler<float>& s, const CubicLists<C>& lists, int point, float (&sums)[K][K][C]) {
+WARP_DEVICE void AddList(const Sampler<float>& s, const CubicLists<C>& lists, int point,
+                         float (&sums)[K][K][C]) {
 #pragma unroll 1
   while (point >= 0) {
     const auto place = lists.places[point];
@@ -41,8 +42,8 @@ WARP_DEVICE void AddList(const Sampler<float>& s, const CubicLists<C>& lists, in
 // The box is cut into strips of rows, which are laid side by side with an empty column before each. A warp
 // takes 28 of those columns. Its first lane and its last three take none, and send what spills over.
 template <int C>
-WARP_DEVICE void SumColumns(const Sampler<float>& s, const Box<2>& box, const CubicLists<C>& lists, float* item,
-                            bool packed) {
+WARP_DEVICE void SumColumns(const Sampler<float>& s, const Box<2>& box, const CubicLists<C>& lists,
+                            float* item, bool packed) {
   constexpr int kOwned = 32 - K, kColumns = kOwned * kThreads / 32;
   const int width = box.extent[1], height = box.extent[0] - (K - 1), lane = threadIdx.x % 32;
   const int parts = Clamp(SmallQuotient(kColumns, width + 1), 1, height),
@@ -65,7 +66,8 @@ WARP_DEVICE void SumColumns(const Sampler<float>& s, const Box<2>& box, const Cu
 #pragma unroll
         for (int k = 1; k < K; ++k) total[c] += __shfl_sync(kAllLanes, sums[0][k][c], lane + 32 - k);
 #pragma unroll
-        for (int i = 0; i < K * K; ++i) sums[i / K][i % K][c] = i / K + 1 < K ? sums[(i / K + 1) % K][i % K][c] : 0;
+        for (int i = 0; i < K * K; ++i)
+          sums[i / K][i % K][c] = i / K + 1 < K ? sums[(i / K + 1) % K][i % K][c] : 0;
       }
       if constexpr (C == 3) {
         if (packed) {
@@ -94,8 +96,9 @@ __device__ __noinline__ void AddPoint(const Sampler<float>& s, const Footprint<f
 
 template <int C>
 __global__ void __launch_bounds__(kThreads, C < 4 ? 3 : 2)
-    CubicCellKernel(WARP_PARAM Sampler<float> s, const Tiling<uint32_t> tiling, const void* __restrict__ values,
-                    const float* __restrict__ coords, float* sums, int channel, bool packed) {
+    CubicCellKernel(WARP_PARAM Sampler<float> s, const Tiling<uint32_t> tiling,
+                    const void* __restrict__ values, const float* __restrict__ coords, float* sums,
+                    int channel, bool packed) {
   extern __shared__ uint4 storage[];
   auto& lists = *reinterpret_cast<CubicLists<C>*>(storage);
   const Points<float, 2, K, uint32_t, kThreadPoints> points(s, tiling, blockIdx.x, threadIdx.x, coords);
@@ -104,10 +107,12 @@ __global__ void __launch_bounds__(kThreads, C < 4 ? 3 : 2)
     const auto* own = Opaque(static_cast<const decltype(zero)*>(values) + points.item() * s.values.item +
                              channel * s.values.channel);
 #pragma unroll
-    for (int i = 0; i < kThreadPoints; ++i) ReadPixel(points.present(i), own, s.values, points.index(i), value[i]);
+    for (int i = 0; i < kThreadPoints; ++i)
+      ReadPixel(points.present(i), own, s.values, points.index(i), value[i]);
   });
   FillShared(lists.heads, sizeof(lists.heads), ~0u);
-  Footprint<float, 2, 2> ends[kThreadPoints];  // The first and the last tap of each point clear of the border.
+  Footprint<float, 2, 2>
+      ends[kThreadPoints];  // The first and the last tap of each point clear of the border.
 #pragma unroll
   for (int i = 0; i < kThreadPoints; ++i) {
     const auto& index = points.footprint[i].index;
@@ -139,13 +144,13 @@ __global__ void __launch_bounds__(kThreads, C < 4 ? 3 : 2)
 
 }  // namespace
 
-Status SplatThroughCubicCells(const Device& device, const SampleParams& p, const void* values, const float* coords,
-                              float* sums) {
+Status SplatThroughCubicCells(const Device& device, const SampleParams& p, const void* values,
+                              const float* coords, float* sums) {
   const auto tiling = TileForBoxes(p);
   return ForEachChannelGroup(p, [&](auto, auto count, int channel) {
     constexpr int C = decltype(count)::value;
-    return Launch(device, CubicCellKernel<C>, tiling.count(), sizeof(CubicLists<C>), Sampler<float>(p), tiling,
-                  values, coords, sums, channel, PacksSums(p, sums));
+    return Launch(device, CubicCellKernel<C>, tiling.count(), sizeof(CubicLists<C>), Sampler<float>(p),
+                  tiling, values, coords, sums, channel, PacksSums(p, sums));
   });
 }
 
