@@ -22,9 +22,10 @@ struct SampleParams {
   bool projective;     // The matrix has a row for the denominator.
   bool shared_coords;  // One set of coordinates serves the whole batch.
   bool mark_missing;   // A point that names no pixel gives NaN rather than 0.
-  // Only Sample takes these three.
+  // Only Sample takes these four.
   bool is_signed;         // The images hold signed integers.
   bool widens;            // Integer images give float32 values, rather than their own type.
+  bool truncates;         // Integer results are rounded toward zero, as Addons rounds them.
   bool fill_per_channel;  // The constant holds a value for each channel.
   int64_t batch, channels, pixels, points;
   int size[3];

@@ -23,6 +23,7 @@ const bool kSample = Op<SampleFunctor>("WarpOpsSample", PlanSample)
                          .Input("fill_value: T", &SampleTensors::fill)
                          .HostInput("size")
                          .Attr("mark_missing: bool = true")
+                         .Attr("truncate: bool = false")
                          .Output("values: T", &SampleTensors::values)
                          .Register();
 

@@ -91,6 +91,8 @@ class Sampling {
     p.interpolation = InterpolationOf(attributes);
     p.is_signed = attributes.NamesSignedType("T");
     p.widens = widens_;
+    p.truncates = !IsFloat(p.dtype) && !widens_ && attributes.numbers.count("truncate") &&
+                  attributes.Number("truncate", 0, 1);
     p.boundary = attributes.BoundaryMode();
     p.source = source_;
     p.channels_first = first_;

@@ -32,6 +32,7 @@ struct SamplingCases : RandomCases {
     if (interpolation[0] != 'n') {
       const DType integer = type_ == DType::kFloat64 ? Pick({DType::kBits32, DType::kBits64})
                                                      : Pick({DType::kUInt8, DType::kUInt8, DType::kBits16});
+      attributes_.numbers["truncate"] = {Between(0, 1)};
       const Tensor integers = Noise(images.operand.shape, integer);
       Add("WarpOpsSample", {integers, coords, Noise({channels}, integer), Size(points)}, {integer});
       if (type_ != DType::kFloat64)

@@ -54,7 +54,8 @@ __global__ void __launch_bounds__(kThreads)
       for (int k = 0; k < K; ++k) sum += weight * across[k] * values[k];
     }
     WriteElement(ValueType(s), t.values,
-                 point.item() * s.values.item + point.index(0) * s.values.pixel + c * s.values.channel, sum);
+                 point.item() * s.values.item + point.index(0) * s.values.pixel + c * s.values.channel,
+                 s.truncates ? Truncated(sum) : sum);
   });
 }
 

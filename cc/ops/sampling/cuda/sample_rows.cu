@@ -131,6 +131,9 @@ __global__ void __launch_bounds__(kThreads, 4)
           AddScaled(s.weight[0].template At<K>(row, footprint.t[0]), mixed, sums[i]);
         });
     if (!plain) AddPadding(s, footprint, fill, found, sums[i]);
+    // For bytes, rounding to nearest from here is Truncated.
+#pragma unroll
+    for (int c = 0; c < C && sizeof(Out) == 1; ++c) sums[i][c] += s.truncates ? 1e-3f - 0.5f : 0;
   }
 #pragma unroll
   for (int i = 0; i < kPoints; ++i)
