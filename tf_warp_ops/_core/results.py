@@ -1,0 +1,44 @@
+"""The type of a result that is interpolated from an image."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import tensorflow as tf
+
+from tf_warp_ops._core.shapes import saturate
+from tf_warp_ops._core.stock import select
+from tf_warp_ops._core.types import DTypeLike
+
+
+def as_dtype(name: str, dtype: Any) -> tf.DType:
+    try:
+        return tf.as_dtype(dtype)
+    except TypeError:
+        raise TypeError(f"{name} must be a type, such as tf.uint8 or 'uint8'; got {dtype!r}.") from None
+
+
+def result_type(images: tf.DType, dtype: DTypeLike | None, nearest: bool) -> tf.DType:
+    """The type that `dtype` asks for, checked against that of the images."""
+    if dtype is None:
+        return images if nearest or images.is_floating else tf.float32
+    allowed = [images] if images.is_floating else [images, tf.float32] if nearest or images.is_integer else [tf.float32]
+    if (asked := as_dtype("dtype", dtype)) not in allowed:
+        names = " or ".join(each.name for each in allowed)
+        raise TypeError(f"dtype must be {names} for {images.name} images, got {asked.name}; cast the result instead.")
+    return asked
+
+
+def working_type(result: tf.DType) -> tf.DType:
+    """The type of the sums that give `result`. float32 holds only integers of up to 16 bits."""
+    return tf.float64 if result != tf.float32 and result.size >= 4 else tf.float32
+
+
+def to_integers(sums: tf.Tensor, dtype: tf.DType, truncate: bool = False) -> tf.Tensor:
+    """What the kernels do in writing an integer, in stock ops: NaN becomes 0, and the rest is rounded and saturated."""
+    sums = select(tf.equal(sums, sums), sums, tf.zeros((), sums.dtype))
+    if not truncate:
+        return saturate(tf.round(sums), dtype)
+    # The nudge keeps a flat 255 from becoming 254 by a rounding error.
+    nudge = tf.clip_by_value(tf.abs(sums) * (1e-14 if sums.dtype == tf.float64 else 1e-6), 1e-3, 0.5)
+    return saturate(sums + tf.sign(sums) * nudge, dtype)
