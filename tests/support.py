@@ -156,3 +156,20 @@ def resident_bytes():
 
 def run_python(code, *arguments, **options):
     return run(sys.executable, "-c", textwrap.dedent(code), *arguments, **options)
+
+
+INTEGERS = [np.uint8, np.int8, np.uint16, np.int16, np.uint32, np.int32, np.uint64, np.int64]
+
+
+def integers(rng, shape, dtype):
+    """Values over all of a type's range, or as much of it as float64 can add up exactly."""
+    info = np.iinfo(dtype)
+    return rng.integers(max(info.min, -(2**40)), min(info.max, 2**40), shape, dtype, endpoint=True)
+
+
+def assert_rounded(actual, exact, dtype):
+    """`actual` is `exact` rounded to nearest and saturated, though the error of a sum may decide a near tie."""
+    info = np.iinfo(dtype)
+    assert (actual.dtype, tuple(actual.shape)) == (dtype, exact.shape)
+    error = (1e-5 if info.bits <= 16 else 1e-13) * np.abs(exact).max()
+    np.testing.assert_allclose(wide(actual), np.clip(exact, info.min, float(info.max)), rtol=0, atol=0.5 + error)

@@ -41,9 +41,16 @@ def test_stereo_demo_on_image_files(tmp_path):
     assert "Wrote" in _run_example("stereo", tmp_path, "--steps", 2, *paths)
 
 
-@pytest.mark.parametrize(("name", "steps"), [("flow_network", 200), ("spatial_transformer", 150), ("registration", 15)])
+@pytest.mark.parametrize(("name", "steps"), [("flow_network", 200), ("spatial_transformer", 150)])
 def test_training_lowers_the_held_out_error(tmp_path, name, steps):
     before, after = map(
         float, re.search(r"(\S+) before, (\S+) after", _run_example(name, tmp_path, "--steps", steps)).groups()
     )
     assert after < 0.9 * before
+
+
+def test_registration_finds_the_deformation_without_folding(tmp_path):
+    output = _run_example("registration", tmp_path, "--steps", 15)
+    before, after = map(float, re.search(r"(\S+) before, (\S+) after", output).groups())
+    assert after < 0.5 * before
+    assert "Folded voxels: 0.000%" in output

@@ -11,6 +11,7 @@ from tf_warp_ops._core.library import build_info
 from tf_warp_ops._ops.color.functions import flow_to_color
 from tf_warp_ops._ops.convex.functions import convex_upsample
 from tf_warp_ops._ops.correlation.functions import correlation, correlation_cost
+from tf_warp_ops._ops.flows.functions import compose_flows, integrate_flow, jacobian_determinant
 from tf_warp_ops._ops.lookup.functions import correlation_lookup
 from tf_warp_ops._ops.pad.functions import pad
 from tf_warp_ops._ops.resize.functions import resize, resize_bilinear, resize_flow
@@ -18,6 +19,7 @@ from tf_warp_ops._ops.sampling.coordinates import affine_grid, flow_to_coords, i
 from tf_warp_ops._ops.sampling.forward_warp import forward_warp
 from tf_warp_ops._ops.sampling.functions import bilinear_sampler, grid_sample, resampler, sample, splat, transform, warp
 from tf_warp_ops._ops.stereo.functions import stereo_lookup, stereo_pyramid
+from tf_warp_ops._ops.sampling.splines import spline_coefficients
 
 __version__ = "0.1.0"
 
@@ -26,6 +28,7 @@ __all__ = [
     "bilinear_sampler",
     "build_info",
     "convex_upsample",
+    "compose_flows",
     "correlation",
     "correlation_cost",
     "correlation_lookup",
@@ -35,6 +38,8 @@ __all__ = [
     "grid_sample",
     "inside_mask",
     "io",
+    "integrate_flow",
+    "jacobian_determinant",
     "layers",
     "pad",
     "portable",
@@ -46,6 +51,7 @@ __all__ = [
     "splat",
     "stereo_lookup",
     "stereo_pyramid",
+    "spline_coefficients",
     "transform",
     "warp",
 ]

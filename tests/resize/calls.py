@@ -6,9 +6,15 @@ import tf_warp_ops as ops
 from tests.rows import FIRST, FLOW, IMAGE, NCHW_IMAGE, Call, LayerCase, each
 
 ALIGNMENTS = each(align=["corners", "asymmetric"], antialias=[False])
+FILTERS = ["linear", "cubic", "catmull_rom", "lanczos3", "lanczos5", "gaussian", "mitchell", "area", "bspline"]
 
 CALLS = {
     "resize": Call(partial(ops.resize, size=(15, 4), antialias=True), [IMAGE], [{"antialias": False}, *ALIGNMENTS]),
+    "resize_cubic": Call(
+        partial(ops.resize, scale_factor=(1.5, 2 / 3), interpolation="cubic"),
+        [IMAGE],
+        each(interpolation=["lanczos3", "gaussian", "area", "bspline"], antialias=[True]),
+    ),
     "resize_nearest": Call(
         partial(ops.resize, size=(7, 3), interpolation="nearest", **FIRST), [NCHW_IMAGE], ALIGNMENTS
     ),
@@ -23,7 +29,9 @@ LAYERS = {"Resize": LayerCase(ops.resize, {"size": (7, 3), "align": "corners"}, 
 
 def _resize(a):
     image, _, rank = a.image_and_flow()
-    return [image], {"size": a.sizes(rank), "align": a.word("half_pixel", "corners"), "antialias": a.integer(0, 0, 1)}
+    options = {"size": a.sizes(rank)} if a.integer(0, 0, 1) == 0 else {"scale_factor": a.word(0.5, 1.7, [2] * rank)}
+    options |= {"interpolation": a.word(*FILTERS), "align": a.word("half_pixel", "half_pixel", "corners")}
+    return [image], options | {"antialias": a.integer(0, 0, 1)}
 
 
 def _resize_flow(a):

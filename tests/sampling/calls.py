@@ -25,6 +25,10 @@ WEIGHTS = Input((BATCH, 5, 6, 1), mean=2, scale=0.4)
 CALLS = {
     "sample": Call(partial(ops.sample, boundary="reflect"), [IMAGE, POINTS], _readings(0)),
     "sample_fill": Call(lambda x, c, f: ops.sample(x, c, fill_value=f, interpolation="cubic"), [IMAGE, POINTS, ()]),
+    "warp_bspline_fills": Call(
+        lambda x, flow, f: ops.warp(x, flow, fill_value=f, interpolation="bspline"), [IMAGE, FLOW, Input((4,), free=())]
+    ),
+    "spline_coefficients": Call(ops.spline_coefficients, [IMAGE], each(boundary=["wrap"])),
     "sample_nearest": Call(partial(ops.sample, interpolation="nearest"), [IMAGE, POINTS]),
     "warp": Call(ops.warp, [IMAGE, FLOW], _readings(1)),
     "warp_shared": Call(
@@ -53,7 +57,9 @@ CALLS = {
 }
 
 LAYERS = {
-    "Sample": LayerCase(ops.sample, {"interpolation": "cubic", "fill_value": 2.0, "indexing": "ij"}, [IMAGE, POINTS]),
+    "Sample": LayerCase(
+        ops.sample, {"interpolation": "cubic", "fill_value": (2.0, 0.0, -1.0, 0.5), "indexing": "ij"}, [IMAGE, POINTS]
+    ),
     "Warp": LayerCase(ops.warp, {"boundary": "wrap"}, [IMAGE, FLOW]),
     "ForwardWarp": LayerCase(
         lambda x, f, w, mode: ops.forward_warp(x, f, weights=w, mode=mode),
@@ -71,7 +77,7 @@ LAYERS = {
 
 
 def _reading(a):
-    return {"interpolation": a.word("linear", "nearest", "cubic"), "boundary": a.word(*BOUNDARIES)}
+    return {"interpolation": a.word("linear", "nearest", "cubic", "bspline"), "boundary": a.word(*BOUNDARIES)}
 
 
 def _sample(a):
@@ -94,6 +100,7 @@ FUZZED = {
     "warp": _sample,
     "transform": _transform,
     "splat": _splat,
+    "spline_coefficients": lambda a: (a.image_and_flow()[:1], {"boundary": a.word(*BOUNDARIES[1:])}),
     "forward_warp": lambda a: (a.image_and_flow()[:2], {"mode": a.word("sum", "average")}),
     "grid_sample": lambda a: (
         a.image_and_flow()[:2],

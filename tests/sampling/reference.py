@@ -10,11 +10,17 @@ def _keys(distance):
     return np.where(d <= 1, (a + 2) * d**3 - (a + 3) * d**2 + 1, a * d**3 - 5 * a * d**2 + 8 * a * d - 4 * a)
 
 
+def _bspline(distance):
+    d = np.abs(distance)
+    return (np.maximum(2 - d, 0) ** 3 - 4 * np.maximum(1 - d, 0) ** 3) / 6
+
+
 def _taps(x, interpolation):
     if interpolation == "nearest":
         return [(np.rint(x).astype(int), np.ones_like(x))]
     cells = [np.floor(x).astype(int) + k for k in ((0, 1) if interpolation == "linear" else (-1, 0, 1, 2))]
-    return [(i, 1 - np.abs(x - i) if interpolation == "linear" else _keys(x - i)) for i in cells]
+    weight = {"linear": lambda d: 1 - np.abs(d), "cubic": _keys, "bspline": _bspline}[interpolation]
+    return [(i, weight(x - i)) for i in cells]
 
 
 def sample(images, coords, interpolation="linear", boundary="constant", fill_value=0.0, indexing="xy"):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import tf_warp_ops as ops
 from tests.support import assert_refused_at_run_time, every_refusal
@@ -22,7 +23,14 @@ REFUSALS = [
         "fill_value must be a value of type uint8",
         lambda: ops.warp(np.uint8(X), FLOW, interpolation="nearest", fill_value=-1),
     ),
-    (ValueError, "fill_value must have shape", lambda: ops.warp(X, FLOW, fill_value=[1, 2, 3])),
+    (ValueError, "fill_value must have shape", lambda: ops.warp(X, FLOW, fill_value=[1, 2])),
+    (
+        ValueError,
+        "fill_value must be a value of type int8",
+        lambda: ops.warp(np.int8(X), FLOW, fill_value=[0, 0, 200], dtype="int8"),
+    ),
+    (TypeError, "dtype must be float32 for float32 images", lambda: ops.warp(X, FLOW, dtype=tf.uint8)),
+    (ValueError, "boundary must be one of.*'edge'", lambda: ops.spline_coefficients(X, boundary="edge")),
     (ValueError, "matrix", lambda: ops.transform(X, np.eye(2))),
     (ValueError, "size must list the 2 spatial sizes", lambda: ops.splat(X, FLOW, [4])),
     (ValueError, "needs weights", lambda: ops.forward_warp(X, FLOW, mode="softmax")),

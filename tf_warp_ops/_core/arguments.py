@@ -226,12 +226,22 @@ def _scalar(name: str, value: Any, dtype: tf.DType) -> tf.Tensor:
     return tf.constant(np.asarray(float(value) if dtype.is_floating else value, dtype.as_numpy_dtype))
 
 
-def check_components(flow: tf.Tensor, data_format: DataFormat) -> tf.Tensor:
+def check_components(flow: tf.Tensor, data_format: DataFormat, name: str = "flow") -> tf.Tensor:
     """`flow`, with one component for each of its spatial axes."""
     expected: list[int | None] = [None] * flow.shape.rank
     expected[channel_axis(data_format)] = flow.shape.rank - 2
-    flow = check_shape("flow", flow, expected)
+    flow = check_shape(name, flow, expected)
     return flow if flow.shape[channel_axis(data_format)] else tf.ensure_shape(flow, expected)
+
+
+def is_one_flow(flow: tf.Tensor, data_format: DataFormat) -> bool:
+    """Whether its components show that `flow` has no batch axis, and it cannot be read as having one."""
+    rank = flow.shape.rank
+    if rank not in (2, 3, 4):
+        return False
+    if data_format == CHANNELS_FIRST:
+        return bool(flow.shape[0] == rank - 1 and (rank == 2 or flow.shape[1] not in (None, rank - 2)))
+    return bool(flow.shape[-1] == rank - 1)
 
 
 def features(name: str, value: TensorLike, data_format: DataFormat, like: tf.Tensor | None = None) -> tf.Tensor:

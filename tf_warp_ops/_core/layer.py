@@ -110,6 +110,11 @@ class OpLayer(tf.keras.layers.Layer):
     def options(self) -> dict[str, Any]:
         return dict(self._options.values)
 
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """The options by the function's names for them."""
+        return {"dtype" if name == "output_dtype" else name: value for name, value in self.options.items()}
+
     def apply(self, *tensors: Any) -> tf.Tensor:
         raise NotImplementedError
 

@@ -7,15 +7,19 @@ from typing import Any
 import tensorflow as tf
 
 from tf_warp_ops._core.shapes import saturate
-from tf_warp_ops._core.stock import select
 from tf_warp_ops._core.types import DTypeLike
 
 
-def as_dtype(name: str, dtype: Any) -> tf.DType:
+def _as_dtype(name: str, dtype: Any) -> tf.DType:
     try:
         return tf.as_dtype(dtype)
     except TypeError:
         raise TypeError(f"{name} must be a type, such as tf.uint8 or 'uint8'; got {dtype!r}.") from None
+
+
+def type_name(output_dtype: DTypeLike | None) -> str | None:
+    """A layer's `output_dtype`, as its config holds it."""
+    return None if output_dtype is None else str(_as_dtype("output_dtype", output_dtype).name)
 
 
 def result_type(images: tf.DType, dtype: DTypeLike | None, nearest: bool) -> tf.DType:
@@ -23,7 +27,7 @@ def result_type(images: tf.DType, dtype: DTypeLike | None, nearest: bool) -> tf.
     if dtype is None:
         return images if nearest or images.is_floating else tf.float32
     allowed = [images] if images.is_floating else [images, tf.float32] if nearest or images.is_integer else [tf.float32]
-    if (asked := as_dtype("dtype", dtype)) not in allowed:
+    if (asked := _as_dtype("dtype", dtype)) not in allowed:
         names = " or ".join(each.name for each in allowed)
         raise TypeError(f"dtype must be {names} for {images.name} images, got {asked.name}; cast the result instead.")
     return asked
@@ -36,7 +40,6 @@ def working_type(result: tf.DType) -> tf.DType:
 
 def to_integers(sums: tf.Tensor, dtype: tf.DType, truncate: bool = False) -> tf.Tensor:
     """What the kernels do in writing an integer, in stock ops: NaN becomes 0, and the rest is rounded and saturated."""
-    sums = select(tf.equal(sums, sums), sums, tf.zeros((), sums.dtype))
     if not truncate:
         return saturate(tf.round(sums), dtype)
     # The nudge keeps a flat 255 from becoming 254 by a rounding error.

@@ -34,6 +34,9 @@ SizeLike: TypeAlias = (
 )
 """Spatial sizes in array order, any of which may be known only at run time."""
 
+DTypeLike: TypeAlias = tf.DType | npt.DTypeLike
+"""A TensorFlow or NumPy type, or its name."""
+
 Boundary: TypeAlias = Literal[
     "constant", "edge", "reflect", "symmetric", "wrap", "zeros", "border", "replicate", "circular"
 ]

@@ -14,8 +14,8 @@ from tf_warp_ops._ops.resize.options import Resizing
 
 
 class ResizeBackend(Protocol):
-    def resize(self, images: tf.Tensor, size: Sequence[Dim], options: Resizing) -> tf.Tensor:
-        """`images` at another spatial `size`."""
+    def resize(self, images: tf.Tensor, size: Sequence[Dim], options: Resizing, widen: bool = False) -> tf.Tensor:
+        """`images` at another spatial `size`. Integers are rounded to their own type, or with `widen` give float32."""
 
 
 backend = Backends[ResizeBackend](native, portable)

@@ -56,7 +56,7 @@ def scaled(old: Dim, new: Dim, options: Resizing, dtype: tf.DType) -> tuple[tf.T
 
 
 def _area_taps(old: Dim, new: Dim, middle: tf.Tensor, step: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Overlaps are whole numbers of `1 / new` pixels. A tap to spare at each end allows for the rounding of `middle`."""
+    """Overlaps are whole numbers of `1 / new` pixels. A spare tap at each end allows for rounding in `middle`."""
     index = tf.cast(tf.floor(middle - step / 2), tf.int32) - 1 + tf.range(old // new + 4)
     inputs, outputs = tf.cast(old, tf.int64), tf.cast(new, tf.int64)
     start = tf.cast(index, tf.int64) * outputs - tf.expand_dims(tf.cast(tf.range(new), tf.int64), 1) * inputs
@@ -77,7 +77,10 @@ def taps(old: Dim, new: Dim, options: Resizing, dtype: tf.DType) -> tuple[tf.Ten
     width = int(2 * kernel.radius)
     # Rounding may bring a Gaussian's last pixel in, so it has one to spare at each end.
     spare = int(options.interpolation == "gaussian")
-    count = width * ((old - 1) // new + 1) + 2 if options.antialias else width
+    count: Dim = width
+    if options.antialias:
+        widened = width * old // new + 2
+        count = max(widened, width) if isinstance(widened, int) else tf.maximum(widened, width)
     index = tf.cast(tf.floor(centre - kernel.radius * scale), tf.int32) + (1 - spare) + tf.range(count + 2 * spare)
     distance = tf.abs(tf.cast(index, centre.dtype) - centre) * (1 / scale)
     counts = distance < kernel.radius - 1e-9 * spare

@@ -12,6 +12,5 @@ from tf_warp_ops._core.shapes import Dim
 from tf_warp_ops._ops.resize.options import Resizing
 
 
-def resize(images: tf.Tensor, size: Sequence[Dim], options: Resizing) -> tf.Tensor:
-    widens = options.interpolation == "linear" and images.dtype == tf.uint8
-    return ops.warp_ops_resize(images, host_input(size), tf.float32 if widens else images.dtype, **options._asdict())
+def resize(images: tf.Tensor, size: Sequence[Dim], options: Resizing, widen: bool = False) -> tf.Tensor:
+    return ops.warp_ops_resize(images, host_input(size), tf.float32 if widen else images.dtype, **options._asdict())

@@ -8,10 +8,27 @@ from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.arguments import choice, choices
 from tf_warp_ops._core.types import DataFormat
 
-Interpolation: TypeAlias = Literal["linear", "nearest", "bilinear", "trilinear"]
+Interpolation: TypeAlias = Literal[
+    "linear",
+    "nearest",
+    "cubic",
+    "catmull_rom",
+    "lanczos3",
+    "lanczos5",
+    "gaussian",
+    "mitchell",
+    "area",
+    "bspline",
+    "bilinear",
+    "trilinear",
+    "bicubic",
+    "mitchellcubic",
+]
 Alignment: TypeAlias = Literal["half_pixel", "corners", "asymmetric"]
 
-INTERPOLATIONS = choices(Interpolation, bilinear="linear", trilinear="linear")
+INTERPOLATIONS = choices(
+    Interpolation, bilinear="linear", trilinear="linear", bicubic="cubic", mitchellcubic="mitchell"
+)
 ALIGNMENTS = choices(Alignment)
 
 
@@ -29,8 +46,11 @@ def check_options(interpolation: Interpolation, align: Alignment, antialias: boo
         args.flag("antialias", antialias),
         choice("data_format", data_format, args.DATA_FORMATS),
     )
-    if options.antialias and options[:2] != ("linear", "half_pixel"):
+    if options.antialias and (options.interpolation == "nearest" or options.align != "half_pixel"):
         raise ValueError(
-            f'antialias needs interpolation="linear" and align="half_pixel", got {interpolation!r} and {align!r}.'
+            'antialias needs align="half_pixel" and an interpolation other than "nearest", '
+            f"got {align!r} and {interpolation!r}."
         )
+    if options.interpolation == "area" and options.align != "half_pixel":
+        raise ValueError(f'interpolation="area" needs align="half_pixel", got {align!r}.')
     return options

@@ -10,39 +10,19 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
+from tf_warp_ops._core.results import to_integers, working_type
 from tf_warp_ops._core.shapes import Dim, cast, dims, known, product, reshape
 from tf_warp_ops._core.stock import along, fold, gather, is_finite, select, summable
 from tf_warp_ops._core.types import CHANNELS_FIRST
+from tf_warp_ops._ops.resize import filters
 from tf_warp_ops._ops.resize.options import Resizing
 
 
-def _scaled(old: Dim, new: Dim, options: Resizing, dtype: tf.DType) -> tuple[tf.Tensor, tf.Tensor]:
-    """Each output's position before its half-pixel shift, and the step; rounded as the kernels do."""
-    longest = max((n for n in (old, new) if isinstance(n, int)), default=0)
-    single = longest <= 2**23 if options.interpolation == "nearest" else longest <= 2**14 and dtype != tf.float64
-    real = tf.float32 if single else tf.float64
-    inputs, outputs = tf.cast(old, real), tf.cast(new, real)
-    inset = tf.cast(outputs > 1, real) if options.align == "corners" else 0
-    step = 1 / (outputs / inputs) if options.antialias else (inputs - inset) / (outputs - inset)
-    return (tf.cast(tf.range(new), real) + (0.5 if options.align == "half_pixel" else 0)) * step, step
-
-
 def _nearest_pixels(old: Dim, new: Dim, options: Resizing) -> tf.Tensor:
-    scaled, _ = _scaled(old, new, options, tf.float32)
+    scaled, _ = filters.scaled(old, new, options, tf.float32)
     whole = tf.floor(scaled)
     up = tf.cast(scaled - whole >= 0.5, tf.int32) if options.align == "corners" else 0
     return tf.cast(whole, tf.int32) + up
-
-
-def _triangle_taps(old: Dim, new: Dim, options: Resizing, dtype: tf.DType) -> tuple[tf.Tensor, tf.Tensor]:
-    """The pixels `[new, taps]` that each output reads, and their weights, not yet normalised."""
-    scaled, step = _scaled(old, new, options, dtype)
-    centre = tf.expand_dims(scaled, 1) - (0.5 if options.align == "half_pixel" else 0)
-    radius = tf.maximum(step, 1) if options.antialias else 1
-    taps = (2 * old + new - 1) // new + 2 if options.antialias else 2
-    index = tf.cast(tf.floor(centre - radius), tf.int32) + 1 + tf.range(taps)
-    weight = tf.maximum(radius - tf.abs(tf.cast(index, centre.dtype) - centre), 0)
-    return index, weight * tf.cast((index >= 0) & (index < old), centre.dtype)
 
 
 def _sum_taps(terms: tf.Tensor) -> tf.Tensor:
@@ -65,7 +45,7 @@ def _resize_axis(x: tf.Tensor, axis: int, new: Dim, options: Resizing, wanted: t
         index = fold(_nearest_pixels(old, new, options), old, "edge")
         return along(x, axis, new, lambda flat: gather(flat, index, 1))
 
-    index, weight = _triangle_taps(old, new, options, x.dtype)
+    index, weight = filters.taps(old, new, options, x.dtype)
     if wanted is not None:
         weight = tf.where(wanted, weight, tf.cast(tf.equal(index, tf.expand_dims(tf.range(new), 1)), weight.dtype))
     heaviest = fold(index[:, 0] + tf.argmax(weight, 1, tf.int32), old, "edge")
@@ -82,10 +62,8 @@ def _resize_axis(x: tf.Tensor, axis: int, new: Dim, options: Resizing, wanted: t
     return along(x, axis, new, mix)
 
 
-def resize(images: tf.Tensor, size: Sequence[Dim], options: Resizing) -> tf.Tensor:
+def _resize_axes(images: tf.Tensor, size: Sequence[Dim], options: Resizing) -> tf.Tensor:
     """Axes shrink before any grows, so that nothing on the way is larger than both the images and the result."""
-    if options.interpolation != "nearest" and not images.dtype.is_floating:
-        images = tf.cast(images, tf.float32)
     result, shape = summable(images), dims(images)
     axes = list(enumerate(size, 2 if options.data_format == CHANNELS_FIRST else 1))
     if None not in known([n for axis, new in axes for n in (shape[axis], new)]):
@@ -103,3 +81,10 @@ def resize(images: tf.Tensor, size: Sequence[Dim], options: Resizing) -> tf.Tens
         shape[axis] = new
     shape[last[0]] = last[1]
     return cast(reshape(result, shape), images.dtype)
+
+
+def resize(images: tf.Tensor, size: Sequence[Dim], options: Resizing, widen: bool = False) -> tf.Tensor:
+    if options.interpolation == "nearest" or images.dtype.is_floating:
+        return _resize_axes(images, size, options)
+    sums = _resize_axes(tf.cast(images, tf.float32 if widen else working_type(images.dtype)), size, options)
+    return sums if widen else to_integers(sums, images.dtype)

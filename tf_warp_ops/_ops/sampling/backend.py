@@ -17,9 +17,19 @@ from tf_warp_ops._ops.sampling.options import (
 
 class SamplingBackend(Protocol):
     def sample(
-        self, images: tf.Tensor, coords: tf.Tensor, fill: tf.Tensor, size: Sequence[Dim], options: Sampling
+        self,
+        images: tf.Tensor,
+        coords: tf.Tensor,
+        fill: tf.Tensor,
+        size: Sequence[Dim],
+        options: Sampling,
+        truncate: bool = False,
     ) -> tf.Tensor:
-        """Reads `images`. `size` is that of the result when `coords` is a matrix, and otherwise empty."""
+        """Reads `images`. `size` is that of the result when `coords` is a matrix, and otherwise empty.
+
+        `fill` is a scalar or has a value for each channel. Its type is that of the result: the images', or float32
+        for integers that are interpolated. Integer results are rounded to nearest, or toward zero with `truncate`.
+        """
 
     def splat(self, values: tf.Tensor, coords: tf.Tensor, size: Sequence[Dim], options: Sampling) -> tf.Tensor:
         """Adds `values` into images of `size`: the adjoint of `sample`."""

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import numpy as np
 import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.arguments import choice
 from tf_warp_ops._core.public import public
-from tf_warp_ops._core.shapes import Dim, channel_axis, dims, image_shape, saturate, spatial
-from tf_warp_ops._core.types import CHANNELS_LAST, Boundary, DataFormat, Indexing, SizeLike, TensorLike
+from tf_warp_ops._core.results import result_type, working_type
+from tf_warp_ops._core.shapes import Dim, cast, channel_axis, dims, image_shape, saturate, spatial, sum_type
+from tf_warp_ops._core.types import CHANNELS_LAST, Boundary, DataFormat, DTypeLike, Indexing, SizeLike, TensorLike
 from tf_warp_ops._ops.sampling.backend import backend
 from tf_warp_ops._ops.sampling.options import (
     INTERPOLATIONS,
@@ -51,6 +53,39 @@ def _implied_axes(coords: tf.Tensor, source: Source) -> int | None:
     return last and last - (source == "matrix")
 
 
+def _is_one_image(images: tf.Tensor, coords: tf.Tensor, options: Sampling) -> bool:
+    """Whether a flow or a matrix shows that `images` has no batch axis."""
+    rank = images.shape.rank
+    if options.source == "points" or rank not in (2, 3, 4):
+        return False
+    if options.source == "flow" and args.is_one_flow(coords, options.data_format):
+        return coords.shape.rank == rank
+    return _implied_axes(coords, options.source) == rank - 1 and (options.source == "matrix" or coords.shape[0] == 1)
+
+
+def _fill(value: TensorLike, dtype: tf.DType, channels: int | None, boundary: Boundary) -> tf.Tensor:
+    """`fill_value` as a scalar of `dtype`, or as a vector with a value for each channel."""
+    if boundary != "constant" and not tf.is_tensor(value):
+        value = 0
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        fill = (
+            tf.stack([args.constant("fill_value", each, dtype, boundary) for each in value])
+            if value
+            else tf.zeros([0], dtype)
+        )
+    elif isinstance(value, args.NUMBERS) or not tf.TensorShape(getattr(value, "shape", None)).rank:
+        return args.constant("fill_value", value, dtype, boundary)
+    else:
+        fill = cast(args.real("fill_value", value), dtype)
+    if not fill.shape.is_compatible_with([channels]):
+        raise ValueError(
+            f"fill_value must have shape [], or [{channels}] with a value for each channel; got {fill.shape.as_list()}."
+        )
+    return fill
+
+
 def read(
     images: TensorLike,
     coords: TensorLike,
@@ -58,12 +93,23 @@ def read(
     fill_value: TensorLike = 0,
     size: SizeLike | None = None,
     names: tuple[str, str] = ("images", "coords"),
+    dtype: DTypeLike | None = None,
+    truncate: bool = False,
 ) -> tf.Tensor:
     """Checks the tensors of any sampling call, whose arguments are called `names`, and runs it."""
-    images = (args.real if options.nearest else args.floats)(names[0], images)
+    images = args.real(names[0], images)
+    dtype = result_type(images.dtype, dtype, options.nearest)
+    if options.nearest:
+        images = cast(images, dtype)
+    sums = dtype if options.nearest else working_type(dtype)
+    coords = args.real(names[1], coords, sum_type(sums))
+    if single := _is_one_image(images, coords, options):
+        if options.source == "flow" and coords.shape.rank == images.shape.rank:
+            coords = tf.expand_dims(coords, 0)
+        images = tf.expand_dims(images, 0)
     absolute = options.source != "flow" and images.shape.rank
     coords = args.coordinates(
-        names[1], coords, images.dtype, spatial(images.shape.as_list(), options.data_format) if absolute else ()
+        names[1], coords, sums, spatial(images.shape.as_list(), options.data_format) if absolute else ()
     )
     images = args.image(names[0], images, options.data_format, _implied_axes(coords, options.source))
     batch, axes = images.shape[0], images.shape.rank - 2
@@ -75,8 +121,9 @@ def read(
     else:
         coords = _check_matrix(coords, batch, axes)
         result_size = spatial(dims(images), options.data_format) if size is None else args.size_list(size, axes)
-    fill = args.constant("fill_value", fill_value, images.dtype, options.boundary)
-    return backend().sample(images, coords, fill, result_size, options)
+    fill = _fill(fill_value, dtype, images.shape[channel_axis(options.data_format)], options.boundary)
+    result = backend().sample(images, coords, fill, result_size, options, truncate)
+    return tf.squeeze(result, 0) if single else result
 
 
 @public
@@ -87,6 +134,7 @@ def sample(
     interpolation: Interpolation = "linear",
     boundary: Boundary = "constant",
     fill_value: TensorLike = 0.0,
+    dtype: DTypeLike | None = None,
     indexing: Indexing = "xy",
     data_format: DataFormat = CHANNELS_LAST,
     name: str | None = None,
@@ -96,22 +144,26 @@ def sample(
     Args:
       images: `[N, *spatial, C]`, with R = 1, 2 or 3 spatial axes.
       coords: `[N, ..., R]`, in pixels, with pixel centres at integers. N may be 1 for all.
-      interpolation: `"linear"`, `"nearest"` (ties to even) or `"cubic"` (Keys, a = -0.75).
+      interpolation: `"linear"`, `"nearest"` (ties to even), `"cubic"` (Keys, a = -0.75), or `"bspline"`,
+        which takes the images for the coefficients of a cubic B-spline; see `spline_coefficients`.
       boundary: How the image continues: `"constant"`, `"edge"`, `"reflect"`, `"symmetric"` or
         `"wrap"`, as in `np.pad`.
-      fill_value: The constant, a number or a scalar tensor.
+      fill_value: The constant, a number or one for each channel. It may be a tensor.
+      dtype: The type of the result. Integer images may ask for their own, rounded and saturated.
       indexing: `"xy"` for components `(x, y[, z])`, or `"ij"` for array order.
       data_format: `"channels_first"` for images `[N, C, *spatial]` and a result `[N, C, ...]`.
       name: A name for the operation.
 
     Returns:
-      `[N, ..., C]` of the images' type. Integer images become float32, except under `"nearest"`.
+      `[N, ..., C]` of the images' type. By default integer images become float32, except under `"nearest"`.
 
     >>> row = tf.reshape([1.0, 2.0, 4.0, 8.0], [1, 1, 4, 1])
     >>> tf_warp_ops.sample(row, [[[1.5, 0.0], [-0.5, 0.0]]]).numpy().tolist()
     [[[3.0], [0.5]]]
     """
-    return read(images, coords, check_options("points", interpolation, boundary, indexing, data_format), fill_value)
+    return read(
+        images, coords, check_options("points", interpolation, boundary, indexing, data_format), fill_value, dtype=dtype
+    )
 
 
 @public
@@ -122,6 +174,7 @@ def warp(
     interpolation: Interpolation = "linear",
     boundary: Boundary = "constant",
     fill_value: TensorLike = 0.0,
+    dtype: DTypeLike | None = None,
     indexing: Indexing = "xy",
     data_format: DataFormat = CHANNELS_LAST,
     name: str | None = None,
@@ -129,7 +182,8 @@ def warp(
     """Warps images backward along a flow: `out[p] = images[p + flow[p]]`.
 
     `images` is `[N, *spatial, C]` and `flow` is `[N, *spatial, R]`, in pixels; `data_format`
-    applies to both. The result is shaped like `images`. The keywords are those of `sample`.
+    applies to both. The result is shaped like `images`. One image and its flow need no batch axis.
+    The keywords are those of `sample`.
 
     >>> row = tf.reshape([1.0, 2.0, 4.0, 8.0], [1, 1, 4, 1])
     >>> flow = tf.broadcast_to([1.0, 0.0], [1, 1, 4, 2])
@@ -142,6 +196,7 @@ def warp(
         check_options("flow", interpolation, boundary, indexing, data_format),
         fill_value,
         names=("images", "flow"),
+        dtype=dtype,
     )
 
 
@@ -154,6 +209,7 @@ def transform(
     interpolation: Interpolation = "linear",
     boundary: Boundary = "constant",
     fill_value: TensorLike = 0.0,
+    dtype: DTypeLike | None = None,
     indexing: Indexing = "xy",
     data_format: DataFormat = CHANNELS_LAST,
     name: str | None = None,
@@ -162,7 +218,8 @@ def transform(
 
     `images` is `[N, *spatial, C]`. `matrix` is `[N, R, R + 1]` or `[N, R + 1, R + 1]`, or one such
     matrix, and maps an output pixel to the input pixel that it shows. The result is
-    `[N, *size, C]`, by default the images' size. The keywords are those of `sample`.
+    `[N, *size, C]`, by default the images' size. One image needs no batch axis. The keywords are
+    those of `sample`.
 
     >>> row = tf.reshape([1.0, 2.0, 4.0, 8.0], [1, 1, 4, 1])
     >>> tf_warp_ops.transform(row, [[0.5, 0, 0], [0, 1, 0]]).numpy().ravel().tolist()
@@ -175,6 +232,7 @@ def transform(
         fill_value,
         size,
         ("images", "matrix"),
+        dtype,
     )
 
 

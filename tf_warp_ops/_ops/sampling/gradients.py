@@ -31,7 +31,7 @@ from tf_warp_ops._core.shapes import (
     spatial,
     with_denominator,
 )
-from tf_warp_ops._core.types import Indexing
+from tf_warp_ops._core.types import CHANNELS_FIRST, DataFormat, Indexing
 from tf_warp_ops._ops.sampling.options import (
     Sampling,
 )
@@ -63,6 +63,13 @@ def _matrix_gradient(per_point: tf.Tensor, matrix: tf.Tensor, indexing: Indexing
     return moments[:, : dims(matrix)[1]]
 
 
+def _along_channels(fill: tf.Tensor, values: tf.Tensor, data_format: DataFormat) -> tf.Tensor:
+    """A value for each channel, shaped to broadcast against `values`."""
+    if data_format != CHANNELS_FIRST:
+        return fill
+    return tf.reshape(fill, tf.concat([tf.shape(fill), tf.ones([tf.rank(values) - 2], tf.int32)], 0))
+
+
 class _Sampled:
     """The gradients of `sum(values * sample(images, coords, fill))`."""
 
@@ -88,9 +95,15 @@ class _Sampled:
     def in_coords(self) -> tf.Tensor:
         if self.options["interpolation"].startswith("nearest"):
             return tf.zeros_like(self.coords)
-        return self._from_points(
-            ops.warp_ops_coord_grad(self.images, self.coords, self.fill, self.values, **self.options)
-        )
+        fill = tf.zeros((), self.fill.dtype) if self.fill.shape.rank else self.fill
+        per_point = ops.warp_ops_coord_grad(self.images, self.coords, fill, self.values, **self.options)
+        if self.fill.shape.rank:  # The op takes one constant. Those of all channels act as one on a blank image.
+            dtype, data_format = self.coords.dtype, self.options["data_format"]
+            fills = _along_channels(cast(self.fill, dtype), self.values, data_format)
+            fills = tf.where(tf.math.is_finite(fills), fills, tf.zeros((), dtype))
+            dots = tf.reduce_sum(cast(self.values, dtype) * fills, channel_axis(data_format), keepdims=True)
+            per_point += ops.warp_ops_coord_grad(self._blank(), self.coords, tf.ones((), dtype), dots, **self.options)
+        return self._from_points(per_point)
 
     def in_both(self) -> tuple[tf.Tensor, tf.Tensor]:
         to_images, per_point = ops.warp_ops_sample_grad(
@@ -98,11 +111,18 @@ class _Sampled:
         )
         return to_images, self._from_points(per_point)
 
-    def in_fill(self) -> tf.Tensor:
+    def _blank(self) -> tf.Tensor:
+        """Zeros of the images' size, with one channel."""
         batch, data_format = dims(self.images)[0], self.options["data_format"]
-        shape, dtype = image_shape(batch, spatial(dims(self.images), data_format), 1, data_format), self.coords.dtype
-        weights = self.in_values(tf.zeros(shape, dtype), tf.ones_like(self.fill, dtype))
-        return cast(total(cast(self.values, dtype) * weights), self.fill.dtype)
+        return tf.zeros(image_shape(batch, spatial(dims(self.images), data_format), 1, data_format), self.coords.dtype)
+
+    def in_fill(self) -> tf.Tensor:
+        terms = cast(self.values, self.coords.dtype) * self.in_values(self._blank(), tf.ones((), self.coords.dtype))
+        if not self.fill.shape.rank:
+            return cast(total(terms), self.fill.dtype)
+        axes = tf.range(tf.rank(terms) - 1)
+        axes += tf.cast(axes > 0, tf.int32) * int(self.options["data_format"] == CHANNELS_FIRST)
+        return with_shape_of(cast(tf.reduce_sum(terms, axes), self.fill.dtype), self.fill)
 
     def in_values(self, images: tf.Tensor, fill: tf.Tensor) -> tf.Tensor:
         size = size_input(self.values, self.options["data_format"])
@@ -113,10 +133,17 @@ class _Sampled:
 def _sample_gradient(op: Any, grad: tf.Tensor) -> Gradients:
     term = _Sampled(op.inputs[0], op.inputs[1], op.inputs[2], grad, attributes(op, SAMPLING))
     # Only a tape says what it needs; tf.gradients relies on pruning, which XLA does op by op.
-    if {0, 1} & set(getattr(op, "skip_input_indices", (0,)) or ()) or term.options["interpolation"] != "linear":
+    needs_both = not {0, 1} & set(getattr(op, "skip_input_indices", (0,)) or ())
+    if not needs_both or term.options["interpolation"] != "linear" or term.fill.shape.rank:
         return wanted(op, term.in_images, term.in_coords, term.in_fill)
     to_images, to_coords = term.in_both()
     return wanted(op, lambda: to_images, lambda: to_coords, term.in_fill)
+
+
+@register_gradient("WarpOpsSampleToFloat")
+def _sample_to_float_gradient(op: Any, grad: tf.Tensor) -> Gradients:
+    term = _Sampled(tf.cast(op.inputs[0], tf.float32), op.inputs[1], op.inputs[2], grad, attributes(op, SAMPLING))
+    return wanted(op, term.in_images, term.in_coords, term.in_fill)
 
 
 @register_gradient("WarpOpsSplat")

@@ -9,8 +9,9 @@ import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.layer import DEFAULT_FORMAT, OpLayer, layer_format, register
+from tf_warp_ops._core.results import type_name
 from tf_warp_ops._core.shapes import dims, spatial
-from tf_warp_ops._core.types import Boundary, DataFormat, Indexing
+from tf_warp_ops._core.types import Boundary, DataFormat, DTypeLike, Indexing
 from tf_warp_ops._ops.sampling import functions
 from tf_warp_ops._ops.sampling.coordinates import affine_grid
 from tf_warp_ops._ops.sampling.forward_warp import forward_warp
@@ -26,7 +27,12 @@ from tf_warp_ops._ops.sampling.options import (
 
 
 def _sampling_options(
-    interpolation: Interpolation, boundary: Boundary, fill_value: float, indexing: Indexing, data_format: DataFormat
+    interpolation: Interpolation,
+    boundary: Boundary,
+    fill_value: float | Sequence[float],
+    indexing: Indexing,
+    data_format: DataFormat,
+    output_dtype: DTypeLike | None,
 ) -> dict[str, Any]:
     check_options("points", interpolation, boundary, indexing, data_format)
     return {
@@ -35,6 +41,7 @@ def _sampling_options(
         "fill_value": fill_value,
         "indexing": indexing,
         "data_format": data_format,
+        "output_dtype": type_name(output_dtype),
     }
 
 
@@ -53,7 +60,7 @@ def _grid_options(
 
 @register
 class Sample(OpLayer):
-    """`sample` of `[images, coords]`.
+    """`sample` of `[images, coords]`. Its `dtype` is called `output_dtype` here, as Keras has taken that name.
 
     >>> tf_warp_ops.layers.Sample()([tf.ones([1, 4, 4, 3]), tf.ones([1, 7, 2])]).shape.as_list()
     [1, 7, 3]
@@ -65,16 +72,19 @@ class Sample(OpLayer):
         self,
         interpolation: Interpolation = "linear",
         boundary: Boundary = "constant",
-        fill_value: float = 0.0,
+        fill_value: float | Sequence[float] = 0.0,
         indexing: Indexing = "xy",
         data_format: DataFormat | None = DEFAULT_FORMAT,
+        output_dtype: DTypeLike | None = None,
         **kwargs: Any,
     ) -> None:
         data_format = layer_format(data_format)
-        super().__init__(_sampling_options(interpolation, boundary, fill_value, indexing, data_format), **kwargs)
+        super().__init__(
+            _sampling_options(interpolation, boundary, fill_value, indexing, data_format, output_dtype), **kwargs
+        )
 
     def apply(self, *tensors: Any) -> tf.Tensor:
-        return functions.sample(*tensors, **self.options)
+        return functions.sample(*tensors, **self.keywords)
 
 
 @register
@@ -88,7 +98,7 @@ class Warp(Sample):
     INPUTS = ("images", "flow")
 
     def apply(self, *tensors: Any) -> tf.Tensor:
-        return functions.warp(*tensors, **self.options)
+        return functions.warp(*tensors, **self.keywords)
 
 
 @register
@@ -106,18 +116,21 @@ class Transform(OpLayer):
         size: Sequence[int] | None = None,
         interpolation: Interpolation = "linear",
         boundary: Boundary = "constant",
-        fill_value: float = 0.0,
+        fill_value: float | Sequence[float] = 0.0,
         indexing: Indexing = "xy",
         data_format: DataFormat | None = DEFAULT_FORMAT,
+        output_dtype: DTypeLike | None = None,
         **kwargs: Any,
     ) -> None:
         data_format = layer_format(data_format)
         super().__init__(
-            {"size": size} | _sampling_options(interpolation, boundary, fill_value, indexing, data_format), **kwargs
+            {"size": size}
+            | _sampling_options(interpolation, boundary, fill_value, indexing, data_format, output_dtype),
+            **kwargs,
         )
 
     def apply(self, *tensors: Any) -> tf.Tensor:
-        return functions.transform(*tensors, **self.options)
+        return functions.transform(*tensors, **self.keywords)
 
 
 @register

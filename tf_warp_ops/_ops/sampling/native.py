@@ -23,14 +23,23 @@ def _is_faster_transposed(images: tf.Tensor, coords: tf.Tensor, options: Samplin
     return bool(channels and points and pixels and channels >= 16 and 4 * points >= pixels)
 
 
-def sample(images: tf.Tensor, coords: tf.Tensor, fill: tf.Tensor, size: Sequence[Dim], options: Sampling) -> tf.Tensor:
+def sample(
+    images: tf.Tensor,
+    coords: tf.Tensor,
+    fill: tf.Tensor,
+    size: Sequence[Dim],
+    options: Sampling,
+    truncate: bool = False,
+) -> tf.Tensor:
     # The CPU's kernels transpose for themselves, a few channels at a time, which is faster.
     if _is_faster_transposed(images, coords, options) and tf.config.get_visible_devices("GPU"):
         last = options._replace(data_format=CHANNELS_LAST)
         return from_channels_last(
-            sample(to_channels_last(images, CHANNELS_FIRST), coords, fill, size, last), CHANNELS_FIRST
+            sample(to_channels_last(images, CHANNELS_FIRST), coords, fill, size, last, truncate), CHANNELS_FIRST
         )
-    return ops.warp_ops_sample(images, coords, fill, host_input(size), **options._asdict())
+    if fill.dtype != images.dtype:
+        return ops.warp_ops_sample_to_float(images, coords, fill, host_input(size), **options._asdict())
+    return ops.warp_ops_sample(images, coords, fill, host_input(size), truncate=truncate, **options._asdict())
 
 
 def splat(values: tf.Tensor, coords: tf.Tensor, size: Sequence[Dim], options: Sampling) -> tf.Tensor:

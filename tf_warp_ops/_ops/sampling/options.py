@@ -8,7 +8,7 @@ from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.arguments import choice, choices
 from tf_warp_ops._core.types import CHANNELS_LAST, Boundary, DataFormat, Indexing
 
-Interpolation: TypeAlias = Literal["nearest", "linear", "cubic", "bilinear", "trilinear", "bicubic"]
+Interpolation: TypeAlias = Literal["nearest", "linear", "cubic", "bspline", "bilinear", "trilinear", "bicubic"]
 PaddingMode: TypeAlias = Literal[Boundary, "reflection"]
 SplatMode: TypeAlias = Literal["sum", "average", "softmax"]
 Source: TypeAlias = Literal["points", "flow", "matrix"]

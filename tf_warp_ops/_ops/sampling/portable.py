@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_warp_ops._core.arguments import MAX_AXIS
+from tf_warp_ops._core.results import to_integers
 from tf_warp_ops._core.shapes import (
     Dim,
     apply_rows,
@@ -54,6 +55,9 @@ def _weights(t: tf.Tensor, interpolation: str) -> list[tf.Tensor]:
     if interpolation == "cubic":
         a, u = -0.75, 1 - t
         return [a * t * u * u, ((a + 2) * t - (a + 3)) * t * t + 1, ((a + 2) * u - (a + 3)) * u * u + 1, a * u * t * t]
+    if interpolation == "bspline":
+        u = 1 - t
+        return [u * u * u / 6, (t / 2 - 1) * t * t + 2 / 3, (u / 2 - 1) * u * u + 2 / 3, t * t * t / 6]
     return [tf.maximum(t, 1)]  # One, with a zero gradient rather than None.
 
 
@@ -215,13 +219,20 @@ class Footprints:
         return outside
 
 
-def sample(images: tf.Tensor, coords: tf.Tensor, fill: tf.Tensor, size: Sequence[Dim], options: Sampling) -> tf.Tensor:
-    dtype = images.dtype
+def sample(
+    images: tf.Tensor,
+    coords: tf.Tensor,
+    fill: tf.Tensor,
+    size: Sequence[Dim],
+    options: Sampling,
+    truncate: bool = False,
+) -> tf.Tensor:
+    dtype = fill.dtype
     images = to_channels_last(images, options.data_format)
     batch, *image_size, channels = dims(images)
     taps = Footprints(coords, batch, image_size, size, options)
     rows = reshape(images, [taps.pixels, channels])
-    if not dtype.is_floating:
+    if options.nearest and not dtype.is_floating:
         result = taps.read(with_spare_row(rows, fill))
     else:
         fill, zero = cast(fill, coords.dtype), tf.zeros((), coords.dtype)
@@ -232,7 +243,8 @@ def sample(images: tf.Tensor, coords: tf.Tensor, fill: tf.Tensor, size: Sequence
             weight = tf.expand_dims(taps.weight_outside(), -1)
             result += tf.stop_gradient(select(finite | tf.equal(weight, 0), zero, weight * fill))
         missing = fill if options.boundary == "constant" else zero + math.nan
-        result = cast(select(tf.expand_dims(taps.found, -1), result, missing), dtype)
+        result = select(tf.expand_dims(taps.found, -1), result, missing)
+        result = cast(result, dtype) if dtype.is_floating else to_integers(result, dtype, truncate)
     return from_channels_last(reshape(result, [batch, *taps.points, channels]), options.data_format)
 
 

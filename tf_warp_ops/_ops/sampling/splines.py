@@ -57,7 +57,8 @@ def spline_coefficients(
     `"wrap"`. The result is shaped like `images`. Integer images become float32.
 
     >>> coefficients = tf_warp_ops.spline_coefficients([[[1.0], [2.0], [4.0]]])
-    >>> round(float(tf_warp_ops.sample(coefficients, [[[1.0]]], interpolation="bspline", boundary="reflect")[0, 0, 0]), 4)
+    >>> middle = tf_warp_ops.sample(coefficients, [[[1.0]]], interpolation="bspline", boundary="reflect")
+    >>> round(float(middle[0, 0, 0]), 4)
     2.0
     """
     boundary = choice("boundary", boundary, _BOUNDARIES)
