@@ -20,6 +20,10 @@ from tf_warp_ops._ops.sampling.forward_warp import forward_warp
 from tf_warp_ops._ops.sampling.functions import bilinear_sampler, grid_sample, resampler, sample, splat, transform, warp
 from tf_warp_ops._ops.stereo.functions import stereo_lookup, stereo_pyramid
 from tf_warp_ops._ops.sampling.splines import spline_coefficients
+from tf_warp_ops._ops.weighted.boxes import roi_align
+from tf_warp_ops._ops.weighted.cameras import reproject
+from tf_warp_ops._ops.weighted.convolution import deform_conv2d
+from tf_warp_ops._ops.weighted.functions import correlation_at, deformable_attention, weighted_sample
 
 __version__ = "0.1.0"
 
@@ -30,9 +34,12 @@ __all__ = [
     "convex_upsample",
     "compose_flows",
     "correlation",
+    "correlation_at",
     "correlation_cost",
     "correlation_lookup",
     "flow_to_color",
+    "deform_conv2d",
+    "deformable_attention",
     "flow_to_coords",
     "forward_warp",
     "grid_sample",
@@ -43,10 +50,12 @@ __all__ = [
     "layers",
     "pad",
     "portable",
+    "reproject",
     "resampler",
     "resize",
     "resize_bilinear",
     "resize_flow",
+    "roi_align",
     "sample",
     "splat",
     "stereo_lookup",
@@ -54,4 +63,5 @@ __all__ = [
     "spline_coefficients",
     "transform",
     "warp",
+    "weighted_sample",
 ]

@@ -19,7 +19,8 @@ def runner(loop: Any, wrappers: Any, **overrides: Any) -> Run:
     """Calls the op being converted on other inputs."""
     op = loop.op
     wrapper = getattr(wrappers, re.sub(r"(?<=[a-z])>?(?=[A-Z])", "_", op.type).lower())
-    attributes = {attr.name: op.get_attr(attr.name) for attr in op.op_def.attr if attr.name not in ("T", "C", "I")}
+    inferred = {name for arg in op.op_def.input_arg for name in (arg.type_attr, arg.number_attr)}
+    attributes = {attr.name: op.get_attr(attr.name) for attr in op.op_def.attr if attr.name not in inferred}
     return lambda inputs: wrapper(*inputs, **(attributes | overrides))
 
 

@@ -8,6 +8,7 @@ from tf_warp_ops._ops.lookup.layers import CorrelationLookup
 from tf_warp_ops._ops.pad.layers import Pad
 from tf_warp_ops._ops.resize.layers import Resize
 from tf_warp_ops._ops.sampling.layers import ForwardWarp, GridSample, Sample, SpatialTransformer, Transform, Warp
+from tf_warp_ops._ops.weighted.layers import DeformableAttention, DeformConv2D
 
 # Files stored by release 0.1.0 name these modules, which Keras imports when a layer is not yet registered.
 sys.modules.update({f"{__name__}.{name}": sys.modules[__name__] for name in ("_correlation", "_sampling", "_shaping")})
@@ -16,6 +17,8 @@ __all__ = [
     "Correlation",
     "CorrelationCost",
     "CorrelationLookup",
+    "DeformConv2D",
+    "DeformableAttention",
     "ForwardWarp",
     "GridSample",
     "Pad",

@@ -1,0 +1,348 @@
+// WeightedGrad. An atomic addition for every tap of every sample would take most of the time, so the samples
+// are first sorted by the cell of four pixels that they fall in. A team then walks a run of them with that
+// cell's four sums in registers, and sends the sums out only when the cell changes. It holds the cell's
+// pixels too, so the products that the other two gradients need cost no further loads.
+//
+// Runs have one length whatever the cells hold, so full cells cost nothing extra. The order affects only
+// speed. It is the same on every run, so with exact sums the result is deterministic.
+#include "cc/common/cuda/sort.cuh"
+#include "cc/common/cuda/sums.cuh"
+#include "cc/ops/weighted/cuda/teams.cuh"
+
+namespace warp_ops::cuda {
+namespace {
+
+// Some consecutive samples, and the order to take them in.
+struct SampleList {
+  int64_t first, count;
+  const uint32_t* order;  // Counted from `first`. Null for their own order.
+  Divider samples, slices, points;
+
+  // The parts of a sample's index.
+  struct Place {
+    uint32_t row, item, slice;
+    int k;
+  };
+
+  WARP_DEVICE Place Find(int64_t index) const {
+    const int k = static_cast<int>(samples.Split(index));
+    const auto row = static_cast<uint32_t>(index), slice = static_cast<uint32_t>(slices.Split(index));
+    points.Split(index);
+    return {row, static_cast<uint32_t>(index), slice, k};
+  }
+};
+
+// Numbers the cells of each slice of each batch element, row by row, with the border's among them. The
+// numbers wrap around in an enormous batch, which is harmless.
+template <class A>
+struct CellKeys {
+  WeightedParams p;
+  SampleList list;
+  uint32_t first_cell[kMaxLevels], cells;
+  const A* coords;
+  uint32_t *keys, *indices;
+
+  CellKeys(const WeightedParams& params, Input tensor)
+      : p(params), cells(0), coords(static_cast<const A*>(tensor)) {
+    for (int i = 0; i == 0 || p.levels[i - 1].end < p.samples; ++i) {
+      first_cell[i] = cells;
+      cells += (p.levels[i].size[0] + 1u) * (p.levels[i].size[1] + 1u);
+    }
+  }
+
+  int bits() const { return CeilLog2(p.batch * p.slices * cells + 1); }
+
+  WARP_DEVICE void operator()(int64_t i) const {
+    const auto place = list.Find(list.first + i);
+    const int level = LevelOf(p, place.k);
+    const A* xy = coords + 2 * (list.first + i);
+    int taps[2][2];
+    Fractions<A> unused;
+    const bool found = LocateTaps(p, p.levels[level], __ldg(xy), __ldg(xy + 1), taps, unused);
+    keys[i] = found ? (place.item * p.slices + place.slice) * cells + first_cell[level] +
+                          (taps[0][0] + 1u) * (p.levels[level].size[1] + 1u) + taps[1][0] + 1u
+                    : UINT32_MAX;
+    indices[i] = static_cast<uint32_t>(i);
+  }
+};
+
+// How a sample's cell stands to that of the one before it in its run.
+enum Move : uint32_t { kStays, kStepsRight, kJumps };
+
+// A warp's samples, as [place in the run][team] so that teams read adjacent entries.
+template <class A, bool kDots>
+struct Stage {
+  struct alignas(8) Source {
+    uint32_t row;  // Of the values, or kNoRow if the sample names no pixel.
+    uint32_t move : 2, sample : 30;
+  };
+  TapRows rows[kStagedSamples];
+  Pack<A, 4> weights[kStagedSamples];
+  Pack<A, 4> dots[kDots ? kStagedSamples : 1];
+  Source sources[kStagedSamples];
+};
+
+template <class A>
+__device__ __noinline__ void AddExactly(const Sums<A>& sums, Pass pass, int64_t at, A term) {
+  sums.Add(pass, at, term);
+}
+
+// One chunk of the four sums of a cell.
+template <class A, class Teams>
+class CellSums {
+ public:
+  static constexpr int N = Teams::kCount;
+
+  WARP_DEVICE CellSums(const Teams& teams, const typename Teams::Chunk& chunk, const Sums<A>& sums, Pass pass)
+      : teams_(teams), chunk_(chunk), sums_(sums), pass_(pass) {}
+
+  // Moving right, the left pixels of the new cell are the right ones of the old, and keep their sums.
+  WARP_DEVICE void MoveTo(const TapRows& rows, bool right) {
+#pragma unroll
+    for (int tap = 0; tap < 4; tap += 2) {
+      Send(tap);
+      if (!right) Send(tap + 1);
+#pragma unroll
+      for (int i = 0; i < N; ++i) {
+        held_[tap][i] = right ? held_[tap + 1][i] : 0;
+        held_[tap + 1][i] = 0;
+      }
+    }
+    rows_ = rows;
+  }
+
+  WARP_DEVICE void Add(const A (&weights)[4], const A (&value)[N]) {
+#pragma unroll
+    for (int tap = 0; tap < 4; ++tap) AddScaled(weights[tap], value, held_[tap]);
+  }
+
+  WARP_DEVICE void Finish() {
+#pragma unroll
+    for (int tap = 0; tap < 4; ++tap) Send(tap);
+  }
+
+ private:
+  WARP_DEVICE void Send(int tap) const {
+    if (rows_.at[tap] == kNoRow || chunk_.left <= 0) return;
+    const int64_t at = uint64_t{rows_.at[tap]} * teams_.row_size + chunk_.first;
+    if constexpr (Teams::kAdjacent) {
+      AtomicAddFour(sums_.floats + at, held_[tap]);
+    } else {
+#pragma unroll
+      for (int i = 0; i < N; ++i) {
+        if (!teams_.Has(chunk_, i)) break;
+        if (pass_ == Pass::kFloat) {
+          atomicAdd(sums_.floats + at + teams_.Offset(i), held_[tap][i]);
+        } else {
+          AddExactly(sums_, pass_, at + teams_.Offset(i), held_[tap][i]);
+        }
+      }
+    }
+  }
+
+  const Teams& teams_;
+  typename Teams::Chunk chunk_;
+  const Sums<A>& sums_;
+  Pass pass_;
+  TapRows rows_ = {{kNoRow, kNoRow, kNoRow, kNoRow}};
+  A held_[4][N] = {};
+};
+
+// A team's walk along its run, for one chunk of the channels.
+template <class T, bool kDots, class Teams, class A = Acc<T>>
+WARP_DEVICE void Walk(const WeightedParams& p, const WeightedGradTensors& t, const Teams& teams,
+                      int64_t first_sample, int group, int start, bool splats, const Sums<A>& sums, Pass pass,
+                      Stage<A, kDots>& stage) {
+  constexpr int N = Teams::kCount, kAhead = Teams::kAdjacent ? kValuesInFlight : 1;
+  const auto chunk = teams.ChunkOf(p, group, start);
+  const T *values = Opaque(static_cast<const T*>(t.values) + chunk.first),
+          *images = Opaque(static_cast<const T*>(t.images) + chunk.first);
+  CellSums<A, Teams> cell(teams, chunk, sums, pass);
+  A pixels[4][N];
+#pragma unroll 1
+  for (int first = teams.team(); first < kStagedSamples; first += kAhead * teams.count()) {
+    A value[kAhead][N], weight[kAhead];
+    uint32_t move[kAhead];
+#pragma unroll
+    for (int j = 0, slot = first; j < kAhead; ++j, slot += teams.count()) {
+      if (slot >= kStagedSamples) break;
+      const auto source = stage.sources[slot];
+      move[j] = source.move;
+      teams.Read(values, source.row, chunk, value[j]);
+      const bool weighs = p.groups > 1 && source.row != kNoRow && chunk.left > 0;
+      weight[j] = weighs ? ReadWeight<T>(p, t.weights, (first_sample + source.sample) * p.groups + group) : 0;
+    }
+#pragma unroll
+    for (int j = 0, slot = first; j < kAhead; ++j, slot += teams.count()) {
+      if (slot >= kStagedSamples) break;
+      if (move[j] != kStays) {
+        const TapRows rows = stage.rows[slot];
+#pragma unroll
+        for (int tap = 0; tap < 4 && kDots; ++tap) teams.Read(images, rows.at[tap], chunk, pixels[tap]);
+        if (splats) cell.MoveTo(rows, move[j] == kStepsRight);
+      }
+      if (p.groups > 1) {
+#pragma unroll
+        for (A& each : value[j]) each *= weight[j];
+      }
+      const Pack<A, 4> weights = stage.weights[slot];
+      cell.Add(weights.at, value[j]);
+      if constexpr (kDots) {
+        A dots[4] = {};
+#pragma unroll
+        for (int i = 0; i < 4 * N; ++i) dots[i % 4] += value[j][i / 4] * pixels[i % 4][i / 4];
+        SumFour(kAllLanes, teams.log_size, dots, [&](int tap, A dot) { stage.dots[slot].at[tap] += dot; });
+      }
+    }
+  }
+  cell.Finish();
+}
+
+template <class T, class Teams, bool kDots, class A = Acc<T>>
+__global__ void __launch_bounds__(kThreads, kDots ? 3 : 4)
+    GradKernel(WARP_PARAM WeightedParams p, WARP_PARAM SampleList list, const Teams teams,
+               const WeightedGradTensors t, const WantedGradients wanted, WARP_PARAM Sums<A> sums,
+               Pass pass) {
+  constexpr int kEach = kStagedSamples / 32;
+  __shared__ Stage<A, kDots> stages[kWarps];
+  Stage<A, kDots>& stage = stages[threadIdx.x / 32];
+  const int64_t first = ThreadIndex() / 32 * kStagedSamples;
+  if (first >= list.count) return;
+  const int run = kEach << teams.log_size;
+  const auto slot_of = [&](int entry) {
+    return (entry & (run - 1)) * teams.count() + (entry / kEach >> teams.log_size);
+  };
+  const A scale = static_cast<A>(p.scale);
+
+  uint32_t sample[kEach], row[kEach];
+  A weight[kEach];
+  Fractions<A> fractions[kEach];
+#pragma unroll
+  for (int i = 0; i < kEach; ++i) {
+    const int entry = i * 32 + threadIdx.x % 32, slot = slot_of(entry);
+    const int64_t place = Min(first + entry, list.count - 1);
+    sample[i] = list.order ? __ldg(list.order + place) : static_cast<uint32_t>(place);
+    const int64_t index = list.first + sample[i];
+    const auto at = list.Find(index);
+    weight[i] = p.groups > 1 ? scale : scale * ReadWeight<T>(p, t.weights, index);
+    Located<A> located = LocateAt(p, static_cast<const A*>(t.coords), index, at.k,
+                                  at.item * static_cast<uint32_t>(p.image_rows()) + at.slice);
+    if (first + entry >= list.count) located.rows = {{kNoRow, kNoRow, kNoRow, kNoRow}};
+    row[i] = located.rows.found() ? at.row : kNoRow;
+    fractions[i] = located.fractions;
+    Pack<A, 4> weights;
+    fractions[i].Weigh(p.order, weight[i], weights.at);
+    stage.rows[slot] = located.rows;
+    stage.weights[slot] = weights;
+    if constexpr (kDots) stage.dots[slot] = {};
+  }
+  __syncwarp();
+#pragma unroll
+  for (int i = 0; i < kEach; ++i) {
+    const int slot = slot_of(i * 32 + threadIdx.x % 32);
+    Move move = kJumps;
+    if (slot >= teams.count()) {
+      const TapRows own = stage.rows[slot], last = stage.rows[slot - teams.count()];
+      if (own.at[0] == last.at[1] && own.at[2] == last.at[3]) move = kStepsRight;
+      if (own.at[0] == last.at[0] && own.at[1] == last.at[1] && own.at[2] == last.at[2] &&
+          own.at[3] == last.at[3])
+        move = kStays;
+    }
+    stage.sources[slot] = {row[i], move, sample[i]};
+  }
+  __syncwarp();
+
+#pragma unroll 1
+  for (int group = 0; group < p.groups; group += teams.groups_at_once()) {
+#pragma unroll 1
+    for (int start = 0; start < p.group_channels; start += teams.step())
+      Walk<T>(p, t, teams, list.first, group + teams.group(), start, wanted.images, sums, pass, stage);
+  }
+
+  if constexpr (kDots) {
+    __syncwarp();
+#pragma unroll
+    for (int i = 0; i < kEach; ++i) {
+      const int entry = i * 32 + threadIdx.x % 32, slot = slot_of(entry);
+      if (first + entry >= list.count) break;
+      const Located<A> located{stage.rows[slot], fractions[i]};
+      const Pack<A, 4> dots = stage.dots[slot];
+      const int64_t index = list.first + sample[i];
+      if (wanted.coords) WriteCoordGrad(p, located, dots.at, weight[i], t.to_coords.data, index);
+      if (wanted.weights)
+        WriteWeight<T>(p, t.to_weights.data, index,
+                       located.rows.found() ? scale * fractions[i].Mix(p.order[0], p.order[1], dots.at) : 0);
+    }
+  }
+}
+
+template <class T, class Teams, class A = Acc<T>>
+Status Run(const Device& device, const WeightedParams& p, const WeightedGradTensors& t,
+           WantedGradients wanted, const Teams& teams, IndexSort* sort, const Sums<A>& sums) {
+  CellKeys<A> keys(p, t.coords);
+  const bool dots = wanted.coords || wanted.weights;
+  const int64_t total = p.all_samples();
+  // The largest exponent of each exact sum must be known before any term is added to it.
+  for (const Pass pass : {Pass::kMeasure, sums.exact() ? Pass::kFixed : Pass::kFloat}) {
+    if (pass == Pass::kMeasure && !sums.exact()) continue;
+    for (int64_t first = 0; first < total; first += kMostSorted) {
+      SampleList list{first,
+                      Min(total - first, kMostSorted),
+                      nullptr,
+                      Divider(p.samples),
+                      Divider(p.slices),
+                      Divider(p.points)};
+      if (sort && teams.log_size >= kLogSortedLanes) {
+        if (pass != Pass::kFixed || total > kMostSorted) {
+          keys.list = list, keys.keys = sort->keys, keys.indices = sort->indices;
+          WARP_RETURN_IF_ERROR(ForEach(device, list.count, keys));
+          WARP_RETURN_IF_ERROR(sort->Sort(device, list.count));
+        }
+        list.order = sort->indices;
+      }
+      const auto kernel =
+          dots && pass != Pass::kMeasure ? GradKernel<T, Teams, true> : GradKernel<T, Teams, false>;
+      WARP_RETURN_IF_ERROR(Launch(device, kernel, CeilDiv(list.count, kWarps * kStagedSamples), 0, p, list,
+                                  teams, t, wanted, sums, pass));
+    }
+  }
+  return {};
+}
+
+Status FusedGradients(const Device& device, const WeightedParams& p, const WeightedGradTensors& t,
+                      WantedGradients wanted, Scratch& scratch) {
+  return DispatchFloat(p.dtype, [&](auto zero) -> Status {
+    using T = decltype(zero);
+    T* const to_images = static_cast<T*>(t.to_images.data);
+    const int64_t count = wanted.images ? p.image_elements() : 0;
+    const auto sums = TakeSums(device, to_images, count, 4 * p.points * p.samples, scratch);
+    const bool sorts =
+        wanted.images && p.all_samples() >= kSortedSamples && Teams<4, true>(p).log_size >= kLogSortedLanes;
+    IndexSort sort;
+    if (sorts)
+      WARP_RETURN_IF_ERROR(
+          sort.Reserve(Min(p.all_samples(), kMostSorted), CellKeys<Acc<T>>(p, nullptr).bits(), scratch));
+    if (scratch.measuring()) return {};
+    WARP_RETURN_IF_ERROR(ClearSums(device, sums, count));
+    // Exact sums are added one by one, so they count as unaligned: adjacent lanes then take adjacent
+    // channels.
+    const uintptr_t addresses =
+        Addresses(t.images, t.values, wanted.images ? to_images : nullptr) | sums.exact();
+    const auto run = [&](auto teams) {
+      return Run<T>(device, p, t, wanted, teams, sorts ? &sort : nullptr, sums);
+    };
+    WARP_RETURN_IF_ERROR(DispatchTeams<T, 4>(p, addresses, run));
+    return RoundSums(device, sums, count, to_images);
+  });
+}
+
+}  // namespace
+
+Status WeightedGrad(const Device& device, const WeightedParams& p, const WeightedGradTensors& t,
+                    Scratch& scratch) {
+  return WeightedGradients(device, p, t, scratch, FusedGradients);
+}
+
+}  // namespace warp_ops::cuda
+
+WARP_GPU_FUNCTOR(WeightedGradFunctor, WeightedGrad)

@@ -1,0 +1,108 @@
+// How the lanes of a warp share the channels of a row. A "team" of lanes takes one row at a time. It covers
+// several groups at once if they are short, and each group in as many rounds as it needs.
+//
+//   a warp, for rows of 2 groups of 16 floats:   | team 0            | team 1            | team 2 ...
+//                                                | group 0 | group 1 | group 0 | group 1 |
+//                                        lanes:    0 1 2 3   4 5 6 7   8 ...
+#ifndef CC_OPS_WEIGHTED_CUDA_TEAMS_CUH_
+#define CC_OPS_WEIGHTED_CUDA_TEAMS_CUH_
+
+#include "cc/common/cuda/launch.cuh"
+#include "cc/ops/weighted/taps.h"
+#include "cc/ops/weighted/tuning.h"
+
+namespace warp_ops::cuda {
+
+inline constexpr int kWarps = kThreads / 32;
+
+// A lane moves N channels a round: adjacent ones in one instruction if kVector, or else one by one.
+template <int N, bool kVector>
+struct Teams {
+  static constexpr int kCount = N;
+  static constexpr bool kAdjacent = kVector;
+  int log_lanes, log_size;  // Of the lanes that share a group, and of a team.
+  int group_channels;
+  uint32_t row_size;
+
+  explicit Teams(const WeightedParams& p) : group_channels(p.group_channels), row_size(p.row_size()) {
+    // Fewer lanes in more rounds, where a quarter of the lanes would otherwise idle.
+    const int64_t chunks = CeilDiv(group_channels, N);
+    log_lanes = Min(CeilLog2(chunks), 5);
+    while (log_lanes > 2 && 4 * chunks < 3 * (CeilDiv(chunks, 1 << log_lanes) << log_lanes)) --log_lanes;
+    log_size = Min(log_lanes + CeilLog2(p.groups), 5);
+  }
+
+  WARP_INLINE int count() const { return 32 >> log_size; }
+  WARP_INLINE int groups_at_once() const { return 1 << (log_size - log_lanes); }
+  WARP_INLINE int step() const { return N << log_lanes; }
+  WARP_DEVICE int team() const { return threadIdx.x % 32 >> log_size; }
+  WARP_DEVICE int group() const { return threadIdx.x >> log_lanes & (groups_at_once() - 1); }
+  WARP_DEVICE int lane() const { return threadIdx.x & ((1 << log_lanes) - 1); }
+
+  // This lane's channels in one round.
+  struct Chunk {
+    int first;  // In the row.
+    int left;   // Of the group's channels, from that one on. None for a lane beyond the row.
+  };
+
+  WARP_DEVICE Chunk ChunkOf(const WeightedParams& p, int group, int start) const {
+    const int c = start + lane() * (kVector ? N : 1);
+    return {group * group_channels + c, group < p.groups ? group_channels - c : 0};
+  }
+
+  WARP_DEVICE int Offset(int i) const { return kVector ? i : i << log_lanes; }
+  WARP_DEVICE bool Has(const Chunk& chunk, int i) const { return (kVector ? 0 : Offset(i)) < chunk.left; }
+
+  // `column` is the chunk's first channel in row 0. What does not exist reads as zero.
+  template <class T>
+  WARP_DEVICE void Read(const T* column, uint32_t row, const Chunk& chunk, Acc<T> (&values)[N]) const {
+    const T* at = column + uint64_t{row} * row_size;
+    if constexpr (kVector) {
+      Pack<T, N> pack = {};
+      if (row != kNoRow && chunk.left > 0) pack = LoadPack<N>(at);
+#pragma unroll
+      for (int i = 0; i < N; ++i) values[i] = Widen(pack.at[i]);
+    } else {
+#pragma unroll
+      for (int i = 0; i < N; ++i)
+        values[i] = Widen(LoadIf((row != kNoRow) & Has(chunk, i), at + Offset(i), T{}));
+    }
+  }
+
+  template <class T>
+  WARP_DEVICE void Write(T* column, uint32_t row, const Chunk& chunk, const Acc<T> (&values)[N]) const {
+    T* at = column + uint64_t{row} * row_size;
+    if constexpr (kVector) {
+      if (chunk.left > 0) Store<Reuse::kNever>(at, values);
+    } else {
+#pragma unroll
+      for (int i = 0; i < N; ++i) {
+        if (Has(chunk, i)) at[Offset(i)] = Narrow<T>(values[i]);
+      }
+    }
+  }
+};
+
+// Calls f(teams) with the widest access, of kWidest elements at most, that the groups and the tensors'
+// Addresses allow.
+template <class T, int kWidest, class F>
+Status DispatchTeams(const WeightedParams& p, uintptr_t addresses, const F& f) {
+  const auto fits = [&](int n) { return p.group_channels % n == 0 && addresses % (n * sizeof(T)) == 0; };
+  if constexpr (sizeof(T) == 2 && kWidest == 8) {
+    if (fits(8)) return f(Teams<8, true>(p));
+  }
+  if constexpr (sizeof(T) < 8) {
+    if (fits(4)) return f(Teams<4, true>(p));
+  }
+  return f(Teams<sizeof(T) < 8 ? 4 : 2, false>(p));
+}
+
+template <class A>
+WARP_DEVICE Located<A> LocateAt(const WeightedParams& p, const A* coords, int64_t index, int k,
+                                uint32_t first_row) {
+  return LocateSample(p, __ldg(coords + 2 * index), __ldg(coords + 2 * index + 1), k, first_row);
+}
+
+}  // namespace warp_ops::cuda
+
+#endif  // CC_OPS_WEIGHTED_CUDA_TEAMS_CUH_

@@ -1,0 +1,44 @@
+// The weighted sampling family's tuning constants. They change speed, and results by rounding at most.
+#ifndef CC_OPS_WEIGHTED_TUNING_H_
+#define CC_OPS_WEIGHTED_TUNING_H_
+
+#include <cstdint>
+
+namespace warp_ops::cpu {
+
+// Samples are located this many at a time, and their pixels prefetched, before any of those is read.
+constexpr int kLocatedAtOnce = 32;
+
+// Threads own separate slices of a gradient only if those fill a cache line, which they would otherwise
+// share.
+constexpr int kOwnedSliceBytes = 64;
+
+}  // namespace warp_ops::cpu
+
+namespace warp_ops::cuda {
+
+// The samples that a warp locates at once, two a lane. More would take shared memory from the L1 cache, which
+// serves most reads of the images.
+constexpr int kStagedSamples = 64;
+
+// A block keeps to one slice, whose neighbouring points read the same lines, if a row has this many bytes.
+// Shorter rows are taken in the order of memory, so that they fill their sectors together.
+constexpr int kSliceApartBytes = 64;
+
+// Warps take fewer rows than they have room for until there are this many blocks, which fill a large GPU.
+constexpr int64_t kWantedBlocks = 1024;
+
+// Sorting samples by cell takes several launches, which fewer samples than this do not repay. Nor do rows of
+// fewer than 2^kLogSortedLanes lanes, whose runs of samples are too short to merge.
+constexpr int64_t kSortedSamples = 1 << 16;
+constexpr int kLogSortedLanes = 2;
+
+// The most samples that are sorted together, which bounds the scratch memory at 1 GB.
+constexpr int64_t kMostSorted = 1 << 26;
+
+// The rows of values that a lane of WeightedGrad has in flight.
+constexpr int kValuesInFlight = 4;
+
+}  // namespace warp_ops::cuda
+
+#endif  // CC_OPS_WEIGHTED_TUNING_H_

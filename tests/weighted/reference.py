@@ -1,0 +1,80 @@
+"""The definitions, in float64 NumPy, sharing no code with the package. Channels are last."""
+
+import itertools
+import math
+
+import numpy as np
+
+from tests.sampling.reference import sample
+
+
+def weighted_sample(images, coords, weights, **options):
+    groups = np.split(np.asarray(images, np.float64), coords.shape[-3], -1)
+    sums = [
+        (sample(group, coords[..., g, :, :], **options) * weights[..., g, :, None]).sum(-2)
+        for g, group in enumerate(groups)
+    ]
+    return np.concatenate(sums, -1)
+
+
+def correlation_at(a, b, coords, groups=1, normalize="mean", **options):
+    products = sample(b, coords, **options) * np.asarray(a, np.float64)[..., None, :]
+    dots = np.stack([part.sum(-1) for part in np.split(products, groups, -1)], -1)
+    return dots / (a.shape[-1] // groups) ** {"sum": 0, "sqrt": 0.5, "mean": 1}[normalize]
+
+
+def deformable_attention(values, locations, weights, level_sizes, points_per_level=None):
+    batch, queries, heads = locations.shape[:3]
+    counts = points_per_level or [locations.shape[4]] * len(level_sizes)
+    locations, weights = locations.reshape(batch, queries, heads, -1, 2), weights.reshape(batch, queries, heads, -1)
+    levels = np.split(values, np.cumsum([h * w for h, w in level_sizes])[:-1], 1)
+    total = 0
+    for level, (h, w), count, end in zip(levels, level_sizes, counts, np.cumsum(counts), strict=True):
+        coords = np.float64(locations[..., end - count : end, :]) * (w, h) - 0.5
+        total = total + weighted_sample(level.reshape(batch, h, w, -1), coords, weights[..., end - count : end])
+    return total
+
+
+def deform_conv2d(images, offsets, kernel, mask=None, strides=(1, 1), padding=(0, 0), dilations=(1, 1)):
+    """`padding` is the zeros before each axis."""
+    kh, kw, each, filters = kernel.shape
+    channels, offset_groups = images.shape[-1], offsets.shape[-1] // (2 * kh * kw)
+    rows, columns = np.indices(offsets.shape[1:3])
+    result, per_group = np.zeros((*offsets.shape[:3], filters)), filters // (channels // each)
+    for c, i, j in itertools.product(range(channels), range(kh), range(kw)):
+        tap = (c // (channels // offset_groups) * kh + i) * kw + j
+        y = rows * strides[0] - padding[0] + i * dilations[0] + offsets[..., 2 * tap]
+        x = columns * strides[1] - padding[1] + j * dilations[1] + offsets[..., 2 * tap + 1]
+        value = sample(images[..., c : c + 1], np.stack([x, y], -1)) * (1 if mask is None else mask[..., tap, None])
+        own = slice(c // each * per_group, (c // each + 1) * per_group)
+        result[..., own] += value * kernel[i, j, c % each, own]
+    return result
+
+
+def roi_align(images, boxes, size, spatial_scale=1.0, sampling_ratio=2, aligned=True):
+    height, width = images.shape[1:3]
+    result = np.zeros((*boxes.shape[:2], *size, images.shape[-1]))
+    for n, b in np.ndindex(boxes.shape[:2]):
+        x1, y1, x2, y2 = np.float64(boxes[n, b]) * spatial_scale - 0.5 * aligned
+        sides = (
+            [(y2 - y1) / size[0], (x2 - x1) / size[1]]
+            if aligned
+            else [max(y2 - y1, 1) / size[0], max(x2 - x1, 1) / size[1]]
+        )
+        ny, nx = (sampling_ratio if sampling_ratio > 0 else max(math.ceil(side), 0) for side in sides)
+        for i, j in np.ndindex(*size):
+            ys, xs = (
+                y1 + (i + (np.arange(ny) + 0.5) / max(ny, 1)) * sides[0],
+                x1 + (j + (np.arange(nx) + 0.5) / max(nx, 1)) * sides[1],
+            )
+            ys, xs = ys[(ys >= -1) & (ys <= height)], xs[(xs >= -1) & (xs <= width)]
+            points = np.stack(np.meshgrid(xs, ys), -1).reshape(1, -1, 2)
+            result[n, b, i, j] = sample(images[n : n + 1], points, boundary="edge")[0].sum(0) / max(ny * nx, 1)
+    return result
+
+
+def reproject(depth, matrix):
+    y, x = np.indices(depth.shape[1:3])
+    rays = np.einsum("nij,hwj->nhwi", matrix[:, :3, :3], np.stack([x, y, np.ones_like(x)], -1))
+    q = depth[..., None] * rays[..., None, :] + matrix[:, None, None, None, :3, 3]
+    return q[..., :2] / q[..., 2:]

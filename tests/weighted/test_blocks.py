@@ -1,0 +1,125 @@
+"""`deform_conv2d`, `roi_align` and `reproject`, against their definitions."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tf_warp_ops as ops
+from tests.support import (
+    FLOATS,
+    TOLERANCE,
+    assert_all_close,
+    assert_close,
+    check_gradients,
+    first,
+    last,
+    needs_xla,
+    noise,
+    value_and_gradients,
+    wide,
+)
+from tests.weighted import reference
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize(("groups", "offset_groups"), [(1, 1), (2, 3), (6, 1)])
+def test_convolution(rng, backend, dtype, groups, offset_groups):
+    images, kernel = noise(rng, (2, 9, 8, 12), dtype), noise(rng, (3, 2, 12 // groups, 6), dtype)
+    offsets, mask = noise(rng, (2, 5, 6, 12 * offset_groups)), noise(rng, (2, 5, 6, 6 * offset_groups), dtype)
+    options = {"strides": (2, 1), "padding": (1, 0), "dilations": (1, 2)}
+    expected = reference.deform_conv2d(*map(wide, (images, offsets, kernel, mask)), **options)
+    tolerance = 2 * TOLERANCE[dtype]  # On a GPU the samples are rounded, and then the result.
+    assert_close(ops.deform_conv2d(images, offsets, kernel, mask, **options), expected, tolerance)
+    planar = ops.deform_conv2d(
+        first(images), first(offsets), kernel, first(mask), data_format="channels_first", **options
+    )
+    assert_close(last(planar), expected, tolerance)
+
+
+@pytest.mark.parametrize("padding", ["same", "valid"])
+@pytest.mark.parametrize(("strides", "dilations"), [(1, 1), (2, 1), ((3, 2), 1), (1, (2, 3))])
+def test_zero_offsets_give_conv2d(rng, padding, strides, dilations):
+    images, kernel = noise(rng, (2, 10, 11, 4)), noise(rng, (2, 3, 4, 5))
+    expected = tf.nn.convolution(images, kernel, strides, padding.upper(), dilations=dilations)
+    offsets = tf.zeros([*expected.shape[:3], 12])
+    assert_close(
+        ops.deform_conv2d(images, offsets, kernel, strides=strides, padding=padding, dilations=dilations), expected
+    )
+
+
+def _boxes(rng, count):
+    """Inside, across the border, beyond it, reversed and empty."""
+    corners = rng.uniform(-8, 28, (2, count, 2))
+    boxes = np.concatenate([corners, corners + rng.uniform(-3, 24, corners.shape)], -1)
+    boxes[:, 0, 2:] = boxes[:, 0, :2]
+    return boxes
+
+
+@pytest.mark.parametrize("aligned", [True, False])
+@pytest.mark.parametrize("ratio", [1, 3, 0, -1])
+def test_roi_align(rng, backend, aligned, ratio):
+    images, boxes = noise(rng, (2, 9, 11, 3), tf.float64), _boxes(rng, 12)
+    options = {"size": (2, 3), "spatial_scale": 0.5, "sampling_ratio": ratio, "aligned": aligned}
+    assert_close(ops.roi_align(images, boxes, **options), reference.roi_align(wide(images), boxes, **options))
+    check_gradients(rng, partial(ops.roi_align, **options), [images, boxes[:, 1:]], order=1)
+
+
+@pytest.mark.parametrize("dtype", FLOATS[:3])
+def test_roi_align_in_other_types_with_shared_boxes(rng, dtype):
+    images, boxes = noise(rng, (2, 20, 20, 16), dtype), np.float32(np.round(_boxes(rng, 9)[:1] * 4) / 4)
+    expected = reference.roi_align(wide(images), np.repeat(boxes, 2, 0), (4, 4))
+    assert_close(ops.roi_align(images, boxes, 4), expected)
+
+
+def test_an_enormous_box_costs_no_more_than_the_image(rng):
+    images, boxes = noise(rng, (1, 5, 6, 2), tf.float64), np.array([[[-1e6, -2e6, 3e6, 1e6]]])
+    expected = reference.roi_align(wide(images), boxes, (2, 1), sampling_ratio=0) * 1e12
+    assert np.any(expected)
+    assert_close(ops.roi_align(images, boxes, (2, 1), sampling_ratio=0) * 1e12, expected, 1e-8)
+
+
+@pytest.mark.parametrize("ratio", [2, 0])
+def test_boxes_that_are_not_finite_give_zeros(rng, backend, ratio):
+    images, boxes = noise(rng, (1, 5, 6, 2)), np.float32([[[0, 0, np.nan, 3], [-np.inf, 0, 4, np.inf], [1, 1, 4, 4]]])
+    result, *gradients = value_and_gradients(partial(ops.roi_align, size=2, sampling_ratio=ratio), [images, boxes])
+    np.testing.assert_array_equal(result[0, :2], 0)
+    assert_close(result[:, 2:], reference.roi_align(wide(images), boxes[:, 2:], (2, 2), sampling_ratio=ratio))
+    assert all(np.isfinite(x).all() for x in gradients)
+
+
+@pytest.mark.parametrize("ratio", [2, 0])
+def test_no_boxes(ratio):
+    result, to_images = value_and_gradients(
+        lambda x: ops.roi_align(x, tf.zeros([1, 0, 4]), 7, sampling_ratio=ratio), [tf.ones([1, 4, 4, 2])]
+    )
+    assert result.shape == (1, 0, 7, 7, 2)
+    np.testing.assert_array_equal(to_images, np.zeros((1, 4, 4, 2)))
+
+
+@needs_xla
+def test_adaptive_sampling_is_refused_under_xla():
+    with pytest.raises(ValueError, match="positive sampling_ratio"):
+        tf.function(partial(ops.roi_align, size=2, sampling_ratio=0), jit_compile=True)(
+            tf.ones([1, 4, 4, 1]), tf.ones([1, 1, 4])
+        )
+
+
+def test_reproject(rng):
+    depth, matrix = rng.uniform(1, 5, (2, 4, 5, 3)), np.eye(4) + 0.05 * rng.standard_normal((2, 4, 4))
+    assert_all_close(
+        [ops.reproject(depth, m) for m in (matrix, matrix[:, :3])], [reference.reproject(depth, matrix)] * 2
+    )
+    assert_close(ops.reproject(depth, matrix[0]), reference.reproject(depth, matrix[[0, 0]]))
+    assert ops.reproject(tf.cast(depth, tf.float16), matrix).dtype == tf.float32
+
+
+def test_points_not_in_front_are_outside_with_zero_gradients():
+    depth, matrix = (
+        np.float32([[[[-1, 0, 1e-30, np.nan, np.inf]]]]),
+        np.float32([[[1, 0, 0, 1], [0, 1, 0, 0], [0, 0, 1, 0]]]),
+    )
+    coords, *gradients = value_and_gradients(ops.reproject, [depth, matrix])
+    np.testing.assert_array_equal(ops.sample(tf.ones([1, 3, 3, 1]), coords), 0)
+    assert not any(np.any(x) for x in gradients)

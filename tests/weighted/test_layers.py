@@ -1,0 +1,135 @@
+"""`DeformConv2D` and `DeformableAttention`."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tf_warp_ops as ops
+from tests.support import assert_close, first, last, noise, run_python, wide
+from tests.weighted import reference
+
+SIZES = [(4, 6), (2, 3)]
+
+
+def _randomise(rng, layer):
+    layer.set_weights([0.3 * rng.standard_normal(w.shape) for w in layer.get_weights()])
+    return layer.get_weights()
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"padding": "same", "strides": 2}, {"dilation_rate": 2, "groups": 2, "use_bias": False}]
+)
+def test_a_new_convolution_is_conv2d(rng, options):
+    images, plain = noise(rng, (2, 7, 8, 4)), tf.keras.layers.Conv2D(6, (3, 2), activation="relu", **options)
+    expected = plain(images)
+    for modulated, share in [(False, 1), (True, 0.5)]:
+        layer = ops.layers.DeformConv2D(6, (3, 2), activation="relu", modulated=modulated, **options)
+        layer.build(images.shape)
+        layer.kernel.assign(plain.kernel)
+        assert_close(layer(images), share * expected)
+        assert layer.compute_output_shape((None, 7, None, 4)) == (None, expected.shape[1], None, 6)
+
+
+def test_convolution_with_predicted_and_with_given_offsets(rng):
+    images, geometry = noise(rng, (2, 7, 8, 4)), {"strides": (2, 1), "padding": (1, 2), "dilations": (1, 2)}
+
+    def make(**options):
+        return ops.layers.DeformConv2D(3, 3, (2, 1), (1, 2), dilation_rate=(1, 2), offset_groups=2, **options)
+
+    layer, given, planar = make(), make(), make(data_format="channels_first")
+    layer.build(images.shape)
+    kernel, bias, offset_kernel, offset_bias = weights = _randomise(rng, layer)
+    logits = reference.deform_conv2d(wide(images), np.zeros((2, 4, 8, 18)), offset_kernel, **geometry) + offset_bias
+    offsets, mask = logits[..., :36], 1 / (1 + np.exp(-logits[..., 36:]))
+    expected = reference.deform_conv2d(wide(images), offsets, kernel, mask, **geometry) + bias
+    assert_close(layer(images), expected)
+    given.build([images.shape, offsets.shape, mask.shape])
+    given.set_weights([kernel, bias])
+    assert_close(given([images, tf.constant(offsets), tf.constant(mask)]), expected)
+    planar.build(first(images).shape)
+    planar.set_weights(weights)
+    assert_close(last(planar(first(images))), expected)
+
+
+@pytest.mark.parametrize("shape", [(2,), (2, 2), (4,), (2, 4)])
+def test_attention(rng, shape):
+    queries, references = noise(rng, (2, 5, 12)), tf.constant(rng.random((2, 5, *shape)), tf.float32)
+    maps, layer = [noise(rng, (2, *size, 6)) for size in SIZES], ops.layers.DeformableAttention(3, 2)
+    layer([queries, references, *maps])
+    _randomise(rng, layer)
+
+    def dense(name, x):
+        kernel, bias = getattr(layer, name).get_weights()
+        return wide(x) @ kernel + bias
+
+    values = dense("value_proj", np.concatenate([wide(x).reshape(2, -1, 6) for x in maps], 1)).reshape(2, 30, 3, 4)
+    odds = np.exp(dense("attention_weights", queries)).reshape(2, 5, 3, 2, 2)
+    centres = wide(references).reshape(2, 5, 1, -1, 1, shape[-1])
+    unit = 1 / np.array(SIZES)[:, None, ::-1] if shape[-1] == 2 else centres[..., 2:] / 4
+    locations = centres[..., :2] + dense("sampling_offsets", queries).reshape(2, 5, 3, 2, 2, 2) * unit
+    attended = reference.deformable_attention(values, locations, odds / odds.sum((3, 4), keepdims=True), SIZES)
+    assert_close(layer([queries, references, *maps]), dense("output_proj", attended))
+
+
+def test_attention_starts_looking_outwards():
+    layer = ops.layers.DeformableAttention(points=2)
+    layer([tf.ones([1, 1, 8]), tf.ones([1, 1, 2]), tf.ones([1, 2, 2, 8])])
+    kernel, bias = layer.sampling_offsets.get_weights()
+    around = [(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)]
+    assert_close(bias.reshape(8, 2, 2), np.array(around)[:, None] * [[1], [2]])
+    assert not any(np.any(x) for x in (kernel, *layer.attention_weights.get_weights()))
+
+
+def _model():
+    images, points = tf.keras.Input((None, None, 3)), tf.keras.Input((5, 2))
+    fine = ops.layers.DeformConv2D(8, 3, padding="same", activation="tanh", kernel_regularizer="l2")(images)
+    coarse = ops.layers.DeformConv2D(8, 3, 2, 1, groups=2, offset_groups=2, modulated=False)(fine)
+    queries = tf.keras.layers.Dense(8)(points)
+    return tf.keras.Model([images, points], ops.layers.DeformableAttention(2, 2)([queries, points, fine, coarse]))
+
+
+def _data(rng):
+    return [np.float32(rng.random((4, 6, 7, 3))), np.float32(rng.random((4, 5, 2)))]
+
+
+@pytest.mark.parametrize(("policy", "xla"), [("mixed_float16", False), ("mixed_bfloat16", True)])
+def test_training_under_mixed_precision(rng, policy, xla):
+    tf.keras.utils.set_random_seed(0)
+    tf.keras.mixed_precision.set_global_policy(policy)
+    try:
+        model = _model()
+    finally:
+        tf.keras.mixed_precision.set_global_policy("float32")
+    convolution, attention, data = model.layers[1], model.layers[-1], _data(rng)
+    model.compile(tf.keras.optimizers.Adam(0.02), "mse", jit_compile=xla)
+    losses = model.fit(data, np.ones((4, 5, 8), np.float32), epochs=15, verbose=0).history["loss"]
+    assert losses[-1] < 0.5 * losses[0]
+    assert model(data).dtype == policy.removeprefix("mixed_")
+    offsets = convolution.predict_offsets(tf.constant(data[0]))[0]
+    assert offsets.dtype == attention.sampling_offsets.compute_dtype == "float32"
+    assert np.any(offsets)
+
+
+@pytest.mark.subprocess
+def test_round_trips_in_a_fresh_process(rng, tmp_path):
+    model, data = _model(), _data(rng)
+    _randomise(rng, model)
+    model.save(tmp_path / "model.keras")
+    model.export(str(tmp_path / "saved"))
+    np.savez(tmp_path / "data.npz", *data)
+    code = """
+        import numpy as np, tensorflow as tf, tf_warp_ops
+        tf.config.experimental.enable_tensor_float_32_execution(False)
+        data = list(np.load("data.npz").values())
+        model, saved = tf.keras.models.load_model("model.keras"), tf.saved_model.load("saved")
+        np.save("results.npy", [model(data), saved.serve(data)])
+    """
+    run_python(code, cwd=tmp_path)
+    assert_close(np.load(tmp_path / "results.npy"), [model(data)] * 2, 1e-4)
+
+
+def test_refusals():
+    with pytest.raises(ValueError, match="offset_groups"):
+        ops.layers.DeformConv2D(4, 3, offset_groups=2)(tf.ones([1, 5, 5, 3]))
+    with pytest.raises(ValueError, match=r"heads \(8\) must divide"):
+        ops.layers.DeformableAttention()([tf.ones([1, 2, 12]), tf.ones([1, 2, 2]), tf.ones([1, 3, 3, 4])])

@@ -1,0 +1,208 @@
+"""Deformable convolution: a weighted sample for each tap, then a matrix product."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import tensorflow as tf
+
+from tf_warp_ops._core import arguments as args
+from tf_warp_ops._core.arguments import choice, choices, integer
+from tf_warp_ops._core.backend import is_portable
+from tf_warp_ops._core.public import public
+from tf_warp_ops._core.shapes import Dim, cast, dims, from_channels_last, reshape, to_channels_last
+from tf_warp_ops._core.types import CHANNELS_LAST, DataFormat, TensorLike
+from tf_warp_ops._ops.weighted.backend import backend
+from tf_warp_ops._ops.weighted.functions import weights_for
+from tf_warp_ops._ops.weighted.options import Weighting
+
+Pair: TypeAlias = int | Sequence[int]
+NamedPadding: TypeAlias = Literal["same", "valid"]
+Padding: TypeAlias = NamedPadding | Pair
+
+MAX_STEP = 2**15
+
+
+def pair(name: str, value: Pair, least: int) -> tuple[int, int]:
+    both = list(value) if isinstance(value, Sequence) else [value, value]
+    if len(both) != 2:
+        raise ValueError(f"{name} must be a number or a pair, got {value!r}.")
+    return integer(name, both[0], least, MAX_STEP), integer(name, both[1], least, MAX_STEP)
+
+
+def check_padding(padding: Padding) -> str | tuple[int, int]:
+    return (
+        str(choice("padding", padding, choices(NamedPadding)))
+        if isinstance(padding, str)
+        else pair("padding", padding, 0)
+    )
+
+
+def _at_least(n: Dim, least: int) -> Dim:
+    return max(n, least) if isinstance(n, int) else tf.maximum(n, least)
+
+
+class Axis(NamedTuple):
+    """A convolution's geometry along one axis."""
+
+    taps: Dim
+    stride: int
+    dilation: int
+    before: Dim
+    after: Dim
+    outputs: Dim
+
+
+def geometry(size: Sequence[Dim], taps: Sequence[Dim], strides: Pair, padding: Padding, dilations: Pair) -> list[Axis]:
+    padded, axes = check_padding(padding), []
+    steps = zip(size, taps, pair("strides", strides, 1), pair("dilations", dilations, 1), strict=True)
+    for i, (n, k, stride, dilation) in enumerate(steps):
+        span = (k - 1) * dilation + 1
+        total: Dim = 0 if isinstance(padded, str) else 2 * padded[i]
+        if padded == "same":
+            total = _at_least(((n + stride - 1) // stride - 1) * stride + span - n, 0)
+        outputs = _at_least(n + total - span + stride, 0) // stride
+        axes.append(Axis(k, stride, dilation, total // 2, total - total // 2, outputs))
+    return axes
+
+
+def _require(x: tf.Tensor, conditions: Sequence[Any], *message: str | Sequence[Dim]) -> tf.Tensor:
+    """`x`, once the conditions on sizes are seen to hold, at trace time if they can be. Lists are shapes to show."""
+    if any(condition is False for condition in conditions):
+        shown = [
+            part if isinstance(part, str) else str([n if isinstance(n, int) else None for n in part])
+            for part in message
+        ]
+        raise ValueError(" ".join(shown) + ".")
+    unknown = [condition for condition in conditions if condition is not True]
+    if not unknown or is_portable():
+        return x
+    parts = [part if isinstance(part, str) else tf.stack(list(part)) for part in message]
+    with tf.control_dependencies([tf.debugging.Assert(tf.reduce_all(unknown), parts, summarize=8)]):
+        return tf.identity(x)
+
+
+def _grid(y: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
+    """`[len(y), len(x), 2]`."""
+    return tf.stack([y[:, tf.newaxis], 0 * y[:, tf.newaxis]], -1) + tf.stack([0 * x, x], -1)
+
+
+def _tap_positions(rows: Axis, columns: Axis, dtype: tf.DType) -> tf.Tensor:
+    """Where each tap of each output reads without an offset, as `[H', W', taps, 2]`."""
+    corners = _grid(*(tf.range(axis.outputs) * axis.stride - axis.before for axis in (rows, columns)))
+    taps = _grid(*(tf.range(axis.taps) * axis.dilation for axis in (rows, columns)))
+    return tf.cast(corners[:, :, tf.newaxis] + reshape(taps, [rows.taps * columns.taps, 2]), dtype)
+
+
+def _by_tap(x: tf.Tensor, count: Dim, groups: Dim, taps: Dim, depth: int) -> tf.Tensor:
+    """From the order `[count, groups, taps, depth]` to `[count, taps, groups, depth]`."""
+    if isinstance(groups, int) and groups == 1:
+        return x
+    return tf.transpose(reshape(x, [count, groups, taps, depth]), [0, 2, 1, 3])
+
+
+def _multiply(columns: tf.Tensor, kernel: tf.Tensor, count: Dim, groups: Dim) -> tf.Tensor:
+    """`[count, taps, C]` times the kernel, as `[count, filters]`."""
+    height, width, each, filters = dims(kernel)
+    taps = height * width
+    if isinstance(groups, int) and groups == 1:
+        return tf.matmul(reshape(columns, [count, taps * each]), reshape(kernel, [taps * each, filters]))
+    columns = tf.transpose(reshape(columns, [count, taps, groups, each]), [2, 0, 1, 3])
+    kernel = tf.transpose(reshape(kernel, [taps * each, groups, filters // groups]), [1, 0, 2])
+    return tf.transpose(tf.matmul(reshape(columns, [groups, count, taps * each]), kernel), [1, 0, 2])
+
+
+@public
+def deform_conv2d(
+    images: TensorLike,
+    offsets: TensorLike,
+    kernel: TensorLike,
+    mask: TensorLike | None = None,
+    *,
+    strides: Pair = 1,
+    padding: Padding = "same",
+    dilations: Pair = 1,
+    data_format: DataFormat = CHANNELS_LAST,
+    name: str | None = None,
+) -> tf.Tensor:
+    """Deformable convolution, with a mask (DCNv2) or without (DCNv1). Zero offsets give `tf.nn.conv2d`.
+
+    Args:
+      images: `[N, H, W, C]`.
+      offsets: `[N, H', W', G * kh * kw * 2]`, in pixels and in torchvision's order: channel
+        `2 * ((g * kh + i) * kw + j)` moves tap (i, j) of offset group g down, and the next moves it right.
+      kernel: `[kh, kw, C / groups, filters]`, as in Keras. G and `groups` both follow from the shapes, and
+        are independent.
+      mask: `[N, H', W', G * kh * kw]`, which multiplies the samples as given; apply the sigmoid first.
+      strides: A number, or a pair for rows and columns.
+      padding: `"same"` or `"valid"` as in TensorFlow, or a number or pair of zeros on each side as in PyTorch.
+      dilations: A number or a pair.
+      data_format: `"channels_first"` for images, offsets, mask and result of `[N, C, H, W]`.
+      name: A name for the operation.
+
+    Returns:
+      `[N, H', W', filters]`. On a GPU the product follows TensorFlow's TF32 switch, as `tf.nn.conv2d` does.
+
+    >>> row = tf.reshape([1.0, 2.0, 4.0, 8.0], [1, 1, 4, 1])
+    >>> right = tf.broadcast_to([0.0, 0.5], [1, 1, 4, 2])
+    >>> tf_warp_ops.deform_conv2d(row, right, tf.fill([1, 1, 1, 1], 2.0)).numpy().ravel().tolist()
+    [3.0, 6.0, 12.0, 8.0]
+    """
+    data_format = choice("data_format", data_format, args.DATA_FORMATS)
+    images = to_channels_last(args.features("images", images, data_format), data_format)
+    offsets = args.image("offsets", args.coordinates("offsets", offsets, images.dtype), data_format, only=2)
+    offsets = to_channels_last(offsets, data_format)
+    kernel = args.check_shape(
+        "kernel, [kh, kw, C / groups, filters],", args.real("kernel", kernel, images.dtype), [None] * 4
+    )
+    batch, *size, channels = image_shape = dims(images)
+    *window, each, filters = kernel_shape = dims(kernel)
+    taps, groups = window[0] * window[1], channels // _at_least(each, 1)
+    kernel = _require(
+        kernel,
+        [taps > 0, groups > 0, groups * each == channels, filters % _at_least(groups, 1) == 0],
+        "kernel must be [kh, kw, C / groups, filters], with groups dividing C and filters; got shape",
+        kernel_shape,
+        "for images, with channels last, of shape",
+        image_shape,
+    )
+    rows, columns = geometry(size, window, strides, padding, dilations)
+    grid, offsets_shape = [batch, rows.outputs, columns.outputs], dims(offsets)
+    offset_groups = _at_least(offsets_shape[3] // _at_least(2 * taps, 1), 1)
+    expected = [*grid, offset_groups * taps * 2]
+    offsets = _require(
+        offsets,
+        [channels % offset_groups == 0, *(n == m for n, m in zip(offsets_shape, expected, strict=True))],
+        "offsets must be [N, H', W', G * kh * kw * 2], with G dividing C and [N, H', W'] =",
+        grid,
+        "but have, with channels last, the shape",
+        offsets_shape,
+        "for images of shape",
+        image_shape,
+        "and a kernel of shape",
+        kernel_shape,
+    )
+    points, count = rows.outputs * columns.outputs * taps, batch * rows.outputs * columns.outputs
+    if mask is None:
+        weights = tf.ones([batch, points, offset_groups, 1], images.dtype)
+    else:
+        weights = to_channels_last(
+            args.image("mask", weights_for("mask", mask, images), data_format, only=2), data_format
+        )
+        expected = [*grid, offset_groups * taps]
+        same = [n == m for n, m in zip(dims(weights), expected, strict=True)]
+        weights = _require(
+            weights, same, "mask must have, with channels last, the shape", expected, "but has", dims(weights)
+        )
+        weights = reshape(_by_tap(weights, count, offset_groups, taps, 1), [batch, points, offset_groups, 1])
+
+    positions = reshape(_tap_positions(rows, columns, offsets.dtype), [1, *grid[1:], taps * 2])
+    coords = _by_tap(offsets + tf.tile(positions, [1, 1, 1, offset_groups]), count, offset_groups, taps, 2)
+    coords = reshape(coords, [batch, points, offset_groups, 1, 2])
+    # Stock half-precision products on a CPU also add in half precision.
+    dtype = images.dtype if tf.config.get_visible_devices("GPU") and not is_portable() else offsets.dtype
+    wide = cast(images, dtype)
+    samples = backend().weighted_sample(wide, coords, weights_for("mask", weights, wide), Weighting(indexing="ij"))
+    result = reshape(_multiply(samples, cast(kernel, dtype), count, groups), [*grid, filters])
+    return from_channels_last(cast(result, images.dtype), data_format)
