@@ -4,6 +4,7 @@ FAMILIES = [
     "pad",
     "resize",
     "sampling",
+    "stereo",
     "weighted",
 ]
 

@@ -122,6 +122,52 @@ struct WindowScatterFunctor {
   Status operator()(const Device&, const CorrelationParams&, const WindowSumTensors&, Scratch&) const;
 };
 
+// The same three for NDHWC volumes, whose windows are small, so that they have kernels of their own.
+struct VolumeParams {
+  DType dtype;
+  int64_t batch;
+  WindowAxis z, y, x;
+  int groups, group_channels;
+  double scale;
+
+  WARP_INLINE int window() const { return z.count * y.count * x.count; }
+  WARP_INLINE int64_t channels() const { return int64_t{groups} * group_channels; }
+  WARP_INLINE int64_t costs() const { return int64_t{groups} * window(); }
+  WARP_INLINE int64_t Voxel(int64_t item, int at_z, int at_y, int at_x) const {
+    return ((item * z.size + at_z) * y.size + at_y) * x.size + at_x;
+  }
+};
+
+// VolumeGather and VolumeScatter as one sum over the neighbours of an output voxel, as in WindowSumParams.
+struct VolumeSumParams : VolumeParams {
+  int64_t origin, step_z, step_y, step_x;
+
+  static VolumeSumParams Gather(const VolumeParams& p) { return {p, 0, p.y.count * p.x.count, p.x.count, 1}; }
+
+  static VolumeSumParams Scatter(VolumeParams p) {
+    p.z = p.z.Mirrored(), p.y = p.y.Mirrored(), p.x = p.x.Mirrored();
+    const int64_t voxel = p.costs(), row = p.x.size * voxel, slice = p.y.size * row;
+    return {p, p.z.Shift(0) * slice + p.y.Shift(0) * row + p.x.Shift(0) * voxel + p.window() - 1,
+            p.z.dilation * slice - p.y.count * p.x.count, p.y.dilation * row - p.x.count,
+            p.x.dilation * voxel - 1};
+  }
+};
+
+template <class Device>
+struct VolumeDotFunctor {
+  Status operator()(const Device&, const VolumeParams&, const WindowDotTensors&, Scratch&) const;
+};
+
+template <class Device>
+struct VolumeGatherFunctor {
+  Status operator()(const Device&, const VolumeParams&, const WindowSumTensors&, Scratch&) const;
+};
+
+template <class Device>
+struct VolumeScatterFunctor {
+  Status operator()(const Device&, const VolumeParams&, const WindowSumTensors&, Scratch&) const;
+};
+
 }  // namespace warp_ops
 
 #endif  // CC_OPS_CORRELATION_CORRELATION_H_

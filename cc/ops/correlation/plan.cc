@@ -20,15 +20,27 @@ WindowOptions OwnOptions(const Attributes& a) {
           first};
 }
 
+// `w` holds an inclusive range for each axis, as `form` shows.
+void RequireWindow(const std::vector<int64_t>& w, size_t axes, const char* form, int64_t groups,
+                   int64_t channels) {
+  bool valid = w.size() == 2 * axes;
+  for (size_t i = 0; valid && i < w.size(); i += 2)
+    valid = -kMaxStep <= w[i] && w[i] <= w[i + 1] && w[i + 1] <= kMaxStep;
+  Require(valid, "the displacement window must be ", form, " with lo <= hi, within +-", kMaxStep, ", got ",
+          w);
+  Require(channels == kUnknown || channels % groups == 0, "groups must divide the channel count ", channels,
+          ", got ", groups);
+}
+
+WindowAxis AxisOf(const std::vector<int64_t>& w, int axis, int64_t size, int64_t dilation) {
+  return {static_cast<int>(size), static_cast<int>(w[2 * axis]),
+          static_cast<int>(w[2 * axis + 1] - w[2 * axis] + 1), static_cast<int>(dilation)};
+}
+
 // The shape of the volume for a pair of feature maps.
 Image VolumeOf(const WindowOptions& o, const Image& features) {
   const auto& w = o.window;
-  const auto ordered = [&](int i) { return -kMaxStep <= w[i] && w[i] <= w[i + 1] && w[i + 1] <= kMaxStep; };
-  Require(w.size() == 4 && ordered(0) && ordered(2),
-          "the displacement window must be (y_lo, y_hi, x_lo, x_hi) with lo <= hi, within +-", kMaxStep,
-          ", got ", w);
-  Require(features.channels == kUnknown || features.channels % o.groups == 0,
-          "groups must divide the channel count ", features.channels, ", got ", o.groups);
+  RequireWindow(w, 2, "(y_lo, y_hi, x_lo, x_hi)", o.groups, features.channels);
   Image volume{features.batch, features.spatial, o.groups * (w[1] - w[0] + 1) * (w[3] - w[2] + 1)};
   for (int64_t& size : volume.spatial) {
     if (size == kUnknown) continue;
@@ -37,6 +49,37 @@ Image VolumeOf(const WindowOptions& o, const Image& features) {
     size = CeilDiv(size - 2 * o.margin, o.stride);
   }
   return volume.Bounded("the cost volume");
+}
+
+// Plans the correlation of volumes, or else one gradient from the given costs.
+Plan PlanVolume(const Call& call, const Shape& shape, const Shape* given_costs) {
+  const Image features = Image::Of("the feature maps", shape, false, 3, 3).Bounded("the feature maps");
+  const auto& w = call.attributes.List("window");
+  const int64_t groups = call.attributes.Number("groups", 1, kMaxAxis),
+                dilation = call.attributes.Number("dilation", 1, kMaxStep);
+  const double power = call.attributes.Choice("normalize", {"sum", "sqrt", "mean"}) / 2.0;
+  RequireWindow(w, 3, "(z_lo, z_hi, y_lo, y_hi, x_lo, x_hi)", groups, features.channels);
+  const Image costs{features.batch, features.spatial,
+                    Elements({groups, w[1] - w[0] + 1, w[3] - w[2] + 1, w[5] - w[4] + 1})};
+  Plan plan{{costs.Bounded("the cost volume").ToShape(false)}, {}};
+  if (given_costs) {
+    Merge("the cost volume", *given_costs, plan.outputs[0]);
+    plan.outputs[0] = shape;
+  }
+  if (!Known(call)) return plan;
+  const auto axis = [&](int i) { return AxisOf(w, i, features.spatial[i], dilation); };
+  const int64_t channels = features.channels / groups;
+  VolumeParams p{};
+  p = {call.inputs[0].dtype,
+       features.batch,
+       axis(0),
+       axis(1),
+       axis(2),
+       static_cast<int>(groups),
+       static_cast<int>(channels),
+       1 / std::pow(Max<int64_t>(channels, 1), power)};
+  plan.Set(p);
+  return plan;
 }
 
 }  // namespace
@@ -62,11 +105,7 @@ Plan PlanWindow(const Call& call, const WindowOptions& o, const Shape& shape, co
 
   const int64_t pixels = Elements(features.spatial), channels = features.channels / o.groups;
   Elements({features.batch, pixels, volume.channels});
-  const auto axis = [&](int i) {
-    return WindowAxis{static_cast<int>(features.spatial[i]), static_cast<int>(o.window[2 * i]),
-                      static_cast<int>(o.window[2 * i + 1] - o.window[2 * i] + 1),
-                      static_cast<int>(o.dilation)};
-  };
+  const auto axis = [&](int i) { return AxisOf(o.window, i, features.spatial[i], o.dilation); };
   CorrelationParams p{};
   p.window = {call.inputs[0].dtype,
               features.batch,
@@ -106,5 +145,11 @@ Plan PlanWindowDot(const Call& call) {
 Plan PlanWindowSum(const Call& call) {
   return PlanWindow(call, OwnOptions(call.attributes), call.inputs[1].shape, &call.inputs[0].shape, 1);
 }
+
+// a, b
+Plan PlanVolumeDot(const Call& call) { return PlanVolume(call, FeaturePair(call), nullptr); }
+
+// volume, features
+Plan PlanVolumeSum(const Call& call) { return PlanVolume(call, call.inputs[1].shape, &call.inputs[0].shape); }
 
 }  // namespace warp_ops

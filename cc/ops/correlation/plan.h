@@ -6,7 +6,7 @@
 
 namespace warp_ops {
 
-Planner PlanWindowDot, PlanWindowSum;
+Planner PlanWindowDot, PlanWindowSum, PlanVolumeDot, PlanVolumeSum;
 
 // The rest also serves Addons' ops, which name the same options otherwise.
 

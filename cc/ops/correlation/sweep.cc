@@ -26,6 +26,26 @@ struct CorrelationCases : RandomCases {
   }
 };
 
+struct VolumeCases : RandomCases {
+  explicit VolumeCases(int seed) : RandomCases(seed) {
+    first_ = false;
+    const int64_t groups = Pick({1, 1, 3}), channels = groups * Channels();
+    Shape window;
+    for (int axis = 0; axis < 3; ++axis) {
+      const int64_t count = Pick({1, 2, 3, 3, 5}), low = Between(-count, 1);
+      window.insert(window.end(), {low, low + count - 1});
+    }
+    attributes_.strings["normalize"] = "sqrt";
+    attributes_.numbers = {{"window", window}, {"dilation", {Pick({1, 1, 2})}}, {"groups", {groups}}};
+    const Shape size = Sizes(3, 40'000 / (channels + 8));
+    const Tensor a = Images(size, channels), b = Images(size, channels),
+                 volume = Add("WarpOpsVolumeDot", {a, b}, {type_});
+    Add("WarpOpsVolumeGather", {volume, b}, {type_});
+    Add("WarpOpsVolumeScatter", {volume, a}, {type_});
+  }
+};
+
+const bool kVolumes = AddToSweep<VolumeCases>("volumes", 1);
 const bool kAdded = AddToSweep<CorrelationCases>("correlation", 2);
 
 }  // namespace

@@ -38,6 +38,9 @@ constexpr int kDotPieces = 4, kSumPieces = 8;
 // WindowDot's blocks are long, so it prefetches this many times fewer of them ahead than sampling does.
 constexpr int kFeatureLeadDivisor = 3;
 
+// The displacements along x that a lane has in flight for a volume: a whole row of the usual radius of 1.
+constexpr int kVolumeColumns = 3;
+
 }  // namespace warp_ops::cuda
 
 #endif  // CC_OPS_CORRELATION_TUNING_H_

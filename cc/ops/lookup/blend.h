@@ -1,12 +1,14 @@
-// The steps of the lookup that both devices share: placing each pixel's wide window, and blending it.
+// The steps of the lookup that both devices share: placing the wide windows, and blending them. Windows are
+// numbered [batch][pixel][level], as they stand in the result.
 #ifndef CC_OPS_LOOKUP_BLEND_H_
 #define CC_OPS_LOOKUP_BLEND_H_
 
+#include "cc/common/interpolation.h"
 #include "cc/ops/lookup/lookup.h"
 
 namespace warp_ops {
 
-// The corner in `b` of a pixel's wide window.
+// The corner in `b` of a wide window.
 struct alignas(8) Origin {
   int y, x;
 };
@@ -20,7 +22,23 @@ WARP_INLINE Range Overlap(int origin, int side, int size) {
   return {begin, Clamp(size - origin, begin, side)};
 }
 
-// Splits each pixel's coordinates into a window corner and a fraction.
+// The levels of a pyramid, in a form that a GPU's kernel can take.
+template <class T>
+struct Pyramid {
+  T* at[kMaxLookupLevels];
+
+  template <class Pointer>
+  explicit Pyramid(const std::vector<Pointer>& levels) : at{} {
+    for (size_t i = 0; i < levels.size(); ++i) at[i] = static_cast<T*>(levels[i]);
+  }
+
+  // The first pixel of one batch element.
+  WARP_INLINE T* Image(const LookupParams& p, int level, int64_t item) const {
+    return at[level] + item * p.target_pixels(level) * p.channels;
+  }
+};
+
+// Splits each pixel's coordinates into a corner and a fraction for each level.
 template <class A>
 struct LocateWindows {
   LookupParams p;
@@ -29,51 +47,70 @@ struct LocateWindows {
   A* fractions;
 
   WARP_INLINE void operator()(int64_t index) const {
-    const A* xy = coords + 2 * (p.shared_coords ? index % p.pixels() : index);
+    const int64_t pixel = index / p.levels;
+    const int level = static_cast<int>(index - pixel * p.levels);
+    const A* xy = coords + 2 * (p.shared_coords ? pixel % p.pixels() : pixel);
     int corner[2];
-    bool absent = false;
+    bool absent = p.target_pixels(level) == 0;
     WARP_UNROLL
     for (int axis = 0; axis < 2; ++axis) {
-      const A position = xy[1 - axis] * static_cast<A>(p.coord_scale), whole = std::floor(position);
+      const A position = xy[1 - axis] * (static_cast<A>(p.coord_scale) / (1 << level)),
+              whole = std::floor(position);
       const bool near = std::fabs(whole) <= kNear;
       corner[axis] = near ? static_cast<int>(whole) - p.radius : kAbsent;
       fractions[2 * index + axis] = near ? position - whole : 0;
-      absent |= corner[axis] <= -p.side() || corner[axis] >= p.target[axis];
+      absent |= corner[axis] <= -p.side() || corner[axis] >= p.target[level][axis];
     }
     origins[index] = absent ? Origin{kAbsent, kAbsent} : Origin{corner[0], corner[1]};
   }
 };
 
-// Blends a pixel's wide window into its result, or spreads a result over the wide window.
+// Blends a wide window into its result, or spreads a result over the wide window.
 template <class T, bool kAdjoint>
 struct BlendWindow {
   using A = Acc<T>;
   LookupParams p;
-  TapWeights<A> weight[2];
   const Origin* origins;
   const A* fractions;
   std::conditional_t<kAdjoint, A*, const A*> wide;
   std::conditional_t<kAdjoint, const T*, T*> volume;
 
-  WARP_INLINE void operator()(int64_t index, int lane, int lanes) const {
-    const int side = p.side(), span = side - 1, extent = kAdjoint ? side : span;
-    const Origin origin = origins[index];
-    const A ty = fractions[2 * index], tx = fractions[2 * index + 1];
-    const Range rows = Overlap(origin.y, side, p.target[0]), columns = Overlap(origin.x, side, p.target[1]);
+  WARP_INLINE static bool Holds(Range range, int i) { return (i >= range.begin) & (i < range.end); }
+
+  // One axis of a window. Point i reads the offsets i and i + 1.
+  struct Axis {
+    Range points[2];  // Those for which each of the two taps counts.
+    A weight[2];
+  };
+
+  WARP_INLINE Axis Along(int axis, int64_t index, int level, int origin) const {
+    const A t = fractions[2 * index + axis], step = static_cast<A>(p.coord_scale) / (1 << level);
+    const A high = p.order[axis] == 0 ? t : p.order[axis] == 1 ? step : 0;
+    const Range inside = Overlap(origin, p.side(), p.target[level][axis]);
     // A point at exactly -1 is outside, though its second tap is not.
-    const int first_y = ty == 0 ? rows.begin : 0, first_x = tx == 0 ? columns.begin : 0;
+    const int first = t == 0 ? inside.begin : Max(inside.begin - 1, 0);
+    return {{{inside.begin, Min(inside.end, p.side() - 1)}, {first, inside.end - 1}},
+            {(p.order[axis] == 0) - high, high}};
+  }
+
+  WARP_INLINE void operator()(int64_t index, int lane, int lanes) const {
+    const int side = p.side(), span = side - 1, extent = kAdjoint ? side : span,
+              level = static_cast<int>(index % p.levels);
+    const Origin origin = origins[index];
+    const Axis down = Along(0, index, level, origin.y), across = Along(1, index, level, origin.x);
     const auto window = wide + index * side * side;
     const auto result = volume + index * span * span;
-    for (int e = lane; e < extent * extent; e += lanes) {
-      const int ey = e / extent, ex = e % extent;
+    const bool transposed = p.x_major && !kAdjoint;
+    int slow = lane / extent, fast = lane - slow * extent;
+    const int slow_step = lanes / extent, fast_step = lanes - slow_step * extent;
+    for (int e = lane; slow < extent; e += lanes) {
+      const int ey = transposed ? fast : slow, ex = transposed ? slow : fast;
       A sum = 0;
       WARP_UNROLL
       for (int tap = 0; tap < 4; ++tap) {
-        const int ky = tap / 2, kx = tap % 2;
-        const int y = kAdjoint ? ey - ky : ey, x = kAdjoint ? ex - kx : ex;
-        if (y < first_y || y >= span || y + ky < rows.begin || y + ky >= rows.end) continue;
-        if (x < first_x || x >= span || x + kx < columns.begin || x + kx >= columns.end) continue;
-        const A w = weight[0].template At<2>(ky, ty) * weight[1].template At<2>(kx, tx);
+        const int ky = tap / 2, kx = tap % 2, y = kAdjoint ? ey - ky : ey, x = kAdjoint ? ex - kx : ex;
+        if (!(Holds(down.points[ky], y) & Holds(across.points[kx], x))) continue;
+        const A w = down.weight[ky] * across.weight[kx];
         if constexpr (kAdjoint) {
           sum += w * Widen(result[p.x_major ? x * span + y : y * span + x]);
         } else {
@@ -84,51 +121,50 @@ struct BlendWindow {
       if constexpr (kAdjoint) {
         window[e] = sum;
       } else {
-        result[p.x_major ? ex * span + ey : e] = Narrow<T>(sum);
+        result[e] = Narrow<T>(sum);
       }
+      slow += slow_step, fast += fast_step;
+      if (fast >= extent) fast -= extent, ++slow;
     }
   }
 };
 
-// The scratch memory of a lookup. `wide` holds side^2 sums a pixel, of which those that fall outside `b` are
-// neither written nor read.
+// The scratch memory of a lookup. `wide` holds side^2 sums a window, of which those that fall outside `b` are
+// never read.
 template <class T>
 struct WideWindows {
   using A = Acc<T>;
   const LookupParams& p;
-  int64_t pixels, area;
+  int64_t count, area;
   Origin* origins;
   A *fractions, *wide;
 
   WideWindows(const LookupParams& params, Scratch& scratch)
       : p(params),
-        pixels(p.batch * p.pixels()),
+        count(p.batch * p.pixels() * p.levels),
         area(p.side() * p.side()),
-        origins(scratch.Take<Origin>(pixels)),
-        fractions(scratch.Take<A>(2 * pixels)),
-        wide(scratch.Take<A>(pixels * area)) {}
+        origins(scratch.Take<Origin>(count)),
+        fractions(scratch.Take<A>(2 * count)),
+        wide(scratch.Take<A>(count * area)) {}
 
   template <class Device>
   Status Locate(const Device& device, Input coords) const {
-    return ForEach(device, pixels, LocateWindows<A>{p, static_cast<const A*>(coords), origins, fractions});
+    return ForEach(device, count, LocateWindows<A>{p, static_cast<const A*>(coords), origins, fractions});
   }
 
   // Blends the wide windows into `volume`, or spreads it over them if it is constant.
   template <class Device, class V>
   Status Blend(const Device& device, V* volume) const {
-    const auto weights = [&](int axis) {
-      return TapWeights<A>::Of(LinearFilter{}, p.order[axis], p.coord_scale);
-    };
-    return ForEachRow(
-        device, pixels, area,
-        BlendWindow<T, std::is_const_v<V>>{p, {weights(0), weights(1)}, origins, fractions, wide, volume});
+    // Finding a window's axes costs as much as two of its sums, so a GPU gives each lane several of those.
+    return ForEachRow(device, count, CeilDiv(area, 8),
+                      BlendWindow<T, std::is_const_v<V>>{p, origins, fractions, wide, volume});
   }
 
   // The first steps of both adjoints.
   template <class Device>
-  Status Spread(const Device& device, const LookupSumTensors& t) const {
-    WARP_RETURN_IF_ERROR(Locate(device, t.coords));
-    return Blend(device, static_cast<const T*>(t.volume));
+  Status Spread(const Device& device, Input coords, Input volume) const {
+    WARP_RETURN_IF_ERROR(Locate(device, coords));
+    return Blend(device, static_cast<const T*>(volume));
   }
 };
 

@@ -1,43 +1,54 @@
-// One level of RAFT's lookup. All points of a pixel's window share one fraction,
-// so the window is a bilinear blend of (2r + 2)^2 dot products on whole pixels.
-// The devices implement the dot products and their two adjoints on that wider
-// window; blend.h has the blend and its adjoint.
+// RAFT's lookup in a pyramid `b`. All points of a pixel's window share one fraction, so the window is a
+// bilinear blend of (2r + 2)^2 dot products on whole pixels. The devices implement the dot products and their
+// two adjoints on that wider window, for all levels at once; blend.h has the blend and its adjoint.
 #ifndef CC_OPS_LOOKUP_LOOKUP_H_
 #define CC_OPS_LOOKUP_LOOKUP_H_
 
+#include "cc/common/dtype.h"
 #include "cc/common/functor.h"
-#include "cc/common/interpolation.h"
 
 namespace warp_ops {
 
-// Per-axis arrays hold (y, x). Tensors are channels-last.
+inline constexpr int kMaxLookupLevels = 31;
+
+// Per-axis arrays hold (y, x). Tensors are NHWC.
 struct LookupParams {
   DType dtype;
   int64_t batch;
-  int size[2];    // Of `a` and the coordinates.
-  int target[2];  // Of `b`.
+  int size[2];  // Of `a` and the coordinates.
+  int levels;
+  int target[kMaxLookupLevels][2];  // The size of each level of `b`.
   int channels, radius;
   bool x_major, shared_coords;
   int order[2];
-  double coord_scale, scale;
+  double coord_scale;  // From the coordinates to the first level. Each further level halves it.
+  double scale;
 
   WARP_INLINE int64_t pixels() const { return int64_t{size[0]} * size[1]; }
-  WARP_INLINE int64_t target_pixels() const { return int64_t{target[0]} * target[1]; }
+  WARP_INLINE int64_t target_pixels(int level) const { return int64_t{target[level][0]} * target[level][1]; }
   WARP_INLINE int side() const { return 2 * radius + 2; }
 };
 
 struct LookupDotTensors {
-  Input a, b, coords;
+  Input a;
+  InputList b;
+  Input coords;
   Output volume;
 };
 
-// `features` is `b` for LookupGather and `a` for LookupScatter, and `sums` is the other.
-struct LookupSumTensors {
-  Input volume, features, coords;
-  Output sums;
+struct LookupGatherTensors {
+  Input volume;
+  InputList b;
+  Input coords;
+  Output a;
 };
 
-// Each pixel of `a` times a window of samples of `b`.
+struct LookupScatterTensors {
+  Input volume, a, coords;
+  OutputList b;
+};
+
+// Each pixel of `a` times a window of samples of each level of `b`.
 template <class Device>
 struct LookupDotFunctor {
   Status operator()(const Device&, const LookupParams&, const LookupDotTensors&, Scratch&) const;
@@ -46,13 +57,13 @@ struct LookupDotFunctor {
 // Its adjoint in `a`.
 template <class Device>
 struct LookupGatherFunctor {
-  Status operator()(const Device&, const LookupParams&, const LookupSumTensors&, Scratch&) const;
+  Status operator()(const Device&, const LookupParams&, const LookupGatherTensors&, Scratch&) const;
 };
 
 // Its adjoint in `b`.
 template <class Device>
 struct LookupScatterFunctor {
-  Status operator()(const Device&, const LookupParams&, const LookupSumTensors&, Scratch&) const;
+  Status operator()(const Device&, const LookupParams&, const LookupScatterTensors&, Scratch&) const;
 };
 
 }  // namespace warp_ops

@@ -10,30 +10,37 @@ const std::vector<const char*> kWindow = {
     "T: {" WARP_FLOAT_TYPES "}",   "C: {float, double}",   "radius: int", "level: int = 0",
     "window_order: string = 'xy'", "order: list(int) = []"};
 
-const bool kDot = Op<LookupDotFunctor>("WarpOpsLookupDot", PlanLookupDot)
-                      .Attrs(kWindow)
-                      .Input("a: T", &LookupDotTensors::a)
-                      .Input("b: T", &LookupDotTensors::b)
-                      .Input("coords: C", &LookupDotTensors::coords)
-                      .Output("volume: T", &LookupDotTensors::volume)
-                      .Register();
+// Defines the three ops, with `b` as one level or as a list.
+bool Define(const std::string& prefix, const char* b, const std::vector<const char*>& length) {
+  Op<LookupDotFunctor>((prefix + "Dot").c_str(), PlanLookupDot)
+      .Attrs(kWindow)
+      .Attrs(length)
+      .Input("a: T", &LookupDotTensors::a)
+      .Input(b, &LookupDotTensors::b)
+      .Input("coords: C", &LookupDotTensors::coords)
+      .Output("volume: T", &LookupDotTensors::volume)
+      .Register();
+  Op<LookupGatherFunctor>((prefix + "Gather").c_str(), PlanLookupGather)
+      .Attrs(kWindow)
+      .Attrs(length)
+      .Input("volume: T", &LookupGatherTensors::volume)
+      .Input(b, &LookupGatherTensors::b)
+      .Input("coords: C", &LookupGatherTensors::coords)
+      .Output("a: T", &LookupGatherTensors::a)
+      .Register();
+  return Op<LookupScatterFunctor>((prefix + "Scatter").c_str(), PlanLookupScatter)
+      .Attrs(kWindow)
+      .Attrs(length)
+      .Input("volume: T", &LookupScatterTensors::volume)
+      .Input("a: T", &LookupScatterTensors::a)
+      .Input("coords: C", &LookupScatterTensors::coords)
+      .HostInput("size")
+      .Output(b, &LookupScatterTensors::b)
+      .Register();
+}
 
-const bool kGather = Op<LookupGatherFunctor>("WarpOpsLookupGather", PlanLookupGather)
-                         .Attrs(kWindow)
-                         .Input("volume: T", &LookupSumTensors::volume)
-                         .Input("b: T", &LookupSumTensors::features)
-                         .Input("coords: C", &LookupSumTensors::coords)
-                         .Output("a: T", &LookupSumTensors::sums)
-                         .Register();
-
-const bool kScatter = Op<LookupScatterFunctor>("WarpOpsLookupScatter", PlanLookupScatter)
-                          .Attrs(kWindow)
-                          .Input("volume: T", &LookupSumTensors::volume)
-                          .Input("a: T", &LookupSumTensors::features)
-                          .Input("coords: C", &LookupSumTensors::coords)
-                          .HostInput("size")
-                          .Output("b: T", &LookupSumTensors::sums)
-                          .Register();
+const bool kOneLevel = Define("WarpOpsLookup", "b: T", {});
+const bool kPyramid = Define("WarpOpsPyramid", "b: N * T", {"N: int >= 1"});
 
 }  // namespace
 }  // namespace warp_ops

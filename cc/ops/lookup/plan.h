@@ -6,6 +6,7 @@
 
 namespace warp_ops {
 
+// They serve the ops on one level and those on a pyramid, whose inputs differ only in the length of `b`.
 Planner PlanLookupDot, PlanLookupGather, PlanLookupScatter;
 
 }  // namespace warp_ops

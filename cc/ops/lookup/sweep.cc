@@ -7,17 +7,31 @@ namespace {
 struct LookupCases : RandomCases {
   explicit LookupCases(int seed) : RandomCases(seed) {
     first_ = false;
-    const Shape size = Sizes(2, 300), target = Sizes(2, 700);
-    const int64_t channels = Channels();
+    const bool large = seed % 8 == 3;  // Enough pixels for the GPU to sum a coarse level in parts.
+    const Shape size = large ? Shape{Between(30, 40), Between(40, 60)} : Sizes(2, 300);
+    const int64_t channels = large ? Pick({8, 24}) : Between(0, 9) ? Channels() : 264, levels = Between(1, 4);
     attributes_.strings["window_order"] = Pick({"xy", "yx"});
-    attributes_.numbers = {
-        {"radius", {Between(0, 4)}}, {"level", {Between(0, 2)}}, {"order", {Between(0, 3) == 0}}};
-    const Tensor a = Images(size, channels), b = Images(target, channels);
-    const Tensor coords =
-        Coordinates(Image{Between(0, 3) ? batch_ : 1, size, 2}.ToShape(false), -6, Pick({4, 40}));
-    const Tensor volume = Add("WarpOpsLookupDot", {a, b, coords}, {type_});
-    Add("WarpOpsLookupGather", {volume, b, coords}, {type_});
-    Add("WarpOpsLookupScatter", {volume, a, coords, Size(target)}, {type_});
+    attributes_.numbers = {{"radius", {Between(0, 4)}},
+                           {"level", {Between(0, 2)}},
+                           {"order", {Between(0, 3) == 0}},
+                           {"N", {levels}}};
+    const Tensor a = Images(size, channels);
+    Tensor coords =
+        Coordinates(Image{Between(0, 3) ? batch_ : 1, size, 2}.ToShape(false), -6, Pick({-3, 4, 40, 150}));
+    // Half of the cases are a flow, whose windows move with their pixels.
+    for (int64_t i = 0; i < coords.size() && seed % 2; ++i)
+      coords.Set(i, coords.Get(i) + (i % 2 ? i / 2 / size[1] % size[0] : i / 2 % size[1]));
+    std::vector<Tensor> inputs{a};
+    Shape sizes;
+    for (Shape target = Sizes(2, Pick({700, 700, 6000})); static_cast<int64_t>(inputs.size()) <= levels;
+         target = {target[0] / 2, target[1] / 2}) {
+      inputs.push_back(Images(target, channels));
+      sizes.insert(sizes.end(), target.begin(), target.end());
+    }
+    inputs.push_back(coords);
+    const Tensor volume = inputs[0] = Add("WarpOpsPyramidDot", inputs, {type_});
+    Add("WarpOpsPyramidGather", inputs, {type_});
+    Add("WarpOpsPyramidScatter", {volume, a, coords, Size(sizes)}, std::vector<DType>(levels, type_));
   }
 };
 

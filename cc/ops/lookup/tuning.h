@@ -6,8 +6,16 @@
 
 namespace warp_ops::cuda {
 
-// The pixels of `a` that a warp of LookupScatter has in flight, which hides their latency within its
-// registers.
+// The entries of a tile's list whose weights wait in shared memory at once. They take 20 KB, which leaves
+// room for three blocks on a multiprocessor and most of its L1 cache.
+constexpr int kListedAtOnce = 128;
+
+// A tile of a coarse level is reached by most pixels of `a`. It is summed in parts of about this many, so
+// that its blocks take no longer than those of a fine level.
+constexpr int64_t kSourcesPerPart = 1024;
+
+// Without tensor cores: the pixels of `a` that a warp of LookupScatter has in flight, which hides their
+// latency within its registers.
 constexpr int kScatterLoads = 4;
 
 }  // namespace warp_ops::cuda

@@ -8,23 +8,25 @@ namespace {
 
 double PixelCycles(const LookupParams& p) { return 1.0 * p.side() * p.side() * (2 + p.channels / 8.0); }
 
-// The part of one pixel's wide window that lies in `b`.
+// The part of one wide window that lies in its level of `b`.
 struct Window {
-  Window(const LookupParams& params, const Origin* origins, int64_t pixel)
+  Window(const LookupParams& params, const Origin* origins, int64_t pixel, int level)
       : p(params),
-        index(pixel),
-        origin(origins[pixel]),
-        rows(Overlap(origin.y, p.side(), p.target[0])),
-        columns(Overlap(origin.x, p.side(), p.target[1])),
+        target(p.target[level]),
+        index(pixel * p.levels + level),
+        origin(origins[index]),
+        rows(Overlap(origin.y, p.side(), target[0])),
+        columns(Overlap(origin.x, p.side(), target[1])),
         item(pixel / p.pixels()) {}
 
-  // Where row y of that part starts, in the wide windows and in `b`.
+  // Where row y of that part starts, in the wide windows and in the level.
   int64_t Wide(int y) const { return (index * p.side() + y) * p.side() + columns.begin; }
   int64_t Target(int y) const {
-    return ((item * p.target[0] + origin.y + y) * p.target[1] + origin.x + columns.begin) * p.channels;
+    return ((item * target[0] + origin.y + y) * target[1] + origin.x + columns.begin) * p.channels;
   }
 
   const LookupParams& p;
+  const int* target;
   int64_t index;
   Origin origin;
   Range rows, columns;
@@ -32,30 +34,33 @@ struct Window {
 };
 
 template <class T>
-void RunDot(const Device& device, const LookupParams& p, const Origin* origins, const T* a, const T* b,
-            Acc<T>* wide) {
-  ParallelFor(device, p.batch * p.pixels(), PixelCycles(p), [&](int64_t begin, int64_t end, int) {
-    for (int64_t i = begin; i < end; ++i) {
-      const Window window(p, origins, i);
-      for (int y = window.rows.begin; y < window.rows.end; ++y) {
-        DotRows<5>(p.channels, a + i * p.channels, b + window.Target(y), p.channels, window.columns.size(), 1,
-                   wide + window.Wide(y));
+void RunDot(const Device& device, const LookupParams& p, const WideWindows<T>& windows, const T* a,
+            const Pyramid<const T>& b) {
+  ParallelFor(device, p.batch * p.pixels(), p.levels * PixelCycles(p), [&](int64_t begin, int64_t end, int) {
+    for (int level = 0; level < p.levels; ++level) {
+      for (int64_t i = begin; i < end; ++i) {
+        const Window window(p, windows.origins, i, level);
+        for (int y = window.rows.begin; y < window.rows.end; ++y)
+          DotRows<5>(p.channels, a + i * p.channels, b.at[level] + window.Target(y), p.channels,
+                     window.columns.size(), 1, windows.wide + window.Wide(y));
       }
     }
   });
 }
 
 template <class T>
-void RunGather(const Device& device, const LookupParams& p, const Origin* origins, const Acc<T>* wide,
-               const T* b, T* a) {
-  ParallelFor(device, p.batch * p.pixels(), PixelCycles(p), [&](int64_t begin, int64_t end, int) {
+void RunGather(const Device& device, const LookupParams& p, const WideWindows<T>& windows,
+               const Pyramid<const T>& b, T* a) {
+  ParallelFor(device, p.batch * p.pixels(), p.levels * PixelCycles(p), [&](int64_t begin, int64_t end, int) {
     for (int64_t i = begin; i < end; ++i) {
-      const Window window(p, origins, i);
       WeightedSum(p.channels, a + i * p.channels, 1, [&](const auto& add) WARP_LAMBDA {
-        for (int y = window.rows.begin; y < window.rows.end; ++y) {
-          const Acc<T>* weights = wide + window.Wide(y);
-          const T* row = b + window.Target(y);
-          for (int64_t k = 0; k < window.columns.size(); ++k) add(weights[k], row + k * p.channels);
+        for (int level = 0; level < p.levels; ++level) {
+          const Window window(p, windows.origins, i, level);
+          for (int y = window.rows.begin; y < window.rows.end; ++y) {
+            const Acc<T>* weights = windows.wide + window.Wide(y);
+            const T* row = b.at[level] + window.Target(y);
+            for (int64_t k = 0; k < window.columns.size(); ++k) add(weights[k], row + k * p.channels);
+          }
         }
       });
     }
@@ -63,37 +68,37 @@ void RunGather(const Device& device, const LookupParams& p, const Origin* origin
 }
 
 template <class T>
-void RunScatter(const Device& device, const LookupParams& p, const Origin* origins, const Acc<T>* wide,
-                const T* a, T* b, Scratch& scratch) {
-  const int64_t row_size = int64_t{p.target[1]} * p.channels;
-  Acc<T>* sums = TakeSums<T>(scratch, b, p.batch * p.target[0] * row_size);
-  if (scratch.measuring()) return;
+void RunScatter(const Device& device, const LookupParams& p, const WideWindows<T>& windows, int level,
+                const T* a, Acc<T>* sums, T* b) {
+  const int64_t height = p.target[level][0], row_size = int64_t{p.target[level][1]} * p.channels;
+  if (height * row_size == 0) return;
   const double cycles = p.pixels() * PixelCycles(p);
-  const Bands bands(device, p.batch, p.target[0], cycles * p.batch);
-  ParallelFor(
-      device, p.batch * bands.per_item, cycles / bands.per_item, [&](int64_t begin, int64_t end, int) {
-        for (int64_t task = begin; task < end; ++task) {
-          const int64_t item = task / bands.per_item;
-          const int top = static_cast<int>(bands.Begin(task % bands.per_item)),
-                    bottom = static_cast<int>(bands.Begin(task % bands.per_item + 1));
-          const int64_t start = (item * p.target[0] + top) * row_size, length = (bottom - top) * row_size;
-          std::fill_n(sums + start, length, 0);
-          for (int64_t i = item * p.pixels(); i < (item + 1) * p.pixels(); ++i) {
-            const Window window(p, origins, i);
-            const Range rows = Overlap(window.origin.y - top, p.side(), bottom - top);
-            for (int y = rows.begin; y < rows.end; ++y) {
-              const Acc<T>* weights = wide + window.Wide(y);
-              Acc<T>* row = sums + window.Target(y);
-              for (int64_t k = 0; k < window.columns.size(); ++k) {
-                // As on the GPU, a non-finite feature does not reach a pixel where it has no weight.
-                if (weights[k] != 0)
-                  AddScaled(p.channels, weights[k], a + i * p.channels, row + k * p.channels);
-              }
-            }
-          }
-          if constexpr (!std::is_floating_point_v<T>) Copy(length, sums + start, b + start);
+  const Bands bands(device, p.batch, height, cycles * p.batch);
+  const auto sum_band = [&](int64_t item, int top, int bottom) {
+    const int64_t start = (item * height + top) * row_size, length = (bottom - top) * row_size;
+    std::fill_n(sums + start, length, 0);
+    for (int64_t i = item * p.pixels(); i < (item + 1) * p.pixels(); ++i) {
+      const Window window(p, windows.origins, i, level);
+      const Range rows = Overlap(window.origin.y - top, p.side(), bottom - top);
+      for (int y = rows.begin; y < rows.end; ++y) {
+        const Acc<T>* weights = windows.wide + window.Wide(y);
+        Acc<T>* row = sums + window.Target(y);
+        for (int64_t k = 0; k < window.columns.size(); ++k) {
+          // As on the GPU, a non-finite feature does not reach a pixel where it has no weight.
+          if (weights[k] != 0) AddScaled(p.channels, weights[k], a + i * p.channels, row + k * p.channels);
         }
-      });
+      }
+    }
+    if constexpr (!std::is_floating_point_v<T>) Copy(length, sums + start, b + start);
+  };
+  ParallelFor(device, p.batch * bands.per_item, cycles / bands.per_item,
+              [&](int64_t begin, int64_t end, int) {
+                for (int64_t task = begin; task < end; ++task) {
+                  const int64_t band = task % bands.per_item;
+                  sum_band(task / bands.per_item, static_cast<int>(bands.Begin(band)),
+                           static_cast<int>(bands.Begin(band + 1)));
+                }
+              });
 }
 
 }  // namespace
@@ -104,32 +109,35 @@ Status LookupDot(const Device& device, const LookupParams& p, const LookupDotTen
     const WideWindows<T> windows(p, scratch);
     if (scratch.measuring()) return {};
     WARP_RETURN_IF_ERROR(windows.Locate(device, t.coords));
-    RunDot(device, p, windows.origins, static_cast<const T*>(t.a), static_cast<const T*>(t.b), windows.wide);
+    RunDot(device, p, windows, static_cast<const T*>(t.a), Pyramid<const T>(t.b));
     return windows.Blend(device, static_cast<T*>(t.volume));
   });
 }
 
-Status LookupGather(const Device& device, const LookupParams& p, const LookupSumTensors& t,
+Status LookupGather(const Device& device, const LookupParams& p, const LookupGatherTensors& t,
                     Scratch& scratch) {
   return DispatchFloat(p.dtype, [&](auto zero) -> Status {
     using T = decltype(zero);
     const WideWindows<T> windows(p, scratch);
     if (scratch.measuring()) return {};
-    WARP_RETURN_IF_ERROR(windows.Spread(device, t));
-    RunGather(device, p, windows.origins, windows.wide, static_cast<const T*>(t.features),
-              static_cast<T*>(t.sums));
+    WARP_RETURN_IF_ERROR(windows.Spread(device, t.coords, t.volume));
+    RunGather(device, p, windows, Pyramid<const T>(t.b), static_cast<T*>(t.a));
     return {};
   });
 }
 
-Status LookupScatter(const Device& device, const LookupParams& p, const LookupSumTensors& t,
+Status LookupScatter(const Device& device, const LookupParams& p, const LookupScatterTensors& t,
                      Scratch& scratch) {
   return DispatchFloat(p.dtype, [&](auto zero) -> Status {
     using T = decltype(zero);
     const WideWindows<T> windows(p, scratch);
-    if (!scratch.measuring()) WARP_RETURN_IF_ERROR(windows.Spread(device, t));
-    RunScatter(device, p, windows.origins, windows.wide, static_cast<const T*>(t.features),
-               static_cast<T*>(t.sums), scratch);
+    const Pyramid<T> b(t.b);
+    if (!scratch.measuring()) WARP_RETURN_IF_ERROR(windows.Spread(device, t.coords, t.volume));
+    for (int level = 0; level < p.levels; ++level) {
+      Acc<T>* sums = TakeSums<T>(scratch, b.at[level], p.batch * p.target_pixels(level) * p.channels);
+      if (!scratch.measuring())
+        RunScatter(device, p, windows, level, static_cast<const T*>(t.a), sums, b.at[level]);
+    }
     return {};
   });
 }

@@ -1,13 +1,12 @@
-// The dot products of RAFT's lookup and their adjoints, with lanes across channels.
+// The lookup's functors, and its kernels for where the tiles of tiles.cuh cannot run: float64, GPUs without
+// tensor cores, and pixels that are not whole 16-byte pieces. Here lanes run across channels.
 //
 // Neighbouring pixels have nearly the same window, so a warp takes a 2 x 2 quad
 // and reads the box around its four windows once, eight pixels at a time.
-#include "cc/ops/lookup/cuda/lookup_mma.cuh"
+#include "cc/ops/lookup/cuda/tiles.cuh"
 
 namespace warp_ops::cuda {
 namespace {
-
-constexpr int kWarps = kThreads / 32;
 
 // Lane l looks after pixel l / 8 of the quad and pixel l % 8 of each batch.
 class Quad {
@@ -17,13 +16,12 @@ class Quad {
     return p.batch * CeilDiv(p.size[0], 4) * CeilDiv(p.size[1], 8);
   }
 
-  WARP_DEVICE Quad(const LookupParams& params, const Origin* origins) : p(params) {
+  WARP_DEVICE explicit Quad(const LookupParams& params) : p(params) {
     const unsigned across = (p.size[1] + 7) / 8, down = (p.size[0] + 3) / 4, warp = threadIdx.x / 32;
     item = blockIdx.x / across / down;
     y_ = blockIdx.x / across % down * 4 + warp / 4 * 2;
     x_ = blockIdx.x % across * 8 + warp % 4 * 2;
     own_ = Pixel(threadIdx.x % 32 / 8);
-    origin_ = own_ < 0 ? Origin{kAbsent, kAbsent} : origins[own_];
   }
 
   // The index in the batch of the quad's q-th pixel, or -1.
@@ -32,14 +30,16 @@ class Quad {
     return y < p.size[0] && x < p.size[1] ? (item * p.size[0] + y) * p.size[1] + x : -1;
   }
 
-  // Calls f(targets, slot) for each batch of eight pixels of `b`. `slot` is the
+  // Calls f(targets, slot) for each batch of eight pixels of a level of `b`. `slot` is the
   // place in the wide windows of this lane's pair of pixels, or -1 if it has none.
   template <class F>
-  WARP_DEVICE void ForEachBatch(const F& f) const {
+  WARP_DEVICE void ForEachBatch(const Origin* origins, int level, const F& f) const {
+    const int64_t window = own_ * p.levels + level;
+    const Origin origin = own_ < 0 ? Origin{kAbsent, kAbsent} : origins[window];
     const int lane = threadIdx.x % 32, side = p.side();
-    const bool present = origin_.y != kAbsent;
-    const int own[4] = {Max(origin_.y, 0), Max(origin_.x, 0), -Min(origin_.y + side, p.target[0]),
-                        -Min(origin_.x + side, p.target[1])};
+    const bool present = origin.y != kAbsent;
+    const int own[4] = {Max(origin.y, 0), Max(origin.x, 0), -Min(origin.y + side, p.target[level][0]),
+                        -Min(origin.x + side, p.target[level][1])};
     int all[4];  // The top, left, and negated bottom and right of the four windows.
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
@@ -58,13 +58,13 @@ class Quad {
       for (int first = 0; first < area; first += 8) {
         const int cell = Min(first + lane % 8, area - 1), y = box[0] + cell / width,
                   x = box[1] + cell % width;
-        const unsigned wy = y - origin_.y, wx = x - origin_.x;
+        const unsigned wy = y - origin.y, wx = x - origin.x;
         const bool paired =
             first + lane % 8 < area && wy < side && wx < side && (together || lane / 8 == round);
         int targets[8];
 #pragma unroll
-        for (int j = 0; j < 8; ++j) targets[j] = __shfl_sync(kAllLanes, y * p.target[1] + x, j);
-        f(targets, paired ? (own_ * side + wy) * side + wx : -1);
+        for (int j = 0; j < 8; ++j) targets[j] = __shfl_sync(kAllLanes, y * p.target[level][1] + x, j);
+        f(targets, paired ? (window * side + wy) * side + wx : -1);
       }
     }
   }
@@ -75,7 +75,6 @@ class Quad {
  private:
   int y_, x_;
   int64_t own_;
-  Origin origin_;
 };
 
 // Sums each of 32 values over the warp, leaving sum l in values[0] of lane l.
@@ -92,14 +91,14 @@ WARP_DEVICE void SumAcrossLanes(A (&values)[32]) {
 
 template <class T, int N, class A = Acc<T>>
 __global__ void __launch_bounds__(kThreads)
-    DotKernel(const LookupParams p, const Origin* __restrict__ origins, const T* __restrict__ a,
-              const T* __restrict__ b, A* __restrict__ wide) {
-  const Quad quad(p, origins);
-  b += quad.item * p.target_pixels() * p.channels;
+    DotKernel(WARP_PARAM LookupParams p, const Origin* __restrict__ origins, const T* __restrict__ a,
+              const T* __restrict__ b, int level, A* __restrict__ wide) {
+  const Quad quad(p);
+  b += quad.item * p.target_pixels(level) * p.channels;
   const T* rows[4];
 #pragma unroll
   for (int q = 0; q < 4; ++q) rows[q] = a + Max<int64_t>(quad.Pixel(q), 0) * p.channels;
-  quad.ForEachBatch([&](const int (&targets)[8], int64_t slot) {
+  quad.ForEachBatch(origins, level, [&](const int (&targets)[8], int64_t slot) {
     A dots[32] = {};
 #pragma unroll 1
     for (int c = threadIdx.x % 32 * N; c < p.channels; c += 32 * N) {
@@ -118,26 +117,28 @@ __global__ void __launch_bounds__(kThreads)
 
 template <class T, int N, class A = Acc<T>>
 __global__ void __launch_bounds__(kThreads)
-    GatherKernel(const LookupParams p, const Origin* __restrict__ origins, const A* __restrict__ wide,
-                 const T* __restrict__ b, T* __restrict__ a) {
-  const Quad quad(p, origins);
-  b += quad.item * p.target_pixels() * p.channels;
+    GatherKernel(WARP_PARAM LookupParams p, const Origin* __restrict__ origins, const A* __restrict__ wide,
+                 WARP_PARAM Pyramid<const T> pyramid, T* __restrict__ a) {
+  const Quad quad(p);
   for (int first = 0; first < p.channels; first += 32 * N) {
     const int c = first + threadIdx.x % 32 * N;
     A sums[4][N] = {};
-    quad.ForEachBatch([&](const int (&targets)[8], int64_t slot) {
-      const A own_weight = slot < 0 ? 0 : wide[slot];
-      const unsigned paired = __ballot_sync(kAllLanes, slot >= 0);
-      A other[8][N];
+    for (int level = 0; level < p.levels; ++level) {
+      const T* b = pyramid.Image(p, level, quad.item);
+      quad.ForEachBatch(origins, level, [&](const int (&targets)[8], int64_t slot) {
+        const A own_weight = slot < 0 ? 0 : wide[slot];
+        const unsigned paired = __ballot_sync(kAllLanes, slot >= 0);
+        A other[8][N];
 #pragma unroll
-      for (int j = 0; j < 8; ++j)
-        Load(b + int64_t{targets[j]} * p.channels + Min(c, p.channels - N), other[j]);
+        for (int j = 0; j < 8; ++j)
+          Load(b + int64_t{targets[j]} * p.channels + Min(c, p.channels - N), other[j]);
 #pragma unroll
-      for (int i = 0; i < 32; ++i) {
-        const A weight = __shfl_sync(kAllLanes, own_weight, i);
-        if (paired >> i & 1) AddScaled(weight, other[i % 8], sums[i / 8]);
-      }
-    });
+        for (int i = 0; i < 32; ++i) {
+          const A weight = __shfl_sync(kAllLanes, own_weight, i);
+          if (paired >> i & 1) AddScaled(weight, other[i % 8], sums[i / 8]);
+        }
+      });
+    }
 #pragma unroll
     for (int q = 0; q < 4; ++q) {
       if (quad.Pixel(q) >= 0 && c < p.channels) Store(a + quad.Pixel(q) * p.channels + c, sums[q]);
@@ -150,18 +151,19 @@ __global__ void __launch_bounds__(kThreads)
 // no atomics and the result is deterministic.
 template <class T, int N, class A = Acc<T>>
 __global__ void __launch_bounds__(kThreads)
-    ScatterKernel(const LookupParams p, const Origin* __restrict__ origins, const A* __restrict__ wide,
-                  const T* __restrict__ a, T* __restrict__ b) {
+    ScatterKernel(WARP_PARAM LookupParams p, const Origin* __restrict__ origins, const A* __restrict__ wide,
+                  const T* __restrict__ a, int level, T* __restrict__ b) {
   __shared__ A partial[kWarps][8][N][32];
-  const unsigned chunks = (p.channels + 32 * N - 1) / (32 * N), across = (p.target[1] + 3) / 4,
-                 down = (p.target[0] + 1) / 2;
+  const unsigned chunks = (p.channels + 32 * N - 1) / (32 * N), across = (p.target[level][1] + 3) / 4,
+                 down = (p.target[level][0] + 1) / 2;
   const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, side = p.side();
   const int c = (blockIdx.x % chunks * 32 + lane) * N, x = blockIdx.x / chunks % across * 4,
             y = blockIdx.x / chunks / across % down * 2;
   const int64_t item = blockIdx.x / chunks / across / down, end = (item + 1) * p.pixels();
   A sums[8][N] = {};
   for (int64_t first = item * p.pixels() + warp * 32; first < end; first += kThreads) {
-    const Origin origin = first + lane < end ? origins[first + lane] : Origin{kAbsent, kAbsent};
+    const int64_t window = (first + lane) * p.levels + level;
+    const Origin origin = first + lane < end ? origins[window] : Origin{kAbsent, kAbsent};
     const int wy = y - origin.y, wx = x - origin.x;
     const bool reaches = wy > -2 && wy < side && wx > -4 && wx < side;
     unsigned hits = __ballot_sync(kAllLanes, reaches);
@@ -170,7 +172,7 @@ __global__ void __launch_bounds__(kThreads)
 #pragma unroll
     for (int j = 0; j < 8; ++j) {
       const unsigned row = wy + j / 4, column = wx + j % 4;
-      weights[j] = row < side && column < side ? wide[((first + lane) * side + row) * side + column] : 0;
+      weights[j] = row < side && column < side ? wide[(window * side + row) * side + column] : 0;
     }
     while (hits) {
       int source[kScatterLoads];
@@ -198,68 +200,97 @@ __global__ void __launch_bounds__(kThreads)
 #pragma unroll
   for (int i = 0; i < kWarps * N; ++i) total[i % N] += partial[i / N][warp][i % N][lane];
   const int py = y + warp / 4, px = x + warp % 4;
-  if (py < p.target[0] && px < p.target[1] && c < p.channels)
-    Store(b + ((item * p.target[0] + py) * p.target[1] + px) * p.channels + c, total);
+  if (py < p.target[level][0] && px < p.target[level][1] && c < p.channels)
+    Store(b + ((item * p.target[level][0] + py) * p.target[level][1] + px) * p.channels + c, total);
 }
 
-// Takes the scratch memory and, unless that is only being measured, calls f(T{}, windows, Int<channels a
-// lane>).
-template <class F>
-Status Dispatch(const LookupParams& p, const void* a, const void* b, Scratch& scratch, const F& f) {
-  return DispatchFloat(p.dtype, [&](auto zero) -> Status {
-    const WideWindows<decltype(zero)> windows(p, scratch);
-    if (scratch.measuring()) return {};
-    if constexpr (sizeof(zero) < 8) {
-      if (p.channels % 4 == 0 && p.channels > 32 && Aligned(4 * sizeof(zero), a, b))
-        return f(zero, windows, Int<4>{});
-    }
-    return f(zero, windows, Int<1>{});
-  });
+template <class Pointer>
+uintptr_t AddressesOf(const void* a, const std::vector<Pointer>& levels) {
+  uintptr_t addresses = Addresses(a);
+  for (const void* level : levels) addresses |= Addresses(level);
+  return addresses;
 }
 
-template <int N, class T>
-Status WideDots(const Device& device, const LookupParams& p, const WideWindows<T>& windows, const T* a,
-                const T* b) {
+// Calls tiled(T{}) if the tiles can run, or else plain(Int<channels a lane>).
+template <class T, class Tiled, class Plain>
+Status Choose(const LookupParams& p, uintptr_t addresses, const Tiled& tiled, const Plain& plain) {
   if constexpr (sizeof(T) < 8) {
-    if (p.channels * sizeof(T) % 16 == 0 && Aligned(16, a, b) && HasTensorCores(BoxDotKernel<T>))
-      return Launch(device, BoxDotKernel<T>, p.batch * CeilDiv(p.size[0], 8) * CeilDiv(p.size[1], 8), 0, p,
-                    windows.origins, a, b, windows.wide);
+    if (addresses % 16 == 0 && HasTiles(p)) return tiled(T{});
+    if (p.channels % 4 == 0 && p.channels > 32 && addresses % (4 * sizeof(T)) == 0) return plain(Int<4>{});
   }
-  return Launch(device, DotKernel<T, N>, Quad::Blocks(p), 0, p, windows.origins, a, b, windows.wide);
+  return plain(Int<1>{});
+}
+
+template <class T>
+Status RunDot(const Device& device, const LookupParams& p, const LookupDotTensors& t, Scratch& scratch) {
+  const WideWindows<T> windows(p, scratch);
+  if (scratch.measuring()) return {};
+  const T* a = static_cast<const T*>(t.a);
+  const Pyramid<const T> b(t.b);
+  const auto tiled = [&](auto zero) { return DotTiles<decltype(zero)>(device, windows, a, b); };
+  const auto plain = [&](auto width) -> Status {
+    for (int level = 0; level < p.levels; ++level)
+      WARP_RETURN_IF_ERROR(Launch(device, DotKernel<T, decltype(width)::value>, Quad::Blocks(p), 0, p,
+                                  windows.origins, a, b.at[level], level, windows.wide));
+    return {};
+  };
+  WARP_RETURN_IF_ERROR(windows.Locate(device, t.coords));
+  WARP_RETURN_IF_ERROR(Choose<T>(p, AddressesOf(a, t.b), tiled, plain));
+  return windows.Blend(device, static_cast<T*>(t.volume));
+}
+
+template <class T>
+Status RunGather(const Device& device, const LookupParams& p, const LookupGatherTensors& t,
+                 Scratch& scratch) {
+  const WideWindows<T> windows(p, scratch);
+  if (scratch.measuring()) return {};
+  T* a = static_cast<T*>(t.a);
+  const Pyramid<const T> b(t.b);
+  const auto tiled = [&](auto zero) { return GatherTiles<decltype(zero)>(device, windows, b, a); };
+  const auto plain = [&](auto width) {
+    return Launch(device, GatherKernel<T, decltype(width)::value>, Quad::Blocks(p), 0, p, windows.origins,
+                  windows.wide, b, a);
+  };
+  WARP_RETURN_IF_ERROR(windows.Spread(device, t.coords, t.volume));
+  return Choose<T>(p, AddressesOf(a, t.b), tiled, plain);
+}
+
+template <class T>
+Status RunScatter(const Device& device, const LookupParams& p, const LookupScatterTensors& t,
+                  Scratch& scratch) {
+  const WideWindows<T> windows(p, scratch);
+  const ScatterPlan plan(p, scratch);
+  if (scratch.measuring()) return {};
+  const T* a = static_cast<const T*>(t.a);
+  const Pyramid<T> b(t.b);
+  const auto tiled = [&](auto zero) { return ScatterTiles<decltype(zero)>(device, windows, plan, a, b); };
+  const auto plain = [&](auto width) -> Status {
+    for (int level = 0; level < p.levels; ++level) {
+      const int64_t blocks = p.batch * CeilDiv(p.target[level][0], 2) * CeilDiv(p.target[level][1], 4) *
+                             CeilDiv(p.channels, 32 * width);
+      WARP_RETURN_IF_ERROR(Launch(device, ScatterKernel<T, decltype(width)::value>, blocks, 0, p,
+                                  windows.origins, windows.wide, a, level, b.at[level]));
+    }
+    return {};
+  };
+  WARP_RETURN_IF_ERROR(windows.Spread(device, t.coords, t.volume));
+  return Choose<T>(p, AddressesOf(a, t.b), tiled, plain);
 }
 
 }  // namespace
 
 Status LookupDot(const Device& device, const LookupParams& p, const LookupDotTensors& t, Scratch& scratch) {
-  return Dispatch(p, t.a, t.b, scratch, [&](auto zero, const auto& windows, auto width) -> Status {
-    using T = decltype(zero);
-    WARP_RETURN_IF_ERROR(windows.Locate(device, t.coords));
-    WARP_RETURN_IF_ERROR(WideDots<decltype(width)::value>(device, p, windows, static_cast<const T*>(t.a),
-                                                          static_cast<const T*>(t.b)));
-    return windows.Blend(device, static_cast<T*>(t.volume));
-  });
+  return DispatchFloat(p.dtype, [&](auto zero) { return RunDot<decltype(zero)>(device, p, t, scratch); });
 }
 
-Status LookupGather(const Device& device, const LookupParams& p, const LookupSumTensors& t,
+Status LookupGather(const Device& device, const LookupParams& p, const LookupGatherTensors& t,
                     Scratch& scratch) {
-  return Dispatch(p, t.features, t.sums, scratch, [&](auto zero, const auto& windows, auto width) -> Status {
-    using T = decltype(zero);
-    WARP_RETURN_IF_ERROR(windows.Spread(device, t));
-    return Launch(device, GatherKernel<T, decltype(width)::value>, Quad::Blocks(p), 0, p, windows.origins,
-                  windows.wide, static_cast<const T*>(t.features), static_cast<T*>(t.sums));
-  });
+  return DispatchFloat(p.dtype, [&](auto zero) { return RunGather<decltype(zero)>(device, p, t, scratch); });
 }
 
-Status LookupScatter(const Device& device, const LookupParams& p, const LookupSumTensors& t,
+Status LookupScatter(const Device& device, const LookupParams& p, const LookupScatterTensors& t,
                      Scratch& scratch) {
-  return Dispatch(p, t.features, t.sums, scratch, [&](auto zero, const auto& windows, auto width) -> Status {
-    using T = decltype(zero);
-    WARP_RETURN_IF_ERROR(windows.Spread(device, t));
-    const int64_t blocks =
-        p.batch * CeilDiv(p.target[0], 2) * CeilDiv(p.target[1], 4) * CeilDiv(p.channels, 32 * width);
-    return Launch(device, ScatterKernel<T, decltype(width)::value>, blocks, 0, p, windows.origins,
-                  windows.wide, static_cast<const T*>(t.features), static_cast<T*>(t.sums));
-  });
+  return DispatchFloat(p.dtype, [&](auto zero) { return RunScatter<decltype(zero)>(device, p, t, scratch); });
 }
 
 }  // namespace warp_ops::cuda

@@ -1,0 +1,69 @@
+"""The benchmark's tables of network blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from benchmarks.blocks import Block, listed
+from benchmarks.suites import Run, Table, ratios
+from benchmarks.timing import Column, Times, apart, best
+
+OURS = "blocks_on_tensorflow"
+PEERS = {"pytorch": ("PyTorch", "time_eager"), "compile": ("`torch.compile`", "time_compiled")}
+
+
+def _peers(run: Run, cases: list[Block]) -> dict[str, Column]:
+    return {title: ("blocks_on_pytorch", timer, cases) for key, (title, timer) in PEERS.items() if key in run.peers}
+
+
+def _beside_peers(run: Run, cases: list[Block], ours: dict[str, list[Block]]) -> Table:
+    columns: dict[str, Column] = {title: (OURS, "time_ours", given) for title, given in ours.items()}
+    columns |= _peers(run, cases)
+    table = [[f"Block ({run.unit})", *columns, "Speed-up on the best"]]
+    for block, *times in zip(cases, *run.columns(list(columns.values())), strict=True):
+        gain = ratios(best(times[len(ours) :]), best(times[: len(ours)]))
+        table.append([block.name, *(run.cell(*each) for each in times), gain])
+    return table
+
+
+def blocks(run: Run) -> Table:
+    """The blocks of today's networks, beside PyTorch and torchvision."""
+    cases = run.chosen(listed(run.device))
+    return _beside_peers(run, cases, {"tf_warp_ops": cases, "Under XLA": [b.varied(xla=True) for b in cases]})
+
+
+def block_variants(run: Run) -> Table:
+    """Each block in bfloat16 and in deterministic mode, and the memory of its forward and backward passes."""
+    cases = [b for b in run.chosen(listed(run.device)) if b.op != "rotate_uint8"]
+    changes = {"bfloat16": {"dtype": "bfloat16"}, "Deterministic": {"deterministic": True}}
+    (flat,) = run.columns([(OURS, "time_ours", [b.varied(**how) for b in cases for how in changes.values()])])
+    rows: list[list[Times]] = [flat[i : i + len(changes)] for i in range(0, len(flat), len(changes))]
+    table = [[f"Block ({run.unit})", *changes], *([b.name, *(run.cell(*t) for t in row)] for b, row in zip(cases, rows, strict=True))]
+    if run.device == "gpu":
+        table[0] += ["Tensors (MB)", "Most held besides (MB)"]
+        for row, sizes in zip(table[1:], apart(OURS, "peak_bytes", cases), strict=True):
+            row += [f"{size / 1e6:.0f}" for size in sizes]
+    return table
+
+
+def _odd_blocks() -> Iterable[Block]:
+    for channels in (7, 20, 33):
+        levels = ((61, 83), (31, 42), (16, 21))
+        yield Block(f"attention, 5 heads of {channels}", "attention", batch=8, levels=levels, heads=5, channels=channels, points=3)
+    for channels in (19, 100):
+        yield Block(f"deform_conv, {channels} channels", "deform_conv", (8, 93, 127, channels))
+        yield Block(f"roi_align, {channels} channels", "roi_align", (8, 101, 167, channels), boxes=300, size=(5, 9), samples=3)
+    for channels, groups in ((8, 1), (30, 5)):
+        yield Block(f"sweep, {channels} channels in {groups}", "sweep", (8, 93, 127, channels), planes=13, groups=groups)
+    yield Block("lookup, 96 channels", "lookup", (8, 47, 61, 96), iterations=12)
+    yield Block("lookup, noise of 16 pixels", "lookup", (8, 46, 96, 256), iterations=12, roughness=32)
+    yield Block("correlation_3d, 10 channels, radius 2", "correlation_3d", (1, 41, 53, 67, 10), radius=2)
+
+
+def odd_blocks(run: Run) -> Table:
+    """Blocks of odd sizes and channel counts, beside PyTorch."""
+    cases = run.chosen(b if run.device == "gpu" else b.eighth() for b in _odd_blocks())
+    return _beside_peers(run, cases, {"tf_warp_ops": cases})
+
+
+SUITES = {suite.__name__: suite for suite in (blocks, block_variants, odd_blocks)}

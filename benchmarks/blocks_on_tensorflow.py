@@ -1,0 +1,86 @@
+"""Times the blocks on tf_warp_ops."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+import tensorflow as tf
+from tensorflow.python.framework.config import disable_op_determinism
+
+import tf_warp_ops as ops
+from benchmarks.blocks import INPUTS, Block, Given, elements
+from benchmarks.on_tensorflow import Function, select, time_both, with_gradients
+from benchmarks.timing import Times
+
+
+def _lookups(b: Block) -> Function:
+    """The graph pools the second feature map once for all iterations."""
+    return lambda first, second, coords: [ops.correlation_lookup(first, second, coords + i / 8) for i in range(b.iterations)]
+
+
+def _row_lookups(b: Block) -> Function:
+    def run(left: tf.Tensor, right: tf.Tensor, x: tf.Tensor) -> list[tf.Tensor]:
+        pyramid = ops.stereo_pyramid(left, right)
+        return [ops.stereo_lookup(pyramid, x + i / 8) for i in range(b.iterations)]
+
+    return run
+
+
+FUNCTIONS: dict[str, Callable[[Block], Function]] = {
+    "attention": lambda b: partial(ops.deformable_attention, level_sizes=b.levels),
+    "deform_conv": lambda b: ops.deform_conv2d,
+    "roi_align": lambda b: partial(ops.roi_align, size=b.size, sampling_ratio=b.samples),
+    "sweep": lambda b: partial(ops.correlation_at, groups=b.groups),
+    "lookup": _lookups,
+    "lookup_rows": _row_lookups,
+    "convex": lambda b: ops.convex_upsample,
+    "correlation_3d": lambda b: partial(ops.correlation, displacement=b.radius),
+}
+
+
+def _tensor(block: Block, given: Given) -> tf.Tensor:
+    x = tf.random.normal(given.value, seed=1) if isinstance(given.value, tuple) else tf.identity(given.value)
+    return x if given.coordinates or not x.dtype.is_floating else tf.cast(x, block.dtype)
+
+
+def _prepare(block: Block) -> tuple[Function, list[tf.Tensor], list[int], list[Given]]:
+    inputs = INPUTS[block.op](block)
+    sources = [i for i, given in enumerate(inputs) if given.gradient]
+    return FUNCTIONS[block.op](block), [_tensor(block, given) for given in inputs], sources, inputs
+
+
+def time_ours(device: str, cases: list[Block]) -> list[Times]:
+    select(device)
+    times = []
+    for block in cases:
+        function, tensors, sources, inputs = _prepare(block)
+        queued = device == "gpu" and block.iterations == 1
+        calls = min(max(2**29 // sum(map(elements, inputs)), 1), 6) if queued else 1
+        if block.deterministic:
+            tf.config.experimental.enable_op_determinism()
+        times.append(time_both(device, function, tensors, sources, calls, block.xla))
+        disable_op_determinism()
+    return times
+
+
+def peak_bytes(cases: list[Block]) -> list[tuple[int, int]]:
+    """For one call with its gradients on the GPU: the size of its tensors, and the most that it holds besides."""
+    select("gpu")
+
+    def measure(block: Block) -> tuple[int, int]:
+        def size(tensors: list[tf.Tensor]) -> int:
+            return sum(int(tf.size(x, tf.int64)) * x.dtype.size for x in tf.nest.flatten(tensors))
+
+        function, tensors, sources, _ = _prepare(block)
+        tensors.append(tf.ones_like(tf.nest.flatten(function(*tensors))[0]))
+        step = tf.function(with_gradients(function, sources), jit_compile=block.xla)
+        step(*tensors)
+        tf.test.experimental.sync_devices()
+        tf.config.experimental.reset_memory_stats("GPU:0")
+        before = tf.config.experimental.get_memory_info("GPU:0")["current"]
+        results = step(*tensors)
+        peak = tf.config.experimental.get_memory_info("GPU:0")["peak"]
+        return size(tensors) + size(results), peak - before - size(results)
+
+    return list(map(measure, cases))
