@@ -7,12 +7,14 @@ import os
 import shutil
 from pathlib import Path
 
-from benchmarks import chart
-from benchmarks.suites import PEERS, SUITES, Run
+from benchmarks import block_suites, chart, suites
+from benchmarks.suites import PEERS, Run
+
+SUITES = suites.SUITES | block_suites.SUITES
 
 
 def main() -> None:
-    listing = "\n".join(f"  {name:10} {suite.__doc__}" for name, suite in SUITES.items())
+    listing = "\n".join(f"  {name:15} {suite.__doc__}" for name, suite in SUITES.items())
     parser = argparse.ArgumentParser(
         "python -m benchmarks",
         description=__doc__,

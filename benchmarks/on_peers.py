@@ -7,7 +7,6 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 from torch.nn import functional
@@ -64,7 +63,7 @@ def _inputs(device: str, w: Workload, channels_last: bool) -> list[Any]:
         x = torch.rand(w.shape, device=_place(device)).movedim(-1, 1)
         return x if channels_last else x.contiguous()
 
-    tensors = [image() for _ in range(2 if w.op in ("correlation", "lookup") else 1)]
+    tensors = [image() for _ in range(2 if w.op == "correlation" else 1)]
     if w.op == "sample":
         grid = torch.from_numpy(workloads.coordinates(w) * 2 / (np.array(w.spatial[::-1], np.float32) - 1) - 1).to(
             _place(device)
@@ -89,35 +88,11 @@ def time_pytorch(device: str, cases: list[Workload]) -> list[Times]:
     return results
 
 
-def time_all_pairs(device: str, shape: tuple[int, ...]) -> float:
-    """RAFT's way: build the all-pairs pyramid once, and sample it for each lookup."""
-    w = Workload("lookup", "lookup", shape)
-    a, b = _inputs(device, w, channels_last=False)
-    centres = torch.from_numpy(workloads.coordinates(w)).to(a.device).expand(*shape[:3], 2).reshape(-1, 1, 1, 2)
-    steps = torch.arange(-4.0, 5, device=a.device)
-    window = torch.stack(torch.meshgrid(steps, steps, indexing="ij"), -1)
-    halves = [a.new_tensor([(n >> level) - 1 for n in w.spatial[::-1]]) / 2 for level in range(4)]
-
-    def run() -> None:
-        pyramid = [(a.flatten(2).mT @ b.flatten(2) / math.sqrt(shape[-1])).reshape(-1, 1, *w.spatial)]
-        for _ in range(3):
-            pyramid.append(functional.avg_pool2d(pyramid[-1], 2))
-        for _ in range(workloads.LOOKUPS):
-            grids = [(centres / 2**level + window) / half - 1 for level, half in enumerate(halves)]
-            torch.cat(
-                [
-                    functional.grid_sample(v, g, align_corners=True).flatten(1)
-                    for v, g in zip(pyramid, grids, strict=True)
-                ],
-                1,
-            )
-
-    return _seconds(device, run)
-
-
 def _opencv_call(w: Workload) -> Callable[[], object] | None:
     if len(w.spatial) != 2 or w.op == "correlation" or w.antialias or w.shape[-1] > 128:
         return None
+    import cv2  # Only a run on the CPU needs it.
+
     images = np.random.default_rng(0).random(w.shape, np.float32)
     if w.op == "resize":
         return lambda: [cv2.resize(image, w.size[::-1]) for image in images]

@@ -46,11 +46,6 @@ def _paddings(w: Workload) -> list[list[int]]:
     return [[0, 0], [0, 0], *spatial] if w.channels_first else [[0, 0], *spatial, [0, 0]]
 
 
-def _lookups(a: tf.Tensor, b: tf.Tensor, coords: tf.Tensor) -> list[tf.Tensor]:
-    """RAFT's iterations. The graph pools `b` once for all of them."""
-    return [ops.correlation_lookup(a, b, tf.stop_gradient(coords) + i / 8) for i in range(workloads.LOOKUPS)]
-
-
 def _ours(w: Workload) -> Function:
     layout = "channels_first" if w.channels_first else "channels_last"
     if w.op == "sample":
@@ -58,8 +53,6 @@ def _ours(w: Workload) -> Function:
         return lambda images, coords: read(images, coords, boundary=w.boundary, data_format=layout)
     if w.op == "correlation":
         return lambda a, b: ops.correlation_cost(a, b, 1, w.max_displacement, 1, w.stride_2, w.max_displacement, layout)
-    if w.op == "lookup":
-        return _lookups
     if w.op == "resize":
         return lambda x: ops.resize(x, w.size, antialias=w.antialias, data_format=layout)
     return lambda x: ops.pad(x, _paddings(w), w.mode)
@@ -85,16 +78,22 @@ def _one_by_one(step: Function, argument_lists: list[Sequence[tf.Tensor]]) -> li
         return [*kept, step(*argument_lists[-1])]
 
 
-def _time(device: str, w: Workload, function: Function, calls: int) -> Times:
-    """Each traced function makes `calls` calls, so that a short kernel does not wait for Python."""
+def with_gradients(function: Function, sources: Sequence[int]) -> Function:
+    """A function of the same tensors and an upstream gradient, which also gives the gradients in those at `sources`."""
 
     def backward(*tensors: tf.Tensor) -> list[tf.Tensor]:
         *arguments, upstream = tensors
-        sources = arguments[1:] if w.coords_only else arguments
+        watched = [arguments[i] for i in sources]
         with tf.GradientTape() as tape:
-            tape.watch(sources)
+            tape.watch(watched)
             output = function(*arguments)
-        return [output, *tape.gradient(output, sources, tf.nest.map_structure(lambda _: upstream, output))]
+        return [output, *tape.gradient(output, watched, tf.nest.map_structure(lambda _: upstream, output))]
+
+    return backward
+
+
+def time_both(device: str, function: Function, tensors: list[tf.Tensor], sources: Sequence[int], calls: int, xla: bool) -> Times:
+    """Each traced function makes `calls` calls, so that a short kernel does not wait for Python."""
 
     def seconds(step: Callable[..., object], tensors: list[tf.Tensor]) -> float:
         # Distinct handles become distinct inputs, which TensorFlow cannot merge.
@@ -110,11 +109,19 @@ def _time(device: str, w: Workload, function: Function, calls: int) -> Times:
 
         # Python takes longer to bind an argument than a GPU to run a short kernel, so there they are captured.
         arguments = [] if device == "gpu" else copies
-        concrete = tf.function(queue, jit_compile=w.xla, autograph=False).get_concrete_function(*arguments)
+        concrete = tf.function(queue, jit_compile=xla, autograph=False).get_concrete_function(*arguments)
         return median_seconds(lambda: concrete(*arguments), wait) / calls
 
+    if not sources:
+        return seconds(function, tensors), math.nan
+    result = tf.nest.flatten(tf.function(function, autograph=False).get_concrete_function(*tensors).structured_outputs)[0]
+    upstream = tf.cast(tf.random.stateless_uniform(result.shape, [1, 2]), result.dtype)
+    return seconds(function, tensors), seconds(with_gradients(function, sources), [*tensors, upstream])
+
+
+def _time(device: str, w: Workload, function: Function, calls: int) -> Times:
     tensors = inputs(w)
-    return seconds(function, tensors), seconds(backward, [*tensors, _noise(w, w.output_shape)])
+    return time_both(device, function, tensors, range(w.coords_only, len(tensors)), calls, w.xla)
 
 
 def select(device: str) -> None:
@@ -128,7 +135,7 @@ def select(device: str) -> None:
 
 def _calls(device: str, w: Workload) -> int:
     """How many calls one traced function makes."""
-    if w.op == "lookup" or not (device == "gpu" or w.queued):
+    if not (device == "gpu" or w.queued):
         return 1
     elements = 2**30 if device == "gpu" else 2**25
     return min(max(elements // max(math.prod(w.shape), math.prod(w.output_shape)), 1), 20)

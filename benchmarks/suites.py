@@ -5,13 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
+from benchmarks.blocks import Block
 from benchmarks.timing import Column, Times, apart, best, in_turns
-from benchmarks.workloads import LOOKUPS, Workload, listed
+from benchmarks.workloads import Workload, listed
 
+Case = TypeVar("Case", Workload, Block)
 Table = list[list[str]]
-PEERS = ("tensorflow", "xla", "pytorch", "opencv")
+PEERS = ("tensorflow", "xla", "pytorch", "opencv", "compile")
 
 
 @dataclass
@@ -28,7 +30,7 @@ class Run:
     def unit(self) -> str:
         return "µs" if self.device == "gpu" else "ms"
 
-    def chosen(self, cases: Iterable[Workload]) -> list[Workload]:
+    def chosen(self, cases: Iterable[Case]) -> list[Case]:
         return [w for w in cases if not self.only or any(part in w.name for part in self.only)]
 
     def cell(self, *seconds: float) -> str:
@@ -39,7 +41,9 @@ class Run:
 
     def measure(self, cases: list[Workload], *peers: Column) -> list[list[Times]]:
         """Our times, then each peer's."""
-        columns = [("on_tensorflow", "time_ours", cases), *peers]
+        return self.columns([("on_tensorflow", "time_ours", cases), *peers])
+
+    def columns(self, columns: list[Column]) -> list[list[Times]]:
         if self.device == "cpu":
             return in_turns(columns, self.rounds)
         return [apart(module, function, self.device, given) for module, function, given in columns]
@@ -48,7 +52,7 @@ class Run:
         return self.measure(cases)[0]
 
 
-def _ratios(slow: Times, fast: Times) -> str:
+def ratios(slow: Times, fast: Times) -> str:
     return " / ".join("-" if math.isnan(s / f) else f"{s / f:.2f}" for s, f in zip(slow, fast, strict=True))
 
 
@@ -61,7 +65,7 @@ def workloads(run: Run) -> Table:
         "pytorch": ("PyTorch", ("on_peers", "time_pytorch", cases)),
         "opencv": ("OpenCV", ("on_peers", "time_opencv", cases)),
     }
-    chosen = dict(peers[key] for key in run.peers if key != "opencv" or device == "cpu")
+    chosen = dict(peers[key] for key in run.peers if key in peers and (key != "opencv" or device == "cpu"))
     rates = apart("on_peers", "rates", device)
     columns = {"Floor": [w.floor(*rates) for w in cases]}
     columns.update(zip(["tf_warp_ops", *chosen], run.measure(cases, *chosen.values()), strict=True))
@@ -69,7 +73,7 @@ def workloads(run: Run) -> Table:
     for i, w in enumerate(cases):
         run.times[w.name] = {title: column[i] for title, column in columns.items()}
         floor, ours, *others = run.times[w.name].values()
-        table.append([w.name, *(run.cell(*times) for times in (floor, ours, *others)), _ratios(best(others), ours)])
+        table.append([w.name, *(run.cell(*times) for times in (floor, ours, *others)), ratios(best(others), ours)])
     return table
 
 
@@ -97,7 +101,7 @@ def variants(run: Run) -> Table:
     for base, *others in rows:
         assert base
         table.append(
-            [base.name, run.cell(*times[base]), *(_ratios(times[w], times[base]) if w else "" for w in others)]
+            [base.name, run.cell(*times[base]), *(ratios(times[w], times[base]) if w else "" for w in others)]
         )
     return table
 
@@ -136,7 +140,7 @@ def sweep(run: Run) -> Table:
     cases = run.chosen(w.varied(queued=True) for w in _sweep_cases(run.device))
     rows = zip(cases, *run.measure(cases, ("on_peers", "time_pytorch", cases)), strict=True)
     header = [f"Case ({run.unit})", "tf_warp_ops", "PyTorch", "Speed-up"]
-    return [header, *([w.name, run.cell(*ours), run.cell(*peer), _ratios(peer, ours)] for w, ours, peer in rows)]
+    return [header, *([w.name, run.cell(*ours), run.cell(*peer), ratios(peer, ours)] for w, ours, peer in rows)]
 
 
 def transform(run: Run) -> Table:
@@ -150,19 +154,10 @@ def transform(run: Run) -> Table:
 
 
 def lookup(run: Run) -> Table:
-    """RAFT's twelve lookups, and the memory of one at 1080p."""
-    shape = (4 if run.device == "gpu" else 1, 55, 128, 256)
-    ((forward, both),) = run.ours([Workload("lookup", "lookup", shape)])
-    peer = apart("on_peers", "time_all_pairs", run.device, shape)
-    table = [
-        ["Lookup", "tf_warp_ops", "PyTorch, all pairs"],
-        [f"{list(shape)}, {LOOKUPS} calls ({run.unit})", run.cell(forward, both), run.cell(peer, math.nan)],
-    ]
-    if run.device == "gpu":
-        pyramid = 4 * 135 * 240 * sum((135 >> level) * (240 >> level) for level in range(4))
-        peak = apart("on_tensorflow", "lookup_bytes", (1, 135, 240, 256))
-        table.append(["[1, 135, 240, 256], memory (MB)", f"{peak / 1e6:.0f}", f"{pyramid / 1e6:.0f}"])
-    return table
+    """The GPU memory of one of RAFT's lookups at 1080p, beside the size of the all-pairs pyramid."""
+    pyramid = 4 * 135 * 240 * sum((135 >> level) * (240 >> level) for level in range(4))
+    peak = apart("on_tensorflow", "lookup_bytes", (1, 135, 240, 256)) if run.device == "gpu" else math.nan
+    return [["Lookup (MB)", "tf_warp_ops", "All pairs"], ["[1, 135, 240, 256]", f"{peak / 1e6:.0f}", f"{pyramid / 1e6:.0f}"]]
 
 
 def training(run: Run) -> Table:

@@ -13,12 +13,10 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from typing import Any
 
-from benchmarks.workloads import Workload
-
 Times = tuple[float, float]
 """Seconds forward, and forward plus backward; NaN where there is no such thing."""
 
-Column = tuple[str, str, list[Workload]]
+Column = tuple[str, str, list[Any]]
 """A module of this package, its function from a device and cases to their times, and the cases."""
 
 

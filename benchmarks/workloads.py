@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float32]
-LOOKUPS = 12
 
 
 @dataclass(frozen=True)
@@ -59,8 +58,6 @@ class Workload:
         batch, channels = self.shape[0], self.shape[-1]
         if self.op == "correlation":
             return (batch, *self.spatial, len(self.shifts) ** 2)
-        if self.op == "lookup":
-            return (batch, *self.spatial, 4 * 81)
         size = (self.points,) if self.points else self.size or tuple(n + 2 * self.width for n in self.spatial)
         return (batch, *size, channels)
 

@@ -69,11 +69,13 @@ struct LocateWindows {
 template <class T, bool kAdjoint>
 struct BlendWindow {
   using A = Acc<T>;
+  using In = std::conditional_t<kAdjoint, T, A>;
+  using Out = std::conditional_t<kAdjoint, A, T>;
   LookupParams p;
   const Origin* origins;
   const A* fractions;
-  std::conditional_t<kAdjoint, A*, const A*> wide;
-  std::conditional_t<kAdjoint, const T*, T*> volume;
+  const In* in;
+  Out* out;
 
   WARP_INLINE static bool Holds(Range range, int i) { return (i >= range.begin) & (i < range.end); }
 
@@ -93,39 +95,42 @@ struct BlendWindow {
             {(p.order[axis] == 0) - high, high}};
   }
 
-  WARP_INLINE void operator()(int64_t index, int lane, int lanes) const {
-    const int side = p.side(), span = side - 1, extent = kAdjoint ? side : span,
-              level = static_cast<int>(index % p.levels);
+  // The numbers that a window reads and writes, and the columns that it writes.
+  WARP_INLINE int inputs() const { return (p.side() - kAdjoint) * (p.side() - kAdjoint); }
+  WARP_INLINE int columns() const { return p.side() - !kAdjoint; }
+  WARP_INLINE int outputs() const { return columns() * columns(); }
+
+  // Writes column x of a window, from and to that window's numbers wherever they are.
+  WARP_INLINE void Column(int64_t index, int x, const In* __restrict__ from, Out* __restrict__ to) const {
+    const int side = p.side(), span = side - 1, level = static_cast<int>(index % p.levels);
     const Origin origin = origins[index];
     const Axis down = Along(0, index, level, origin.y), across = Along(1, index, level, origin.x);
-    const auto window = wide + index * side * side;
-    const auto result = volume + index * span * span;
-    const bool transposed = p.x_major && !kAdjoint;
-    int slow = lane / extent, fast = lane - slow * extent;
-    const int slow_step = lanes / extent, fast_step = lanes - slow_step * extent;
-    for (int e = lane; slow < extent; e += lanes) {
-      const int ey = transposed ? fast : slow, ex = transposed ? slow : fast;
-      A sum = 0;
-      WARP_UNROLL
-      for (int tap = 0; tap < 4; ++tap) {
-        const int ky = tap / 2, kx = tap % 2, y = kAdjoint ? ey - ky : ey, x = kAdjoint ? ex - kx : ex;
-        if (!(Holds(down.points[ky], y) & Holds(across.points[kx], x))) continue;
-        const A w = down.weight[ky] * across.weight[kx];
-        if constexpr (kAdjoint) {
-          sum += w * Widen(result[p.x_major ? x * span + y : y * span + x]);
-        } else {
-          sum += w * window[(y + ky) * side + x + kx];
-        }
-      }
-      sum *= static_cast<A>(p.scale);
+    const int step_y = p.x_major ? 1 : span, step_x = p.x_major ? span : 1;  // In the result.
+    const bool left = Holds(across.points[0], x), right = Holds(across.points[1], x - kAdjoint);
+    const A scale = static_cast<A>(p.scale);
+    from += kAdjoint ? x * step_x : x;
+    to += kAdjoint ? x : x * step_x;
+    A last = 0;
+#ifdef __CUDA_ARCH__
+#pragma unroll 5
+#endif
+    for (int y = 0; y < side; ++y, from += kAdjoint ? step_y : side) {
+      const bool upper = Holds(down.points[0], y), lower = Holds(down.points[1], kAdjoint ? y : y - 1);
+      A mixed = 0;
+      if (left & (upper | lower)) mixed = across.weight[0] * Widen(from[0]);
+      if (right & (upper | lower)) mixed += across.weight[1] * Widen(from[kAdjoint ? -step_x : 1]);
+      const A first = upper ? down.weight[0] * mixed : 0, second = lower ? down.weight[1] * mixed : 0;
       if constexpr (kAdjoint) {
-        window[e] = sum;
-      } else {
-        result[e] = Narrow<T>(sum);
+        to[y * side] = scale * (first + last);
+      } else if (y > 0) {
+        to[(y - 1) * step_y] = Narrow<T>(scale * (last + second));
       }
-      slow += slow_step, fast += fast_step;
-      if (fast >= extent) fast -= extent, ++slow;
+      last = kAdjoint ? second : first;
     }
+  }
+
+  WARP_INLINE void operator()(int64_t index, int lane, int lanes) const {
+    for (int x = lane; x < columns(); x += lanes) Column(index, x, in + index * inputs(), out + index * outputs());
   }
 };
 
@@ -152,20 +157,8 @@ struct WideWindows {
     return ForEach(device, count, LocateWindows<A>{p, static_cast<const A*>(coords), origins, fractions});
   }
 
-  // Blends the wide windows into `volume`, or spreads it over them if it is constant.
-  template <class Device, class V>
-  Status Blend(const Device& device, V* volume) const {
-    // Finding a window's axes costs as much as two of its sums, so a GPU gives each lane several of those.
-    return ForEachRow(device, count, CeilDiv(area, 8),
-                      BlendWindow<T, std::is_const_v<V>>{p, origins, fractions, wide, volume});
-  }
-
-  // The first steps of both adjoints.
-  template <class Device>
-  Status Spread(const Device& device, Input coords, Input volume) const {
-    WARP_RETURN_IF_ERROR(Locate(device, coords));
-    return Blend(device, static_cast<const T*>(volume));
-  }
+  BlendWindow<T, false> BlendInto(Output volume) const { return {p, origins, fractions, wide, static_cast<T*>(volume)}; }
+  BlendWindow<T, true> SpreadFrom(Input volume) const { return {p, origins, fractions, static_cast<const T*>(volume), wide}; }
 };
 
 }  // namespace warp_ops

@@ -108,17 +108,14 @@ WARP_INLINE void WriteWeight(const WeightedParams& p, Output weights, int64_t i,
   }
 }
 
-// Writes the coordinate gradient of sample i, given the product of its values with each tap, and their
-// factor.
+// The coordinate gradient of a sample, given the product of its values with each tap, and their factor.
 template <class A>
-WARP_INLINE void WriteCoordGrad(const WeightedParams& p, const Located<A>& sample, const A (&dots)[4],
-                                A factor, Output to_coords, int64_t i) {
+WARP_INLINE void CoordGradOf(const WeightedParams& p, const Located<A>& sample, const A (&dots)[4], A factor, A* gradient) {
   const bool found = sample.rows.found();
   const A y = found ? factor * sample.fractions.Mix(p.order[0] + 1, p.order[1], dots) : 0,
           x = found ? factor * sample.fractions.Mix(p.order[0], p.order[1] + 1, dots) : 0;
-  A* out = static_cast<A*>(to_coords) + 2 * i;
-  out[0] = p.reversed ? x : y;
-  out[1] = p.reversed ? y : x;
+  gradient[0] = p.reversed ? x : y;
+  gradient[1] = p.reversed ? y : x;
 }
 
 // Those results of a WeightedGrad that are asked for, read by the graph and not empty.

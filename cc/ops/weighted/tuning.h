@@ -25,6 +25,11 @@ constexpr int kStagedSamples = 64;
 // Shorter rows are taken in the order of memory, so that they fill their sectors together.
 constexpr int kSliceApartBytes = 64;
 
+// The part of an L2 cache that one slice of an image can count on, and the pieces that the rows of a larger one are
+// cut into: two cache lines, so that locating a sample again for each piece costs little.
+constexpr int64_t kCachedImageBytes = 20 << 20;
+constexpr int kLeastPieceBytes = V_PIECE;
+
 // Warps take fewer rows than they have room for until there are this many blocks, which fill a large GPU.
 constexpr int64_t kWantedBlocks = 1024;
 
@@ -37,7 +42,7 @@ constexpr int kLogSortedLanes = 2;
 constexpr int64_t kMostSorted = 1 << 26;
 
 // The rows of values that a lane of WeightedGrad has in flight.
-constexpr int kValuesInFlight = 4;
+constexpr int kValuesInFlight = V_AHEAD;
 
 }  // namespace warp_ops::cuda
 

@@ -33,6 +33,18 @@ struct Window {
   int64_t item;
 };
 
+template <class Blender>
+Status Blend(const Device& device, int64_t count, const Blender& blend) {
+  return ForEachRow(device, count, blend.outputs() / 4 + 1, blend);
+}
+
+// The first steps of both adjoints.
+template <class T>
+Status Spread(const Device& device, const WideWindows<T>& windows, Input coords, Input volume) {
+  WARP_RETURN_IF_ERROR(windows.Locate(device, coords));
+  return Blend(device, windows.count, windows.SpreadFrom(volume));
+}
+
 template <class T>
 void RunDot(const Device& device, const LookupParams& p, const WideWindows<T>& windows, const T* a,
             const Pyramid<const T>& b) {
@@ -110,7 +122,7 @@ Status LookupDot(const Device& device, const LookupParams& p, const LookupDotTen
     if (scratch.measuring()) return {};
     WARP_RETURN_IF_ERROR(windows.Locate(device, t.coords));
     RunDot(device, p, windows, static_cast<const T*>(t.a), Pyramid<const T>(t.b));
-    return windows.Blend(device, static_cast<T*>(t.volume));
+    return Blend(device, windows.count, windows.BlendInto(t.volume));
   });
 }
 
@@ -120,7 +132,7 @@ Status LookupGather(const Device& device, const LookupParams& p, const LookupGat
     using T = decltype(zero);
     const WideWindows<T> windows(p, scratch);
     if (scratch.measuring()) return {};
-    WARP_RETURN_IF_ERROR(windows.Spread(device, t.coords, t.volume));
+    WARP_RETURN_IF_ERROR(Spread(device, windows, t.coords, t.volume));
     RunGather(device, p, windows, Pyramid<const T>(t.b), static_cast<T*>(t.a));
     return {};
   });
@@ -132,7 +144,7 @@ Status LookupScatter(const Device& device, const LookupParams& p, const LookupSc
     using T = decltype(zero);
     const WideWindows<T> windows(p, scratch);
     const Pyramid<T> b(t.b);
-    if (!scratch.measuring()) WARP_RETURN_IF_ERROR(windows.Spread(device, t.coords, t.volume));
+    if (!scratch.measuring()) WARP_RETURN_IF_ERROR(Spread(device, windows, t.coords, t.volume));
     for (int level = 0; level < p.levels; ++level) {
       Acc<T>* sums = TakeSums<T>(scratch, b.at[level], p.batch * p.target_pixels(level) * p.channels);
       if (!scratch.measuring())

@@ -204,6 +204,48 @@ __global__ void __launch_bounds__(kThreads)
     Store(b + ((item * p.target[level][0] + py) * p.target[level][1] + px) * p.channels + c, total);
 }
 
+// A thread takes a column of a window. The volume's windows may be transposed, so they pass through shared memory,
+// and reach global memory in whole lines.
+template <class T, bool kAdjoint>
+__global__ void __launch_bounds__(kThreads)
+    BlendKernel(WARP_PARAM BlendWindow<T, kAdjoint> blend, int64_t count, int per_block, const Divider columns) {
+  using Blender = BlendWindow<T, kAdjoint>;
+  extern __shared__ uint4 shared[];
+  const int64_t first = int64_t{blockIdx.x} * per_block;
+  const int windows = static_cast<int>(Min<int64_t>(per_block, count - first));
+  auto* const out = reinterpret_cast<typename Blender::Out*>(shared);
+  const auto* in = blend.in + first * blend.inputs();
+  if constexpr (kAdjoint) {
+    T* const copy = reinterpret_cast<T*>(out + per_block * blend.outputs());
+#pragma unroll 8
+    for (int i = threadIdx.x; i < windows * blend.inputs(); i += kThreads) copy[i] = LoadPack<1>(in + i).at[0];
+    __syncthreads();
+    in = copy;
+  }
+  uint32_t window = threadIdx.x;
+  const int x = columns.Split(window);
+  if (window < windows) blend.Column(first + window, x, in + window * blend.inputs(), out + window * blend.outputs());
+  __syncthreads();
+  auto* const to = Opaque(blend.out + first * blend.outputs());
+#pragma unroll 4
+  for (int i = threadIdx.x; i < windows * blend.outputs(); i += kThreads) to[i] = out[i];
+}
+
+template <class T, bool kAdjoint>
+Status Blend(const Device& device, int64_t count, const BlendWindow<T, kAdjoint>& blend) {
+  const int per_block = kThreads / blend.columns();
+  const int bytes = per_block * (blend.outputs() * sizeof(*blend.out) + kAdjoint * blend.inputs() * sizeof(T));
+  if (per_block == 0 || bytes > kBlendBytes) return ForEachRow(device, count, blend.columns(), blend);
+  return Launch(device, BlendKernel<T, kAdjoint>, CeilDiv(count, per_block), bytes, blend, count, per_block, Divider(blend.columns()));
+}
+
+// The first steps of both adjoints.
+template <class T>
+Status Spread(const Device& device, const WideWindows<T>& windows, Input coords, Input volume) {
+  WARP_RETURN_IF_ERROR(windows.Locate(device, coords));
+  return Blend(device, windows.count, windows.SpreadFrom(volume));
+}
+
 template <class Pointer>
 uintptr_t AddressesOf(const void* a, const std::vector<Pointer>& levels) {
   uintptr_t addresses = Addresses(a);
@@ -236,7 +278,7 @@ Status RunDot(const Device& device, const LookupParams& p, const LookupDotTensor
   };
   WARP_RETURN_IF_ERROR(windows.Locate(device, t.coords));
   WARP_RETURN_IF_ERROR(Choose<T>(p, AddressesOf(a, t.b), tiled, plain));
-  return windows.Blend(device, static_cast<T*>(t.volume));
+  return Blend(device, windows.count, windows.BlendInto(t.volume));
 }
 
 template <class T>
@@ -251,7 +293,7 @@ Status RunGather(const Device& device, const LookupParams& p, const LookupGather
     return Launch(device, GatherKernel<T, decltype(width)::value>, Quad::Blocks(p), 0, p, windows.origins,
                   windows.wide, b, a);
   };
-  WARP_RETURN_IF_ERROR(windows.Spread(device, t.coords, t.volume));
+  WARP_RETURN_IF_ERROR(Spread(device, windows, t.coords, t.volume));
   return Choose<T>(p, AddressesOf(a, t.b), tiled, plain);
 }
 
@@ -273,7 +315,7 @@ Status RunScatter(const Device& device, const LookupParams& p, const LookupScatt
     }
     return {};
   };
-  WARP_RETURN_IF_ERROR(windows.Spread(device, t.coords, t.volume));
+  WARP_RETURN_IF_ERROR(Spread(device, windows, t.coords, t.volume));
   return Choose<T>(p, AddressesOf(a, t.b), tiled, plain);
 }
 

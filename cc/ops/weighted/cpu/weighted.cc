@@ -161,7 +161,7 @@ WARP_INLINE void WritePointGradients(const WeightedParams& p, const WeightedGrad
     for (int tap = 0; tap < 4; ++tap) weighted[tap] += weight * dots[tap];
   }
   if (wanted.coords)
-    WriteCoordGrad<A>(p, visit, weighted, static_cast<A>(p.scale), t.to_coords.data, visit.index);
+    CoordGradOf<A>(p, visit, weighted, static_cast<A>(p.scale), static_cast<A*>(t.to_coords.data) + 2 * visit.index);
   if (wanted.weights)
     WriteWeight<T>(p, t.to_weights.data, visit.index, visit.rows.found() ? Interpolate(visit, dots) : 0);
 }

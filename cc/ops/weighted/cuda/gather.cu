@@ -6,16 +6,18 @@
 
 namespace warp_ops::cuda {
 namespace {
+constexpr int kUnroll = V_UNROLL;
 
 // Shares the rows among warps.
 struct RowTiling {
   int warp_rows;  // A multiple of the number of teams.
   int staged;     // Of each row's samples at once.
   int step;       // Between the rows of a warp: 1, or the number of slices to keep to one of them.
-  Divider per_row, steps, tiles, slices;
+  int width;  // Of a piece of a group.
+  Divider per_row, tiles, pieces, steps, slices;
   int64_t blocks;
 
-  RowTiling(const WeightedParams& p, int teams) : slices(p.slices) {
+  RowTiling(const WeightedParams& p, int teams, int piece_width) : width(piece_width), pieces(CeilDiv(p.group_channels, width)), slices(p.slices) {
     step = int64_t{p.row_size()} * SizeOf(p.dtype) >= kSliceApartBytes ? p.slices : 1;
     staged = Clamp(p.samples, 1, kStagedSamples / teams);
     const int64_t spare = p.batch * p.point_rows() / (kWantedBlocks * kWarps * teams);
@@ -23,7 +25,7 @@ struct RowTiling {
     per_row = Divider(staged);
     steps = Divider(step);
     tiles = Divider(CeilDiv(p.point_rows() / step, kWarps * warp_rows));
-    blocks = p.batch * tiles.divisor() * step;
+    blocks = p.batch * tiles.divisor() * pieces.divisor() * step;
   }
 };
 
@@ -43,7 +45,8 @@ class WarpSamples {
                           Stage<A>& stage)
       : p_(p), tiling_(tiling), coords_(coords), weights_(weights), stage_(stage) {
     uint32_t block = blockIdx.x;
-    const uint32_t slice = tiling.steps.Split(block), tile = tiling.tiles.Split(block);
+    const uint32_t tile = tiling.tiles.Split(block), piece = tiling.pieces.Split(block), slice = tiling.steps.Split(block);
+    channels = {static_cast<int>(piece) * tiling.width, Min(static_cast<int>(piece + 1) * tiling.width, p.group_channels)};
     const int64_t first = (int64_t{tile} * kWarps + threadIdx.x / 32) * tiling.warp_rows;
     count = static_cast<int>(
         Clamp<int64_t>((tiling.step == 1 ? p.point_rows() : p.points) - first, 0, tiling.warp_rows));
@@ -60,7 +63,7 @@ class WarpSamples {
     for (int first = 0; first < p_.samples; first += tiling_.staged) {
       if (first != held_) Locate(first);
       const int end = Min(first + tiling_.staged, p_.samples);
-#pragma unroll 2
+#pragma unroll kUnroll
       for (int k = first, slot = r; k < end; ++k, slot += tiling_.warp_rows) {
         const TapRows rows = stage_.rows[slot];
         const Pack<A, 4> weights = stage_.weights[slot];
@@ -70,6 +73,7 @@ class WarpSamples {
   }
 
   int count;  // Of the warp's rows that exist.
+  Range channels;  // Of each group.
 
  private:
   WARP_DEVICE void Locate(int first) {
@@ -90,7 +94,10 @@ class WarpSamples {
       }
       Pack<A, 4> weights;
       sample.fractions.Weigh(p_.order, scale, weights.at);
-      if (!sample.rows.found()) weights.at[0] = scale * MissingSample<A>(p_);
+      if (!sample.rows.found()) {
+        weights.at[0] = scale * MissingSample<A>(p_);
+        if (weights.at[0] != 0 && p_.pixels > 0) sample.rows.at[0] = 0;  // A NaN weight on any pixel gives NaN.
+      }
       stage_.rows[i * tiling_.warp_rows + r] = sample.rows;
       stage_.weights[i * tiling_.warp_rows + r] = weights;
     }
@@ -106,17 +113,6 @@ class WarpSamples {
   int held_ = -1;
 };
 
-// sums += scale * one chunk of a sample. No branch parts the taps, so their loads are in flight together.
-template <class Teams, class T, class A, int N>
-WARP_DEVICE void AddSample(const Teams& teams, const T* column, const typename Teams::Chunk& chunk,
-                           const TapRows& rows, const A (&weights)[4], A scale, A (&sums)[N]) {
-  A pixels[4][N];
-#pragma unroll
-  for (int tap = 0; tap < 4; ++tap) teams.Read(column, rows.at[tap], chunk, pixels[tap]);
-#pragma unroll
-  for (int tap = 0; tap < 4; ++tap) AddScaled(scale * weights[tap], pixels[tap], sums);
-}
-
 // WeightedSample's policy: a row's samples are summed. With kShared each lane reads its own group's weights.
 template <class T, bool kShared>
 struct SumSamples {
@@ -131,7 +127,7 @@ struct SumSamples {
     const uint32_t row = samples.Row(r);
     const int64_t first_weight = int64_t{row} * p.samples * p.groups + group;
 #pragma unroll 1
-    for (int start = 0; start < p.group_channels; start += teams.step()) {
+    for (int start = samples.channels.begin; start < samples.channels.end; start += teams.step()) {
       const auto chunk = teams.ChunkOf(p, group, start);
       const T* column = Opaque(static_cast<const T*>(t.images) + chunk.first);
       A sums[Teams::kCount] = {};
@@ -139,7 +135,7 @@ struct SumSamples {
         A weight = 1;
         if (kShared && row != kNoRow && chunk.left > 0)
           weight = ReadWeight<T>(p, t.weights, first_weight + int64_t{k} * p.groups);
-        AddSample(teams, column, chunk, rows, weights, weight, sums);
+        teams.AddTaps(column, rows, chunk, weights, weight, sums);
       });
       if (row != kNoRow) teams.Write(static_cast<T*>(t.values) + chunk.first, row, chunk, sums);
     }
@@ -169,29 +165,32 @@ struct DotSamples {
     teams.Read(values, row, first, held);
     samples.ForEachSample(r, [&](int k, const TapRows& rows, const A(&weights)[4]) {
       A dot = 0;
-      const auto add = [&](int start, const A(&value)[N]) {
+      const auto add = [&](const T* column, const auto& chunk, const A (&value)[N]) {
         A sample[N] = {};
-        AddSample(teams, images + start, {0, first.left - start}, rows, weights, A(1), sample);
+        teams.AddTaps(column, rows, chunk, weights, A(1), sample);
 #pragma unroll
-        for (int i = 0; i < N; ++i) dot += value[i] * sample[i];
+        for (int i = 0; i < N; ++i) {
+          if (chunk.left > 0) dot += value[i] * sample[i];
+        }
       };
-      add(0, held);
+      add(images, first, held);
 #pragma unroll 1
       for (int start = teams.step(); start < p.group_channels; start += teams.step()) {
+        const auto chunk = teams.ChunkOf(p, group, start);
         A value[N];
-        teams.Read(values + start, row, {0, first.left - start}, value);
-        add(start, value);
+        teams.Read(static_cast<const T*>(t.values) + chunk.first, row, chunk, value);
+        add(static_cast<const T*>(t.images) + chunk.first, chunk, value);
       }
 #pragma unroll 1
       for (int step = 1; step < 1 << teams.log_lanes; step *= 2) dot += __shfl_xor_sync(kAllLanes, dot, step);
       if (writes)
-        WriteWeight<T>(p, t.weights, first_weight + int64_t{k} * p.groups, rows.found() ? dot : weights[0]);
+        WriteWeight<T>(p, t.weights, first_weight + int64_t{k} * p.groups, rows.found() ? dot : 0);
     });
   }
 };
 
 template <class T, class Teams, class Policy>
-__global__ void __launch_bounds__(kThreads, 4)
+__global__ void __launch_bounds__(kThreads, V_BLOCKS)
     GatherKernel(WARP_PARAM WeightedParams p, WARP_PARAM RowTiling tiling, const Teams teams,
                  const Policy policy) {
   __shared__ Stage<Acc<T>> stages[kWarps];
@@ -206,9 +205,9 @@ __global__ void __launch_bounds__(kThreads, 4)
 }
 
 template <class T, class Policy>
-Status Gather(const Device& device, const WeightedParams& p, const Policy& policy) {
-  return DispatchTeams<T, 8>(p, Addresses(policy.t.images, policy.t.values), [&](auto teams) {
-    const RowTiling tiling(p, teams.count());
+Status Gather(const Device& device, const WeightedParams& p, const Policy& policy, int width) {
+  return DispatchTeams<T, 8>(p, width, Addresses(policy.t.images, policy.t.values), [&](auto teams) {
+    const RowTiling tiling(p, teams.count(), width);
     return Launch(device, GatherKernel<T, decltype(teams), Policy>, tiling.blocks, 0, p, tiling, teams,
                   policy);
   });
@@ -221,8 +220,8 @@ Status WeightedSample(const Device& device, const WeightedParams& p, const Weigh
   if (scratch.measuring()) return {};
   return DispatchFloat(p.dtype, [&](auto zero) {
     using T = decltype(zero);
-    return p.groups > 1 ? Gather<T>(device, p, SumSamples<T, true>{t})
-                        : Gather<T>(device, p, SumSamples<T, false>{t});
+    return p.groups > 1 ? Gather<T>(device, p, SumSamples<T, true>{t}, PieceChannels(p))
+                        : Gather<T>(device, p, SumSamples<T, false>{t}, PieceChannels(p));
   });
 }
 
@@ -230,7 +229,7 @@ Status WeightedDot(const Device& device, const WeightedParams& p, const Weighted
                    Scratch& scratch) {
   if (scratch.measuring()) return {};
   return DispatchFloat(
-      p.dtype, [&](auto zero) { return Gather<decltype(zero)>(device, p, DotSamples<decltype(zero)>{t}); });
+      p.dtype, [&](auto zero) { return Gather<decltype(zero)>(device, p, DotSamples<decltype(zero)>{t}, Max(p.group_channels, 1)); });
 }
 
 }  // namespace warp_ops::cuda

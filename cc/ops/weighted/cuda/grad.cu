@@ -17,6 +17,8 @@ struct SampleList {
   int64_t first, count;
   const uint32_t* order;  // Counted from `first`. Null for their own order.
   Divider samples, slices, points;
+  int width;  // Of the pieces of a group, which consecutive blocks take.
+  Divider pieces;
 
   // The parts of a sample's index.
   struct Place {
@@ -24,12 +26,15 @@ struct SampleList {
     int k;
   };
 
-  WARP_DEVICE Place Find(int64_t index) const {
+  template <class I>
+  WARP_DEVICE Place Split(I index) const {
     const int k = static_cast<int>(samples.Split(index));
     const auto row = static_cast<uint32_t>(index), slice = static_cast<uint32_t>(slices.Split(index));
     points.Split(index);
     return {row, static_cast<uint32_t>(index), slice, k};
   }
+
+  WARP_DEVICE Place Find(int64_t index) const { return first + count <= INT32_MAX ? Split(static_cast<uint32_t>(index)) : Split(index); }
 };
 
 // Numbers the cells of each slice of each batch element, row by row, with the border's among them. The
@@ -55,10 +60,10 @@ struct CellKeys {
   WARP_DEVICE void operator()(int64_t i) const {
     const auto place = list.Find(list.first + i);
     const int level = LevelOf(p, place.k);
-    const A* xy = coords + 2 * (list.first + i);
+    const Pack<A, 2> xy = LoadCoords(coords, list.first + i);
     int taps[2][2];
     Fractions<A> unused;
-    const bool found = LocateTaps(p, p.levels[level], __ldg(xy), __ldg(xy + 1), taps, unused);
+    const bool found = LocateTaps(p, p.levels[level], xy.at[0], xy.at[1], taps, unused);
     keys[i] = found ? (place.item * p.slices + place.slice) * cells + first_cell[level] +
                           (taps[0][0] + 1u) * (p.levels[level].size[1] + 1u) + taps[1][0] + 1u
                     : UINT32_MAX;
@@ -199,14 +204,16 @@ WARP_DEVICE void Walk(const WeightedParams& p, const WeightedGradTensors& t, con
 }
 
 template <class T, class Teams, bool kDots, class A = Acc<T>>
-__global__ void __launch_bounds__(kThreads, kDots ? 3 : 4)
+__global__ void __launch_bounds__(kThreads, kDots ? V_GBLOCKS : 4)
     GradKernel(WARP_PARAM WeightedParams p, WARP_PARAM SampleList list, const Teams teams,
                const WeightedGradTensors t, const WantedGradients wanted, WARP_PARAM Sums<A> sums,
                Pass pass) {
   constexpr int kEach = kStagedSamples / 32;
   __shared__ Stage<A, kDots> stages[kWarps];
   Stage<A, kDots>& stage = stages[threadIdx.x / 32];
-  const int64_t first = ThreadIndex() / 32 * kStagedSamples;
+  uint32_t block = blockIdx.x;
+  const int begin = list.pieces.Split(block) * list.width, end = Min(begin + list.width, p.group_channels);
+  const int64_t first = (int64_t{block} * kWarps + threadIdx.x / 32) * kStagedSamples;
   if (first >= list.count) return;
   const int run = kEach << teams.log_size;
   const auto slot_of = [&](int entry) {
@@ -255,7 +262,7 @@ __global__ void __launch_bounds__(kThreads, kDots ? 3 : 4)
 #pragma unroll 1
   for (int group = 0; group < p.groups; group += teams.groups_at_once()) {
 #pragma unroll 1
-    for (int start = 0; start < p.group_channels; start += teams.step())
+    for (int start = begin; start < end; start += teams.step())
       Walk<T>(p, t, teams, list.first, group + teams.group(), start, wanted.images, sums, pass, stage);
   }
 
@@ -268,7 +275,9 @@ __global__ void __launch_bounds__(kThreads, kDots ? 3 : 4)
       const Located<A> located{stage.rows[slot], fractions[i]};
       const Pack<A, 4> dots = stage.dots[slot];
       const int64_t index = list.first + sample[i];
-      if (wanted.coords) WriteCoordGrad(p, located, dots.at, weight[i], t.to_coords.data, index);
+      Pack<A, 2> gradient;
+      CoordGradOf(p, located, dots.at, weight[i], gradient.at);
+      if (wanted.coords) StoreCoords(static_cast<A*>(t.to_coords.data), index, gradient);
       if (wanted.weights)
         WriteWeight<T>(p, t.to_weights.data, index,
                        located.rows.found() ? scale * fractions[i].Mix(p.order[0], p.order[1], dots.at) : 0);
@@ -278,7 +287,7 @@ __global__ void __launch_bounds__(kThreads, kDots ? 3 : 4)
 
 template <class T, class Teams, class A = Acc<T>>
 Status Run(const Device& device, const WeightedParams& p, const WeightedGradTensors& t,
-           WantedGradients wanted, const Teams& teams, IndexSort* sort, const Sums<A>& sums) {
+           WantedGradients wanted, const Teams& teams, int width, IndexSort* sort, const Sums<A>& sums) {
   CellKeys<A> keys(p, t.coords);
   const bool dots = wanted.coords || wanted.weights;
   const int64_t total = p.all_samples();
@@ -291,8 +300,8 @@ Status Run(const Device& device, const WeightedParams& p, const WeightedGradTens
                       nullptr,
                       Divider(p.samples),
                       Divider(p.slices),
-                      Divider(p.points)};
-      if (sort && teams.log_size >= kLogSortedLanes) {
+                      Divider(p.points), width, Divider(CeilDiv(p.group_channels, width))};
+      if (sort) {
         if (pass != Pass::kFixed || total > kMostSorted) {
           keys.list = list, keys.keys = sort->keys, keys.indices = sort->indices;
           WARP_RETURN_IF_ERROR(ForEach(device, list.count, keys));
@@ -302,11 +311,17 @@ Status Run(const Device& device, const WeightedParams& p, const WeightedGradTens
       }
       const auto kernel =
           dots && pass != Pass::kMeasure ? GradKernel<T, Teams, true> : GradKernel<T, Teams, false>;
-      WARP_RETURN_IF_ERROR(Launch(device, kernel, CeilDiv(list.count, kWarps * kStagedSamples), 0, p, list,
+      WARP_RETURN_IF_ERROR(Launch(device, kernel, CeilDiv(list.count, kWarps * kStagedSamples) * list.pieces.divisor(), 0, p, list,
                                   teams, t, wanted, sums, pass));
     }
   }
   return {};
+}
+
+bool RepaysSorting(const WeightedParams& p) {
+  // Sparse samples share few cells, and then gain from their order only if the images outgrow the cache.
+  const bool sparse = p.points * p.samples < p.pixels * V_SPARSE && p.image_elements() / p.batch * SizeOf(p.dtype) <= kCachedImageBytes;
+  return p.all_samples() >= kSortedSamples && !sparse && Teams<4, true>(p, p.group_channels).log_size >= kLogSortedLanes;
 }
 
 Status FusedGradients(const Device& device, const WeightedParams& p, const WeightedGradTensors& t,
@@ -316,8 +331,7 @@ Status FusedGradients(const Device& device, const WeightedParams& p, const Weigh
     T* const to_images = static_cast<T*>(t.to_images.data);
     const int64_t count = wanted.images ? p.image_elements() : 0;
     const auto sums = TakeSums(device, to_images, count, 4 * p.points * p.samples, scratch);
-    const bool sorts =
-        wanted.images && p.all_samples() >= kSortedSamples && Teams<4, true>(p).log_size >= kLogSortedLanes;
+    const bool sorts = wanted.images && RepaysSorting(p);
     IndexSort sort;
     if (sorts)
       WARP_RETURN_IF_ERROR(
@@ -328,10 +342,12 @@ Status FusedGradients(const Device& device, const WeightedParams& p, const Weigh
     // channels.
     const uintptr_t addresses =
         Addresses(t.images, t.values, wanted.images ? to_images : nullptr) | sums.exact();
+    // The products with the taps run over whole groups.
+    const int width = wanted.coords || wanted.weights ? Max(p.group_channels, 1) : PieceChannels(p);
     const auto run = [&](auto teams) {
-      return Run<T>(device, p, t, wanted, teams, sorts ? &sort : nullptr, sums);
+      return Run<T>(device, p, t, wanted, teams, width, sorts ? &sort : nullptr, sums);
     };
-    WARP_RETURN_IF_ERROR(DispatchTeams<T, 4>(p, addresses, run));
+    WARP_RETURN_IF_ERROR(DispatchTeams<T, 4>(p, width, addresses, run));
     return RoundSums(device, sums, count, to_images);
   });
 }

@@ -15,6 +15,18 @@ namespace warp_ops::cuda {
 
 inline constexpr int kWarps = kThreads / 32;
 
+// A predicated load, which unlike LoadIf spends no instructions on the value that it gives otherwise.
+template <int N, class T>
+WARP_DEVICE Pack<T, N> LoadOrGarbage(bool wanted, const T* p) {
+  Word<sizeof(T) * N> w;
+  if constexpr (sizeof(w) == 16) {
+    asm("{ .reg .pred p; setp.ne.b32 p, %5, 0; @p ld.global.nc.v4.b32 {%0, %1, %2, %3}, [%4]; }" : "=r"(w.x), "=r"(w.y), "=r"(w.z), "=r"(w.w) : "l"(p), "r"(int{wanted}));
+  } else {
+    asm("{ .reg .pred p; setp.ne.b32 p, %3, 0; @p ld.global.nc.v2.b32 {%0, %1}, [%2]; }" : "=r"(w.x), "=r"(w.y) : "l"(p), "r"(int{wanted}));
+  }
+  return BitCast<Pack<T, N>>(w);
+}
+
 // A lane moves N channels a round: adjacent ones in one instruction if kVector, or else one by one.
 template <int N, bool kVector>
 struct Teams {
@@ -24,9 +36,10 @@ struct Teams {
   int group_channels;
   uint32_t row_size;
 
-  explicit Teams(const WeightedParams& p) : group_channels(p.group_channels), row_size(p.row_size()) {
+  // A team covers `width` channels of a group.
+  Teams(const WeightedParams& p, int width) : group_channels(p.group_channels), row_size(p.row_size()) {
     // Fewer lanes in more rounds, where a quarter of the lanes would otherwise idle.
-    const int64_t chunks = CeilDiv(group_channels, N);
+    const int64_t chunks = CeilDiv(width, N);
     log_lanes = Min(CeilLog2(chunks), 5);
     while (log_lanes > 2 && 4 * chunks < 3 * (CeilDiv(chunks, 1 << log_lanes) << log_lanes)) --log_lanes;
     log_size = Min(log_lanes + CeilLog2(p.groups), 5);
@@ -42,12 +55,12 @@ struct Teams {
   // This lane's channels in one round.
   struct Chunk {
     int first;  // In the row.
-    int left;   // Of the group's channels, from that one on. None for a lane beyond the row.
+    int left;   // Of the group's channels, from that one on. A lane beyond the row has none, at its start.
   };
 
   WARP_DEVICE Chunk ChunkOf(const WeightedParams& p, int group, int start) const {
     const int c = start + lane() * (kVector ? N : 1);
-    return {group * group_channels + c, group < p.groups ? group_channels - c : 0};
+    return group < p.groups && c < group_channels ? Chunk{group * group_channels + c, group_channels - c} : Chunk{};
   }
 
   WARP_DEVICE int Offset(int i) const { return kVector ? i : i << log_lanes; }
@@ -69,6 +82,27 @@ struct Teams {
     }
   }
 
+  // sums += weights[tap] * a chunk of each tap that exists. Nothing parts the loads, so they are in flight together.
+  template <class T, class A>
+  WARP_DEVICE void AddTaps(const T* column, const TapRows& rows, const Chunk& chunk, const A (&weights)[4], A scale, A (&sums)[N]) const {
+    A pixels[4][N];
+    Pack<T, N> packs[4];
+#pragma unroll
+    for (int tap = 0; tap < 4; ++tap) {
+      if constexpr (kVector) {
+        packs[tap] = LoadOrGarbage<N>(rows.at[tap] != kNoRow, column + uint64_t{rows.at[tap]} * row_size);
+      } else {
+        Read(column, rows.at[tap], chunk, pixels[tap]);
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < 4 * N; ++i) {
+      const int tap = i / N;
+      const A pixel = kVector ? Widen(packs[tap].at[i % N]) : pixels[tap][i % N];
+      if (!kVector || rows.at[tap] != kNoRow) sums[i % N] += scale * weights[tap] * pixel;
+    }
+  }
+
   template <class T>
   WARP_DEVICE void Write(T* column, uint32_t row, const Chunk& chunk, const Acc<T> (&values)[N]) const {
     T* at = column + uint64_t{row} * row_size;
@@ -86,21 +120,42 @@ struct Teams {
 // Calls f(teams) with the widest access, of kWidest elements at most, that the groups and the tensors'
 // Addresses allow.
 template <class T, int kWidest, class F>
-Status DispatchTeams(const WeightedParams& p, uintptr_t addresses, const F& f) {
+Status DispatchTeams(const WeightedParams& p, int width, uintptr_t addresses, const F& f) {
   const auto fits = [&](int n) { return p.group_channels % n == 0 && addresses % (n * sizeof(T)) == 0; };
   if constexpr (sizeof(T) == 2 && kWidest == 8) {
-    if (fits(8)) return f(Teams<8, true>(p));
+    if (fits(8)) return f(Teams<8, true>(p, width));
   }
   if constexpr (sizeof(T) < 8) {
-    if (fits(4)) return f(Teams<4, true>(p));
+    if (fits(4)) return f(Teams<4, true>(p, width));
   }
-  return f(Teams<sizeof(T) < 8 ? 4 : 2, false>(p));
+  return f(Teams<sizeof(T) < 8 ? 4 : 2, false>(p, width));
+}
+
+// Scattered reads of an image that outgrows the L2 cache would each go to memory. So if its rows are long, they are
+// cut into pieces, which separate blocks take one after another. This is the width of those.
+inline int PieceChannels(const WeightedParams& p) {
+  const int least = kLeastPieceBytes / SizeOf(p.dtype);
+  const bool outgrows = p.pixels * p.row_size() * SizeOf(p.dtype) > kCachedImageBytes;
+  return p.groups == 1 && outgrows && p.group_channels >= 2 * least ? least : Max(p.group_channels, 1);
+}
+
+// The two coordinates of a sample, in one load if their tensor is aligned for it.
+template <class A>
+WARP_DEVICE Pack<A, 2> LoadCoords(const A* coords, int64_t index) {
+  if (reinterpret_cast<uintptr_t>(coords) % sizeof(Pack<A, 2>) == 0) return LoadPack<2>(coords + 2 * index);
+  return {{__ldg(coords + 2 * index), __ldg(coords + 2 * index + 1)}};
 }
 
 template <class A>
-WARP_DEVICE Located<A> LocateAt(const WeightedParams& p, const A* coords, int64_t index, int k,
-                                uint32_t first_row) {
-  return LocateSample(p, __ldg(coords + 2 * index), __ldg(coords + 2 * index + 1), k, first_row);
+WARP_DEVICE void StoreCoords(A* coords, int64_t index, const Pack<A, 2>& xy) {
+  if (reinterpret_cast<uintptr_t>(coords) % sizeof(Pack<A, 2>) == 0) return Store(coords + 2 * index, xy.at);
+  coords[2 * index] = xy.at[0], coords[2 * index + 1] = xy.at[1];
+}
+
+template <class A>
+WARP_DEVICE Located<A> LocateAt(const WeightedParams& p, const A* coords, int64_t index, int k, uint32_t first_row) {
+  const Pack<A, 2> xy = LoadCoords(coords, index);
+  return LocateSample(p, xy.at[0], xy.at[1], k, first_row);
 }
 
 }  // namespace warp_ops::cuda
