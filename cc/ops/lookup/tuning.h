@@ -12,7 +12,10 @@ constexpr int kListedAtOnce = 128;
 
 // A tile of a coarse level is reached by most pixels of `a`. It is summed in parts of about this many, so
 // that its blocks take no longer than those of a fine level.
-constexpr int64_t kSourcesPerPart = V_PART;
+constexpr int64_t kSourcesPerPart = 1024;
+
+// The blocks of the gradients' kernels that a multiprocessor must hold, which bounds a thread's registers.
+constexpr int kSumBlocks = 3;
 
 // The shared memory that a block of the blend may take. Wider windows, beyond a radius of about 7, go straight to
 // global memory, where their rows are long enough.

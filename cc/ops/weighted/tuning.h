@@ -28,7 +28,7 @@ constexpr int kSliceApartBytes = 64;
 // The part of an L2 cache that one slice of an image can count on, and the pieces that the rows of a larger one are
 // cut into: two cache lines, so that locating a sample again for each piece costs little.
 constexpr int64_t kCachedImageBytes = 20 << 20;
-constexpr int kLeastPieceBytes = V_PIECE;
+constexpr int kLeastPieceBytes = 256;
 
 // Warps take fewer rows than they have room for until there are this many blocks, which fill a large GPU.
 constexpr int64_t kWantedBlocks = 1024;
@@ -42,7 +42,14 @@ constexpr int kLogSortedLanes = 2;
 constexpr int64_t kMostSorted = 1 << 26;
 
 // The rows of values that a lane of WeightedGrad has in flight.
-constexpr int kValuesInFlight = V_AHEAD;
+constexpr int kValuesInFlight = 4;
+
+// The samples of a row that a lane of WeightedSample or WeightedDot has in flight.
+constexpr int kSamplesInFlight = 2;
+
+// The blocks that a multiprocessor must hold, which bounds a thread's registers. The gradients of coordinates and weights keep four taps in registers, and would spill with more.
+constexpr int kGatherBlocks = 4;
+constexpr int kGradBlocks = 3;
 
 }  // namespace warp_ops::cuda
 

@@ -5,7 +5,6 @@
 
 namespace warp_ops::cuda {
 namespace {
-constexpr int kUnroll = V_DUNROLL;
 
 #if __CUDA_ARCH__ >= 800
 // Lane 4 g + t gives the entries 8 m + g and the tile's pixels 8 j + g. It gets the product of entry 8 m + g
@@ -23,7 +22,7 @@ WARP_DEVICE void MultiplyPixels(const T* const (&entries)[4], const T* const (&o
   // The tile is in the L1 cache, since all warps read it. The entries are not, and are read a step ahead.
   Words next[4];
   read(entries, 0, next);
-#pragma unroll kUnroll
+#pragma unroll 1
   for (int first = 0; first < channels; first += 4 * N) {
     const Words listed[4] = {next[0], next[1], next[2], next[3]};
     Words tiled[4];

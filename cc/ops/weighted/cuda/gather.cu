@@ -6,7 +6,6 @@
 
 namespace warp_ops::cuda {
 namespace {
-constexpr int kUnroll = V_UNROLL;
 
 // Shares the rows among warps.
 struct RowTiling {
@@ -63,7 +62,7 @@ class WarpSamples {
     for (int first = 0; first < p_.samples; first += tiling_.staged) {
       if (first != held_) Locate(first);
       const int end = Min(first + tiling_.staged, p_.samples);
-#pragma unroll kUnroll
+#pragma unroll kSamplesInFlight
       for (int k = first, slot = r; k < end; ++k, slot += tiling_.warp_rows) {
         const TapRows rows = stage_.rows[slot];
         const Pack<A, 4> weights = stage_.weights[slot];
@@ -190,7 +189,7 @@ struct DotSamples {
 };
 
 template <class T, class Teams, class Policy>
-__global__ void __launch_bounds__(kThreads, V_BLOCKS)
+__global__ void __launch_bounds__(kThreads, kGatherBlocks)
     GatherKernel(WARP_PARAM WeightedParams p, WARP_PARAM RowTiling tiling, const Teams teams,
                  const Policy policy) {
   __shared__ Stage<Acc<T>> stages[kWarps];

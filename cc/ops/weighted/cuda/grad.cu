@@ -204,7 +204,7 @@ WARP_DEVICE void Walk(const WeightedParams& p, const WeightedGradTensors& t, con
 }
 
 template <class T, class Teams, bool kDots, class A = Acc<T>>
-__global__ void __launch_bounds__(kThreads, kDots ? V_GBLOCKS : 4)
+__global__ void __launch_bounds__(kThreads, kDots ? kGradBlocks : 4)
     GradKernel(WARP_PARAM WeightedParams p, WARP_PARAM SampleList list, const Teams teams,
                const WeightedGradTensors t, const WantedGradients wanted, WARP_PARAM Sums<A> sums,
                Pass pass) {
@@ -320,7 +320,7 @@ Status Run(const Device& device, const WeightedParams& p, const WeightedGradTens
 
 bool RepaysSorting(const WeightedParams& p) {
   // Sparse samples share few cells, and then gain from their order only if the images outgrow the cache.
-  const bool sparse = p.points * p.samples < p.pixels * V_SPARSE && p.image_elements() / p.batch * SizeOf(p.dtype) <= kCachedImageBytes;
+  const bool sparse = p.points * p.samples < p.pixels && p.image_elements() / p.batch * SizeOf(p.dtype) <= kCachedImageBytes;
   return p.all_samples() >= kSortedSamples && !sparse && Teams<4, true>(p, p.group_channels).log_size >= kLogSortedLanes;
 }
 
