@@ -38,7 +38,10 @@ def block_variants(run: Run) -> Table:
     changes = {"bfloat16": {"dtype": "bfloat16"}, "Deterministic": {"deterministic": True}}
     (flat,) = run.columns([(OURS, "time_ours", [b.varied(**how) for b in cases for how in changes.values()])])
     rows: list[list[Times]] = [flat[i : i + len(changes)] for i in range(0, len(flat), len(changes))]
-    table = [[f"Block ({run.unit})", *changes], *([b.name, *(run.cell(*t) for t in row)] for b, row in zip(cases, rows, strict=True))]
+    table = [
+        [f"Block ({run.unit})", *changes],
+        *([b.name, *(run.cell(*t) for t in row)] for b, row in zip(cases, rows, strict=True)),
+    ]
     if run.device == "gpu":
         table[0] += ["Tensors (MB)", "Most held besides (MB)"]
         for row, sizes in zip(table[1:], apart(OURS, "peak_bytes", cases), strict=True):
@@ -49,12 +52,24 @@ def block_variants(run: Run) -> Table:
 def _odd_blocks() -> Iterable[Block]:
     for channels in (7, 20, 33):
         levels = ((61, 83), (31, 42), (16, 21))
-        yield Block(f"attention, 5 heads of {channels}", "attention", batch=8, levels=levels, heads=5, channels=channels, points=3)
+        yield Block(
+            f"attention, 5 heads of {channels}",
+            "attention",
+            batch=8,
+            levels=levels,
+            heads=5,
+            channels=channels,
+            points=3,
+        )
     for channels in (19, 100):
         yield Block(f"deform_conv, {channels} channels", "deform_conv", (8, 93, 127, channels))
-        yield Block(f"roi_align, {channels} channels", "roi_align", (8, 101, 167, channels), boxes=300, size=(5, 9), samples=3)
+        yield Block(
+            f"roi_align, {channels} channels", "roi_align", (8, 101, 167, channels), boxes=300, size=(5, 9), samples=3
+        )
     for channels, groups in ((8, 1), (30, 5)):
-        yield Block(f"sweep, {channels} channels in {groups}", "sweep", (8, 93, 127, channels), planes=13, groups=groups)
+        yield Block(
+            f"sweep, {channels} channels in {groups}", "sweep", (8, 93, 127, channels), planes=13, groups=groups
+        )
     yield Block("lookup, 96 channels", "lookup", (8, 47, 61, 96), iterations=12)
     yield Block("lookup, noise of 16 pixels", "lookup", (8, 46, 96, 256), iterations=12, roughness=32)
     yield Block("correlation_3d, 10 channels, radius 2", "correlation_3d", (1, 41, 53, 67, 10), radius=2)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from benchmarks.workloads import Array, pixel_grid
 
@@ -58,7 +59,7 @@ class Block:
 class Given(NamedTuple):
     """An input: an array, or the shape of standard normal noise."""
 
-    value: Array | tuple[int, ...]
+    value: NDArray[Any] | tuple[int, ...]
     gradient: bool = True
     coordinates: bool = False  # Whether it stays float32 whatever the block's type.
 
@@ -122,6 +123,10 @@ def _lookup(b: Block) -> list[Given]:
     return [Given(b.shape), Given(b.shape), Given(np.ascontiguousarray(coords), False, True)]
 
 
+def _bytes(b: Block) -> list[Given]:
+    return [Given(_rng().integers(0, 256, b.shape, np.uint8), gradient=False)]
+
+
 INPUTS: dict[str, Callable[[Block], list[Given]]] = {
     "attention": _attention,
     "deform_conv": _deform_conv,
@@ -131,6 +136,10 @@ INPUTS: dict[str, Callable[[Block], list[Given]]] = {
     "lookup_rows": _lookup,
     "convex": lambda b: [Given(b.shape), Given((*b.shape[:3], 9 * 64))],
     "correlation_3d": lambda b: [Given(b.shape), Given(b.shape)],
+    "integrate": lambda b: [Given(smooth_flow(b), coordinates=True)],
+    "warp_cubic": lambda b: [Given(b.shape), Given(smooth_flow(b), coordinates=True)],
+    "resize_cubic": lambda b: [Given(b.shape)],
+    "rotate_uint8": _bytes,
 }
 
 

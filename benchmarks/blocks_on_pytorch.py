@@ -14,6 +14,7 @@ from torch.nn import functional
 
 from benchmarks.blocks import INPUTS, Block, Given
 from benchmarks.timing import Times, median_seconds
+from benchmarks.workloads import pixel_grid
 
 Function = Callable[..., Any]
 Prepared = tuple[Function, list[Any]]
@@ -23,10 +24,10 @@ def _planar(x: Any) -> Any:
     return x.movedim(-1, 1).contiguous()
 
 
-def _read(images: Any, pixels: Any) -> Any:
+def _read(images: Any, pixels: Any, **how: str) -> Any:
     """`grid_sample` at pixel coordinates."""
     grid = [(2 * pixels[..., i] + 1) / n - 1 for i, n in enumerate(images.shape[:1:-1])]
-    return functional.grid_sample(images, torch.stack(grid, -1), align_corners=False)
+    return functional.grid_sample(images, torch.stack(grid, -1), align_corners=False, **how)
 
 
 def _attention(b: Block, *tensors: Any) -> Prepared:
@@ -34,7 +35,9 @@ def _attention(b: Block, *tensors: Any) -> Prepared:
         levels = values.permute(0, 2, 3, 1).flatten(0, 1).split([h * w for h, w in b.levels], -1)
         grids, odds = (x.transpose(1, 2).flatten(0, 1) for x in (2 * locations - 1, weights))
         sums = [
-            (functional.grid_sample(x.unflatten(-1, size), grids[:, :, i], align_corners=False) * odds[:, None, :, i]).sum(-1)
+            (
+                functional.grid_sample(x.unflatten(-1, size), grids[:, :, i], align_corners=False) * odds[:, None, :, i]
+            ).sum(-1)
             for i, (x, size) in enumerate(zip(levels, b.levels, strict=True))
         ]
         return torch.stack(sums).sum(0).view(b.batch, b.heads * b.channels, -1).transpose(1, 2).contiguous()
@@ -102,6 +105,39 @@ def _correlation_3d(b: Block, first: Any, second: Any) -> Prepared:
     return run, [_planar(first), _planar(second)]
 
 
+def _grid(b: Block, like: Any) -> Any:
+    return torch.tensor(pixel_grid(b.shape[1:-1]), device=like.device)
+
+
+def _integrate(b: Block, velocity: Any) -> Prepared:
+    grid = _grid(b, velocity)
+
+    def run(flow: Any) -> Any:
+        flow = flow / 2**b.steps
+        for _ in range(b.steps):
+            flow = flow + _read(flow, grid + flow.movedim(1, -1), padding_mode="border")
+        return flow
+
+    return run, [_planar(velocity)]
+
+
+def _warp_cubic(b: Block, images: Any, flow: Any) -> Prepared:
+    """The grid is normalised beforehand."""
+    grid = (2 * (_grid(b, flow) + flow) + 1) / flow.new_tensor(b.shape[2:0:-1]) - 1
+    return partial(functional.grid_sample, mode="bicubic", align_corners=False), [_planar(images), grid]
+
+
+def _resize_cubic(b: Block, images: Any) -> Prepared:
+    return partial(functional.interpolate, size=b.size, mode="bicubic", antialias=b.antialias), [_planar(images)]
+
+
+def _rotate_uint8(b: Block, images: Any) -> Prepared:
+    """The grid is made beforehand."""
+    turn = torch.tensor([[[3**0.5 / 2, -0.5, 0], [0.5, 3**0.5 / 2, 0]]], device=images.device)
+    grid = functional.affine_grid(turn, [1, 1, *b.shape[1:3]], align_corners=False).expand(len(images), -1, -1, -1)
+    return lambda x: functional.grid_sample(x.float(), grid, align_corners=False).byte(), [_planar(images)]
+
+
 # From a block and its tensors, with channels last, to a function and the tensors in its own layout.
 PREPARE: dict[str, Callable[..., Prepared]] = {
     "attention": _attention,
@@ -112,6 +148,10 @@ PREPARE: dict[str, Callable[..., Prepared]] = {
     "lookup_rows": _all_pairs,
     "convex": _convex,
     "correlation_3d": _correlation_3d,
+    "integrate": _integrate,
+    "warp_cubic": _warp_cubic,
+    "resize_cubic": _resize_cubic,
+    "rotate_uint8": _rotate_uint8,
 }
 
 
@@ -119,13 +159,18 @@ def _time(device: str, block: Block, compiled: bool) -> Times:
     place, inputs = "cuda" if device == "gpu" else "cpu", INPUTS[block.op](block)
 
     def tensor(given: Given) -> Any:
-        return torch.randn(given.value, device=place) if isinstance(given.value, tuple) else torch.tensor(given.value, device=place)
+        return (
+            torch.randn(given.value, device=place)
+            if isinstance(given.value, tuple)
+            else torch.tensor(given.value, device=place)
+        )
 
     def seconds(call: Callable[[], object]) -> float:
         return median_seconds(call, torch.cuda.synchronize if device == "gpu" else lambda: None)
 
     function, tensors = PREPARE[block.op](block, *map(tensor, inputs))
-    function = torch.compile(function) if compiled else function
+    torch.compiler.reset()
+    function = torch.compile(function, dynamic=False) if compiled else function
     forward = seconds(lambda: function(*tensors))
     sources = [x.requires_grad_() for x, given in zip(tensors, inputs, strict=True) if given.gradient]
     if not sources:
@@ -142,4 +187,6 @@ def time_eager(device: str, cases: list[Block], compiled: bool = False) -> list[
 
 
 def time_compiled(device: str, cases: list[Block]) -> list[Times]:
-    return time_eager(device, cases, compiled=True)
+    """The two lookups and torchvision's two ops are left out: their time is in kernels that it does not replace."""
+    skipped = ("lookup", "lookup_rows", "deform_conv", "roi_align")
+    return [(math.nan, math.nan) if b.op in skipped else time_eager(device, [b], compiled=True)[0] for b in cases]

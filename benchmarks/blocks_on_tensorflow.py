@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -12,11 +13,14 @@ import tf_warp_ops as ops
 from benchmarks.blocks import INPUTS, Block, Given, elements
 from benchmarks.on_tensorflow import Function, select, time_both, with_gradients
 from benchmarks.timing import Times
+from tf_warp_ops import addons
 
 
 def _lookups(b: Block) -> Function:
     """The graph pools the second feature map once for all iterations."""
-    return lambda first, second, coords: [ops.correlation_lookup(first, second, coords + i / 8) for i in range(b.iterations)]
+    return lambda first, second, coords: [
+        ops.correlation_lookup(first, second, coords + i / 8) for i in range(b.iterations)
+    ]
 
 
 def _row_lookups(b: Block) -> Function:
@@ -36,6 +40,10 @@ FUNCTIONS: dict[str, Callable[[Block], Function]] = {
     "lookup_rows": _row_lookups,
     "convex": lambda b: ops.convex_upsample,
     "correlation_3d": lambda b: partial(ops.correlation, displacement=b.radius),
+    "integrate": lambda b: partial(ops.integrate_flow, steps=b.steps),
+    "warp_cubic": lambda b: partial(ops.warp, interpolation="cubic"),
+    "resize_cubic": lambda b: partial(ops.resize, size=b.size, interpolation="cubic", antialias=b.antialias),
+    "rotate_uint8": lambda b: partial(addons.image.rotate, angles=math.pi / 6, interpolation="bilinear"),
 }
 
 

@@ -11,6 +11,7 @@ from benchmarks.suites import Run
 STYLES = {
     "tf_warp_ops": ("#0b6e4f", "o"),
     "PyTorch": ("#e4572e", "s"),
+    "`torch.compile`": ("#a23b72", "P"),
     "Stock TensorFlow": ("#f3a712", "^"),
     "Stock, XLA": ("#5b6c9d", "v"),
     "OpenCV": ("#888888", "D"),
@@ -32,7 +33,7 @@ def draw(run: Run, path: Path) -> None:
                     list(rows),
                     color=colour,
                     marker=marker,
-                    label=title,
+                    label=title.strip("`"),
                     zorder=4 if marker == "o" else 3,
                 )
         axes.axvline(1, color="black", linewidth=0.8)

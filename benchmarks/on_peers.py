@@ -41,7 +41,9 @@ def _correlation(w: Workload, a: Any, b: Any) -> Any:
     reach, (height, width) = w.shifts[-1], w.spatial
     b = functional.pad(b, [reach] * 4)
     corners = itertools.product([reach + shift for shift in w.shifts], repeat=2)
-    return torch.stack([(a * b[:, :, y : y + height, x : x + width]).mean(1) for y, x in corners], 1)
+    volume = torch.stack([(a * b[:, :, y : y + height, x : x + width]).mean(1) for y, x in corners], 1)
+    plain = w.kernel_size == w.stride_1 == 1
+    return volume if plain else functional.avg_pool2d(volume, w.kernel_size, w.stride_1, w.kernel_size // 2)
 
 
 def _function(w: Workload) -> Function:
@@ -68,6 +70,8 @@ def _inputs(device: str, w: Workload, channels_last: bool) -> list[Any]:
         grid = torch.from_numpy(workloads.coordinates(w) * 2 / (np.array(w.spatial[::-1], np.float32) - 1) - 1).to(
             _place(device)
         )
+        if len(w.spatial) == 1:  # It has no 1-D form, so signals are images of one row.
+            tensors, grid = [tensors[0][:, :, None]], functional.pad(grid, (0, 1))
         grid = grid[:, None] if w.points else grid
         tensors.append(grid.expand(w.shape[0], *grid.shape[1:]).contiguous())
     return tensors
@@ -86,6 +90,16 @@ def time_pytorch(device: str, cases: list[Workload]) -> list[Times]:
         planar, interleaved = (_time(device, _function(w), _inputs(device, w, last)) for last in (False, True))
         results.append((min(planar[0], interleaved[0]), min(planar[1], interleaved[1])))
     return results
+
+
+def time_compiled(device: str, cases: list[Workload]) -> list[Times]:
+    """`torch.compile`, in NCHW. A window of over 100 displacements, which takes it many minutes, is left out."""
+
+    def compiled(w: Workload) -> Times:
+        torch.compiler.reset()
+        return _time(device, torch.compile(_function(w), dynamic=False), _inputs(device, w, False))
+
+    return [(math.nan, math.nan) if len(w.shifts) > 10 else compiled(w) for w in cases]
 
 
 def _opencv_call(w: Workload) -> Callable[[], object] | None:

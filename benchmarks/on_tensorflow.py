@@ -52,7 +52,10 @@ def _ours(w: Workload) -> Function:
         read: Function = ops.transform if w.coords == "matrix" else ops.warp if w.is_flow else ops.sample
         return lambda images, coords: read(images, coords, boundary=w.boundary, data_format=layout)
     if w.op == "correlation":
-        return lambda a, b: ops.correlation_cost(a, b, 1, w.max_displacement, 1, w.stride_2, w.max_displacement, layout)
+        reach, margin = w.max_displacement, w.kernel_size // 2
+        return lambda a, b: ops.correlation_cost(
+            a, b, w.kernel_size, reach, w.stride_1, w.stride_2, reach + margin, layout
+        )
     if w.op == "resize":
         return lambda x: ops.resize(x, w.size, antialias=w.antialias, data_format=layout)
     return lambda x: ops.pad(x, _paddings(w), w.mode)
@@ -92,10 +95,16 @@ def with_gradients(function: Function, sources: Sequence[int]) -> Function:
     return backward
 
 
-def time_both(device: str, function: Function, tensors: list[tf.Tensor], sources: Sequence[int], calls: int, xla: bool) -> Times:
-    """Each traced function makes `calls` calls, so that a short kernel does not wait for Python."""
+def time_both(
+    device: str, function: Function, tensors: list[tf.Tensor], sources: Sequence[int], calls: int, xla: bool
+) -> Times:
+    """Each traced function makes `calls` calls, so that a short kernel does not wait for Python.
 
-    def seconds(step: Callable[..., object], tensors: list[tf.Tensor]) -> float:
+    Under XLA each call is one compiled function, whether it is made of our ops or of stock ones.
+    """
+
+    def seconds(step: Function, tensors: list[tf.Tensor]) -> float:
+        step = tf.function(step, jit_compile=True, autograph=False) if xla else step
         # Distinct handles become distinct inputs, which TensorFlow cannot merge.
         copies = [tf.identity(x) for x in tensors * calls]
 
@@ -109,12 +118,14 @@ def time_both(device: str, function: Function, tensors: list[tf.Tensor], sources
 
         # Python takes longer to bind an argument than a GPU to run a short kernel, so there they are captured.
         arguments = [] if device == "gpu" else copies
-        concrete = tf.function(queue, jit_compile=xla, autograph=False).get_concrete_function(*arguments)
+        concrete = tf.function(queue, autograph=False).get_concrete_function(*arguments)
         return median_seconds(lambda: concrete(*arguments), wait) / calls
 
     if not sources:
         return seconds(function, tensors), math.nan
-    result = tf.nest.flatten(tf.function(function, autograph=False).get_concrete_function(*tensors).structured_outputs)[0]
+    result = tf.nest.flatten(tf.function(function, autograph=False).get_concrete_function(*tensors).structured_outputs)[
+        0
+    ]
     upstream = tf.cast(tf.random.stateless_uniform(result.shape, [1, 2]), result.dtype)
     return seconds(function, tensors), seconds(with_gradients(function, sources), [*tensors, upstream])
 
@@ -157,7 +168,9 @@ def time_stock(device: str, cases: list[Workload]) -> list[Times]:
     times = []
     for w in cases:
         try:
-            times.append(_time(device, w, _stock(w), 1))
+            # Plain stock sampling and correlation take milliseconds and gigabytes a call, and need no queue.
+            queued = w.xla or (w.op in ("resize", "pad") and not w.antialias)
+            times.append(_time(device, w, _stock(w), _calls(device, w) if queued else 1))
         except tf.errors.OpError as error:
             print(f"Stock TensorFlow cannot run {w.name}: {error.message[:100]}", file=sys.stderr)
             times.append((math.nan, math.nan))

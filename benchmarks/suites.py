@@ -63,6 +63,7 @@ def workloads(run: Run) -> Table:
         "tensorflow": ("Stock TensorFlow", ("on_tensorflow", "time_stock", cases)),
         "xla": ("Stock, XLA", ("on_tensorflow", "time_stock", [w.varied(xla=True) for w in cases])),
         "pytorch": ("PyTorch", ("on_peers", "time_pytorch", cases)),
+        "compile": ("`torch.compile`", ("on_peers", "time_compiled", cases)),
         "opencv": ("OpenCV", ("on_peers", "time_opencv", cases)),
     }
     chosen = dict(peers[key] for key in run.peers if key in peers and (key != "opencv" or device == "cpu"))
@@ -100,9 +101,7 @@ def variants(run: Run) -> Table:
     table = [["Workload", f"float32 ({run.unit})", *list(changes)[1:]]]
     for base, *others in rows:
         assert base
-        table.append(
-            [base.name, run.cell(*times[base]), *(ratios(times[w], times[base]) if w else "" for w in others)]
-        )
+        table.append([base.name, run.cell(*times[base]), *(ratios(times[w], times[base]) if w else "" for w in others)])
     return table
 
 
@@ -157,7 +156,10 @@ def lookup(run: Run) -> Table:
     """The GPU memory of one of RAFT's lookups at 1080p, beside the size of the all-pairs pyramid."""
     pyramid = 4 * 135 * 240 * sum((135 >> level) * (240 >> level) for level in range(4))
     peak = apart("on_tensorflow", "lookup_bytes", (1, 135, 240, 256)) if run.device == "gpu" else math.nan
-    return [["Lookup (MB)", "tf_warp_ops", "All pairs"], ["[1, 135, 240, 256]", f"{peak / 1e6:.0f}", f"{pyramid / 1e6:.0f}"]]
+    return [
+        ["Lookup (MB)", "tf_warp_ops", "All pairs"],
+        ["[1, 135, 240, 256]", f"{peak / 1e6:.0f}", f"{pyramid / 1e6:.0f}"],
+    ]
 
 
 def training(run: Run) -> Table:

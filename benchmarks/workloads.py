@@ -23,8 +23,11 @@ class Workload:
     shape: tuple[int, ...]
     coords: str = "flow"
     points: int = 0
+    zoom: float = 1
     boundary: str = "constant"
     max_displacement: int = 0
+    kernel_size: int = 1
+    stride_1: int = 1
     stride_2: int = 1
     size: tuple[int, ...] = ()
     antialias: bool = False
@@ -112,5 +115,8 @@ def coordinates(w: Workload) -> Array:
         unit = np.random.default_rng(0).random((*w.output_shape[:-1], len(w.spatial)), np.float32)
         return np.asarray(unit * (np.array(w.spatial[::-1], np.float32) - 1), np.float32)
     p = pixel_grid(w.spatial)
+    if w.coords == "zoom":
+        centre = (np.array(w.spatial[::-1]) - 1) / 2
+        return np.asarray(((p - centre) * w.zoom + centre + 0.3)[None], np.float32)
     placed = p @ rotation(w)[:, :2].T + rotation(w)[:, 2] if w.coords in ("rotate", "matrix") else p + offsets(w)
     return np.asarray(placed[None], np.float32)

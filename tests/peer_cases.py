@@ -16,10 +16,10 @@ def _recorded(file):
     return dict(np.load(DATA / file))
 
 
-def every_case(file, *prefixes):
-    """Parametrises `case` over the cases in `file` whose function's name starts with one of `prefixes`, or all."""
+def every_case(file, *prefixes, exact=False):
+    """Parametrises `case` over the cases in `file` of the functions that `prefixes` start or name, or all."""
     cases = [case | {"file": file} for case in json.loads(str(_recorded(file)["manifest"]))]
-    cases = [case for case in cases if case["fn"].startswith(prefixes or "")]
+    cases = [case for case in cases if (case["fn"] in prefixes if exact else case["fn"].startswith(prefixes or ""))]
     assert cases
     return pytest.mark.parametrize("case", cases, ids=lambda case: f"{case['id']}-{case['fn']}")
 

@@ -41,7 +41,7 @@ def test_stereo_demo_on_image_files(tmp_path):
     assert "Wrote" in _run_example("stereo", tmp_path, "--steps", 2, *paths)
 
 
-@pytest.mark.parametrize(("name", "steps"), [("flow_network", 200), ("spatial_transformer", 150)])
+@pytest.mark.parametrize(("name", "steps"), [("flow_network", 200), ("spatial_transformer", 150), ("deformable", 150)])
 def test_training_lowers_the_held_out_error(tmp_path, name, steps):
     before, after = map(
         float, re.search(r"(\S+) before, (\S+) after", _run_example(name, tmp_path, "--steps", steps)).groups()

@@ -18,8 +18,8 @@ from tf_warp_ops._ops.resize.functions import resize, resize_bilinear, resize_fl
 from tf_warp_ops._ops.sampling.coordinates import affine_grid, flow_to_coords, inside_mask
 from tf_warp_ops._ops.sampling.forward_warp import forward_warp
 from tf_warp_ops._ops.sampling.functions import bilinear_sampler, grid_sample, resampler, sample, splat, transform, warp
-from tf_warp_ops._ops.stereo.functions import stereo_lookup, stereo_pyramid
 from tf_warp_ops._ops.sampling.splines import spline_coefficients
+from tf_warp_ops._ops.stereo.functions import stereo_lookup, stereo_pyramid
 from tf_warp_ops._ops.weighted.boxes import roi_align
 from tf_warp_ops._ops.weighted.cameras import reproject
 from tf_warp_ops._ops.weighted.convolution import deform_conv2d
@@ -31,21 +31,21 @@ __all__ = [
     "affine_grid",
     "bilinear_sampler",
     "build_info",
-    "convex_upsample",
     "compose_flows",
+    "convex_upsample",
     "correlation",
     "correlation_at",
     "correlation_cost",
     "correlation_lookup",
-    "flow_to_color",
     "deform_conv2d",
     "deformable_attention",
+    "flow_to_color",
     "flow_to_coords",
     "forward_warp",
     "grid_sample",
     "inside_mask",
-    "io",
     "integrate_flow",
+    "io",
     "jacobian_determinant",
     "layers",
     "pad",
@@ -58,9 +58,9 @@ __all__ = [
     "roi_align",
     "sample",
     "splat",
+    "spline_coefficients",
     "stereo_lookup",
     "stereo_pyramid",
-    "spline_coefficients",
     "transform",
     "warp",
     "weighted_sample",

@@ -142,7 +142,7 @@ def test_raw_op(valid_calls, op, data):
     inputs, attributes = list(inputs), dict(attributes)
     targets = [
         *range(len(inputs)),
-        *(name for name, value in attributes.items() if name not in ("T", "C", "I", "out_type")),
+        *(name for name, value in attributes.items() if name not in ("T", "C", "I", "W", "N", "out_type")),
     ]
     for target in a.draw(st.lists(st.sampled_from(targets), min_size=1, max_size=2, unique=True)):
         if isinstance(target, int):
@@ -154,7 +154,8 @@ def test_raw_op(valid_calls, op, data):
 
     def run():
         flat = tuple(item for pair in attributes.items() for item in pair)
-        return execute.execute(op.encode(), len(op_def_registry.get(op).output_arg), inputs, flat, context.context())
+        count = sum(attributes.get(arg.number_attr, 1) for arg in op_def_registry.get(op).output_arg)
+        return execute.execute(op.encode(), count, inputs, flat, context.context())
 
     try:
         outputs = run()

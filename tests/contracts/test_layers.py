@@ -16,6 +16,7 @@ from tests.rows import IMAGE
 from tests.stored_models import every_layer
 from tests.support import HAS_GPU, assert_close, needs_xla, noise, run, run_python, wide
 from tf_warp_ops import layers
+from tf_warp_ops._core.layer import OpLayer
 
 LEGACY = bool(os.environ.get("TF_USE_LEGACY_KERAS"))
 
@@ -31,7 +32,11 @@ def _packed(tensors):
     return tensors if len(tensors) > 1 else tensors[0]
 
 
-@pytest.mark.parametrize("name", layers.__all__)
+def test_every_layer_without_weights_has_a_row():
+    assert {name for name in layers.__all__ if issubclass(getattr(layers, name), OpLayer)} == set(LAYERS)
+
+
+@pytest.mark.parametrize("name", LAYERS)
 def test_a_layer_is_its_function(rng, backend, name):
     function, options, _ = LAYERS[name]
     shapes = [x.shape for x in LAYERS[name].specs]

@@ -2,12 +2,17 @@
 
 from functools import partial
 
+from hypothesis import strategies as st
+
 import tf_warp_ops as ops
-from tests.rows import FIRST, IMAGE, NCHW_IMAGE, Call, LayerCase
+from tests.rows import BATCH, FIRST, IMAGE, NCHW_IMAGE, Call, LayerCase
+
+VOLUME = (BATCH, 3, 2, 4, 4)
 
 CALLS = {
     "correlation": Call(partial(ops.correlation, displacement=((0, 1), (-2, 0)), groups=2, dilation=2), [IMAGE, IMAGE]),
     "correlation_cost": Call(lambda a, b: ops.correlation_cost(a, b, 3, 1, 2, 1, 3, **FIRST), [NCHW_IMAGE, NCHW_IMAGE]),
+    "correlation_3d": Call(partial(ops.correlation, displacement=((-1, 0), (0, 0), (-1, 1)), groups=2), [VOLUME] * 2),
 }
 
 LAYERS = {
@@ -21,7 +26,7 @@ LAYERS = {
 
 
 def _correlation(a):
-    image = a.image_and_flow(2)[0]
+    image = a.image_and_flow(a.draw(st.integers(2, 3)))[0]
     options = {"displacement": a.integer(0, 1), "dilation": a.integer(1, 4), "groups": a.integer(1, 1, 3)}
     return [image, a.tensor(*image.shape)], options
 

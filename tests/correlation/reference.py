@@ -5,20 +5,19 @@ import itertools
 import numpy as np
 
 
-def _shifted(x, dy, dx):
-    margin = max(abs(dy), abs(dx))
-    padded = np.pad(x, [(0, 0), (margin, margin), (margin, margin), (0, 0)])
-    return padded[:, margin + dy :, margin + dx :][:, : x.shape[1], : x.shape[2]]
+def _shifted(x, shifts):
+    margin = max(map(abs, shifts))
+    padded = np.pad(x, [(0, 0), *[(margin, margin)] * len(shifts), (0, 0)])
+    starts = [margin + shift for shift in shifts]
+    return padded[(slice(None), *(slice(i, i + n) for i, n in zip(starts, x.shape[1:-1], strict=True)))]
 
 
 def correlation(a, b, window, dilation=1, groups=1, normalize="mean"):
     a, b = np.asarray(a, np.float64), np.asarray(b, np.float64)
-    steps = itertools.product(*(range(low, high + 1) for low, high in window))
-    dots = [
-        (a * _shifted(b, dy * dilation, dx * dilation)).reshape(*a.shape[:3], groups, -1).sum(-1) for dy, dx in steps
-    ]
+    steps = itertools.product(*(range(low * dilation, high * dilation + 1, dilation) for low, high in window))
+    dots = [(a * _shifted(b, shifts)).reshape(*a.shape[:-1], groups, -1).sum(-1) for shifts in steps]
     power = {"sum": 0, "sqrt": 0.5, "mean": 1}[normalize]
-    return np.stack(dots, -1).reshape(*a.shape[:3], -1) / (a.shape[-1] // groups) ** power
+    return np.stack(dots, -1).reshape(*a.shape[:-1], -1) / (a.shape[-1] // groups) ** power
 
 
 def correlation_cost(a, b, kernel_size, max_displacement, stride_1, stride_2, pad):

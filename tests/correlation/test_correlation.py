@@ -4,6 +4,7 @@ import tensorflow as tf
 
 import tf_warp_ops as ops
 from tests.correlation import reference
+from tests.peer_cases import every_case, replay
 from tests.support import (
     FLOATS,
     ROW,
@@ -191,3 +192,27 @@ def test_unknown_sizes_stay_unknown(backend):
         None,
         25,
     ]
+
+
+@every_case("blocks.npz", "correlation", exact=True)
+def test_recorded_volumes(case, backend):
+    replay(case)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_volumes(seed, backend):
+    rng = np.random.default_rng(seed)
+    groups = int(rng.choice([1, 1, 2, 3]))
+    shape = (2, *rng.integers(1, [6, 7, 40]), groups * rng.choice([1, 3, 4, 8, 13, 16, 40]))
+    window = [(low, low + rng.integers(4)) for low in rng.integers(-2, 2, 3)]
+    options = {"dilation": int(rng.integers(1, 3)), "groups": groups, "normalize": "sqrt"}
+    _check_correlation(rng, shape, FLOATS[seed % 4], window, channels_first=seed % 3 == 0, **options)
+
+
+def test_a_patchs_gradient_may_exceed_float16_on_the_way(backend):
+    """Nine patches of 1e4 meet at each displacement, but the true gradient is 450."""
+    a = tf.fill([1, 16, 16, 4], tf.constant(0.01, tf.float16))
+    function = lambda a: ops.correlation_cost(a, a, 3, 1, 1, 1, 2)  # noqa: E731
+    gradient = value_and_gradients(function, [a], tf.fill(function(a).shape, tf.constant(1e4, tf.float16)))[1]
+    assert np.isfinite(gradient).all()
+    np.testing.assert_allclose(wide(gradient[0, 8, 8]), 450, rtol=2e-3)

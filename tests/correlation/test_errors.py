@@ -13,6 +13,8 @@ REFUSALS = [
     (ValueError, "b must have shape", lambda: ops.correlation(X, FLOW)),
     (TypeError, "b must have the type", lambda: ops.correlation(X, tf.cast(X, tf.float16))),
     (ValueError, "lo <= hi", lambda: ops.correlation(X, X, ((0, 0), (0, -47)))),
+    (ValueError, "must have 2 ranges", lambda: ops.correlation(X, X, [(0, 1)] * 3)),
+    (ValueError, "must have 3 ranges", lambda: ops.correlation(X[None], X[None], [(0, 1)] * 2)),
     (ValueError, "kernel_size must be odd", lambda: ops.correlation_cost(X, X, 2, 1, 1, 1, 1)),
     (ValueError, "No output fits", lambda: ops.correlation_cost(X, X, 1, 4, 1, 1, 0)),
 ]

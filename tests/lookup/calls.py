@@ -7,7 +7,10 @@ from tests.rows import FLOW, IMAGE, Call, Input, LayerCase
 
 COORDS = Input(FLOW.shape, mean=2, scale=2, coordinates=True)
 
-CALLS = {"correlation_lookup": Call(partial(ops.correlation_lookup, radius=1, levels=2), [IMAGE, IMAGE, COORDS])}
+CALLS = {
+    "correlation_lookup": Call(partial(ops.correlation_lookup, radius=1, levels=2), [IMAGE, IMAGE, COORDS]),
+    "lookup_one_level": Call(partial(ops.correlation_lookup, radius=0, levels=1), [IMAGE, IMAGE, COORDS]),
+}
 
 LAYERS = {
     "CorrelationLookup": LayerCase(

@@ -85,3 +85,24 @@ def test_forward_mode_when_the_portable_path_takes_pieces(rng):
     with ops.portable(), tf.autodiff.ForwardAccumulator(b, tangent) as accumulator:
         output = function(b)
     assert_close(accumulator.jvp(output), function(tangent))
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=lambda dtype: dtype.name)
+@pytest.mark.parametrize("poison", [np.inf, -np.inf])
+@pytest.mark.parametrize("channels", [5, 32])
+def test_an_infinite_feature_stays_infinite(backend, channels, poison, dtype):
+    a, b = np.ones((2, 1, 8, 8, channels), dtype.as_numpy_dtype)
+    b[0, 4, 4, 3] = poison
+    windows = wide(ops.correlation_lookup(a, b, np.float32(grid((8, 8)) + 0.25), 1, 1))
+    assert (np.sum(windows == poison), np.sum(np.isnan(windows))) == (36, 0)
+
+
+@pytest.mark.parametrize("roughness", [0.5, 12])
+def test_many_tiles(rng, roughness):
+    """Their windows lie together or far apart."""
+    a, b = noise(rng, (1, 21, 37, 64)), noise(rng, (1, 21, 37, 64))
+    coords = np.float32(grid((21, 37)) + roughness * rng.standard_normal((1, 21, 37, 2)))
+    function = lambda a, b: ops.correlation_lookup(a, b, coords, 3, 3)  # noqa: E731
+    expected = value_and_gradients(function, [wide(a), wide(b)])
+    assert_close(expected[0], reference.correlation_lookup(a, b, coords, 3, 3), 1e-9)
+    assert_all_close(value_and_gradients(function, [a, b]), expected, 2e-5)

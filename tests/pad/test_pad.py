@@ -130,3 +130,12 @@ def test_constant_padding_does_not_spread_nan(backend, constant):
 def test_a_pad_wider_than_a_volume(backend):
     x, paddings = np.arange(96.0).reshape(1, 2, 3, 4, 4), [(0, 0), (0, 0), (5, 5), (5, 5), (5, 5)]
     np.testing.assert_array_equal(ops.pad(x, paddings, "reflect"), np.pad(x, paddings, "reflect"))
+
+
+@pytest.mark.parametrize("mode", BOUNDARIES)
+def test_the_gradient_of_an_empty_result_takes_no_time(backend, mode):
+    """The second axis is cropped away, so nothing may walk along the first one's padding."""
+    x = tf.ones([3, 2])
+    result, gradient = value_and_gradients(lambda x: ops.pad(x, [(10**9 - 3, 0), (-2, 0)], mode), [x])
+    assert result.shape == (10**9, 0)
+    np.testing.assert_array_equal(gradient, np.zeros((3, 2)))

@@ -33,13 +33,17 @@ LIBRARIES = {
     "PyTorch": lambda cell, size: RECORDED[f"{size} {cell}"],
     "Pillow": lambda cell, size: np.asarray(Image.fromarray(IMAGE).resize(size[::-1], Image.Resampling[cell])),
     "OpenCV": lambda cell, size: cv2.resize(IMAGE, size[::-1], interpolation=getattr(cv2, cell)),
-    "SciPy": lambda cell, size: ndimage.zoom(IMAGE, np.divide(size, IMAGE.shape), mode="nearest", **_arguments(cell)[1]),
+    "SciPy": lambda cell, size: ndimage.zoom(
+        IMAGE, np.divide(size, IMAGE.shape), mode="nearest", **_arguments(cell)[1]
+    ),
 }
 
 
 def _cells():
     section = (ROOT / "docs/migrating.md").read_text().split("## Resizing")[1].split("\n## ")[0]
-    rows = [[cell.strip(" `") for cell in row.split("|")] for row in re.findall(r'^\| (`".*) \|$', section, re.MULTILINE)]
+    rows = [
+        [cell.strip(" `") for cell in row.split("|")] for row in re.findall(r'^\| (`".*) \|$', section, re.MULTILINE)
+    ]
     assert rows
     return [(ours, *pair) for ours, *cells in rows for pair in zip(LIBRARIES, cells, strict=True) if pair[1] != "-"]
 
@@ -59,4 +63,6 @@ def test_eight_bit_results_are_within_a_level_of_pillow_and_opencv():
         smooth = ops.resize(image[..., None], size, interpolation="cubic", antialias=True, dtype=tf.uint8)[..., 0]
         sharp = ops.resize(image[..., None], size, interpolation="cubic", dtype=tf.uint8)[..., 0]
         np.testing.assert_allclose(np.int32(smooth), Image.fromarray(image).resize(size[::-1], Image.BICUBIC), atol=1)
-        np.testing.assert_allclose(np.int32(sharp), cv2.resize(image, size[::-1], interpolation=cv2.INTER_CUBIC), atol=1)
+        np.testing.assert_allclose(
+            np.int32(sharp), cv2.resize(image, size[::-1], interpolation=cv2.INTER_CUBIC), atol=1
+        )

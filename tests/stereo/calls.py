@@ -10,6 +10,12 @@ CALLS = {
     "stereo_lookup": Call(
         lambda fine, coarse, x: ops.stereo_lookup([fine, coarse], x, 1),
         [(BATCH, 2, 3, 7), (BATCH, 2, 3, 3), COLUMNS],
-        native=False,
+    ),
+}
+
+# Ten times the pixels of a training crop at a quarter of its size, with short rows.
+LARGE = {
+    "stereo_lookup": Call(
+        lambda level, x: ops.stereo_lookup([level], x), [(1, 400, 360, 45), Input((1, 400, 360, 1), 20, 10)]
     ),
 }

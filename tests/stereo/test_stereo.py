@@ -28,12 +28,12 @@ def reference_lookup(pyramid, x, radius):
 
 
 @every_case("blocks.npz", "stereo_lookup")
-def test_recorded_case(case):
+def test_recorded_case(case, backend):
     replay(case, lambda a, b, x, levels, radius: ops.stereo_lookup(ops.stereo_pyramid(a, b, levels), x, radius))
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=lambda dtype: dtype.name)
-def test_against_numpy_down_to_an_empty_level(rng, dtype):
+def test_against_numpy_down_to_an_empty_level(rng, backend, dtype):
     left, right = noise(rng, (2, 3, 9, 5), dtype), noise(rng, (2, 3, 11, 5), dtype)
     pyramid = ops.stereo_pyramid(left, right, 5)
     volume = np.einsum("nhwc,nhvc->nhwv", wide(left), wide(right)) / np.sqrt(5)
@@ -47,7 +47,7 @@ def test_against_numpy_down_to_an_empty_level(rng, dtype):
     assert_close(result, reference_lookup(pyramid, x, 2))
 
 
-def test_whole_far_and_non_finite_columns_behave_as_in_sample(rng):
+def test_whole_far_and_non_finite_columns_behave_as_in_sample(rng, backend):
     x = np.float32([*range(-4, 9), np.nan, np.inf, -np.inf, 1e30, -(2.0**31)]).reshape(1, 1, -1, 1)
     level = noise(rng, (*x.shape[:3], 5))
 
@@ -59,13 +59,13 @@ def test_whole_far_and_non_finite_columns_behave_as_in_sample(rng):
     assert_all_close(actual, value_and_gradients(by_sampling, [level, x]))
 
 
-def test_one_x_serves_the_batch(rng):
+def test_one_x_serves_the_batch(rng, backend):
     level, x = noise(rng, LEVEL.shape), 3 * noise(rng, X[:1].shape)
     assert_close(ops.stereo_lookup([level], x), reference_lookup([level], x, 4))
 
 
 @pytest.mark.parametrize("shape", [(0, 3, 5, 4), (2, 0, 5, 4), (2, 3, 0, 4), (2, 3, 5, 0), (1, 1, 1, 1)])
-def test_empty_axes_and_levels(shape):
+def test_empty_axes_and_levels(shape, backend):
     def lookup(features, x):
         return ops.stereo_lookup(ops.stereo_pyramid(features, features, 2), x, 1)
 
@@ -93,5 +93,7 @@ def test_refusal(error, message, call):
 
 
 def test_shapes_that_would_broadcast_are_refused_at_run_time():
-    assert_refused_at_run_time("reshape", lambda level, x: ops.stereo_lookup([level], x), [LEVEL, X[:, :1]])
+    assert_refused_at_run_time("x must have shape", lambda level, x: ops.stereo_lookup([level], x), [LEVEL, X[:, :1]])
+    with ops.portable():
+        assert_refused_at_run_time("reshape", lambda level, x: ops.stereo_lookup([level], x), [LEVEL, X[:, :1]])
     assert_refused_at_run_time("reshape", ops.stereo_pyramid, [FEATURES, FEATURES[:1]])

@@ -93,3 +93,11 @@ FUZZED = {
     "deform_conv2d": _convolution,
     "roi_align": _boxes,
 }
+
+# Storing each of the 36 or 48 samples of a point would take over a gigabyte.
+LARGE = {
+    "weighted_sample": Call(
+        ops.weighted_sample, [(1, 100, 160, 256), Input((1, 30000, 1, 36, 2), 60, 30), (1, 30000, 1, 36)]
+    ),
+    "correlation_at": Call(ops.correlation_at, [(1, 20000, 256), (1, 100, 160, 256), Input((1, 20000, 48, 2), 60, 30)]),
+}

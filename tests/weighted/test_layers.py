@@ -80,8 +80,8 @@ def test_attention_starts_looking_outwards():
     assert not any(np.any(x) for x in (kernel, *layer.attention_weights.get_weights()))
 
 
-def _model():
-    images, points = tf.keras.Input((None, None, 3)), tf.keras.Input((5, 2))
+def _model(size=(None, None)):
+    images, points = tf.keras.Input((*size, 3)), tf.keras.Input((5, 2))
     fine = ops.layers.DeformConv2D(8, 3, padding="same", activation="tanh", kernel_regularizer="l2")(images)
     coarse = ops.layers.DeformConv2D(8, 3, 2, 1, groups=2, offset_groups=2, modulated=False)(fine)
     queries = tf.keras.layers.Dense(8)(points)
@@ -100,7 +100,8 @@ def test_training_under_mixed_precision(rng, policy, xla):
         model = _model()
     finally:
         tf.keras.mixed_precision.set_global_policy("float32")
-    convolution, attention, data = model.layers[1], model.layers[-1], _data(rng)
+    (convolution,) = (layer for layer in model.layers if isinstance(layer, ops.layers.DeformConv2D))
+    attention, data = model.layers[-1], _data(rng)
     model.compile(tf.keras.optimizers.Adam(0.02), "mse", jit_compile=xla)
     losses = model.fit(data, np.ones((4, 5, 8), np.float32), epochs=15, verbose=0).history["loss"]
     assert losses[-1] < 0.5 * losses[0]
@@ -126,6 +127,26 @@ def test_round_trips_in_a_fresh_process(rng, tmp_path):
     """
     run_python(code, cwd=tmp_path)
     assert_close(np.load(tmp_path / "results.npy"), [model(data)] * 2, 1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:(?s).*tf.lite.Interpreter is deprecated")
+@pytest.mark.parametrize("size", [(6, 7), (None, None)])
+def test_export_with_an_unknown_batch(rng, tmp_path, size):
+    import onnxruntime
+    import tf2onnx
+
+    model = _model(size)
+    model.set_weights([np.float32(0.3 * rng.standard_normal(w.shape)) for w in model.get_weights()])
+    specs = [tf.TensorSpec(x.shape, name=f"x{i}") for i, x in enumerate(model.inputs)]
+    data = dict(zip(("x0", "x1"), _data(rng), strict=True))
+    with ops.portable():
+        model.export(tmp_path / "saved", input_signature=[specs], verbose=False)
+        converted, _ = tf2onnx.convert.from_function(tf.function(lambda *xs: model(list(xs))), specs)
+    content = tf.lite.TFLiteConverter.from_saved_model(str(tmp_path / "saved"), ["serving_default"]).convert()
+    session = onnxruntime.InferenceSession(converted.SerializeToString(), providers=["CPUExecutionProvider"])
+    lite = tf.lite.Interpreter(model_content=content).get_signature_runner()
+    for result in (*lite(**data).values(), *session.run(None, data)):
+        assert_close(result, model(list(data.values())), 1e-4)
 
 
 def test_refusals():

@@ -244,9 +244,11 @@ def is_one_flow(flow: tf.Tensor, data_format: DataFormat) -> bool:
     return bool(flow.shape[-1] == rank - 1)
 
 
-def features(name: str, value: TensorLike, data_format: DataFormat, like: tf.Tensor | None = None) -> tf.Tensor:
-    """A 2-D feature map, of the type of `like` if that is given."""
+def features(
+    name: str, value: TensorLike, data_format: DataFormat, like: tf.Tensor | None = None, axes: int = 2
+) -> tf.Tensor:
+    """A feature map with `axes` spatial axes, of the type of `like` if that is given."""
     x = floats(name, tensor(name, value, None if like is None else like.dtype))
     if like is not None and x.dtype != like.dtype:
         raise TypeError(f"{name} must have the type of the first feature map, {like.dtype.name}; got {x.dtype.name}.")
-    return image(name, x, data_format, only=2)
+    return image(name, x, data_format, only=axes)

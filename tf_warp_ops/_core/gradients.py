@@ -22,7 +22,7 @@ Gradients: TypeAlias = "list[tf.Tensor | None]"
 Attributes: TypeAlias = dict[str, Any]
 
 
-Partials: TypeAlias = "dict[str, Callable[[], tf.Tensor]]"
+Partials: TypeAlias = "dict[str, Callable[[], Any]]"
 
 
 def attributes(op: Any, names: tuple[str, ...]) -> Attributes:
@@ -55,6 +55,12 @@ def size_input(x: tf.Tensor, data_format: DataFormat) -> tf.Tensor:
     return shape[1:-1] if data_format == CHANNELS_LAST else shape[2:]
 
 
+def sizes_input(tensors: list[tf.Tensor], *axes: int) -> tf.Tensor:
+    """The sizes along `axes` of each of `tensors`, as a raw op takes them."""
+    shapes = [tf.shape(x) if x.shape.rank is None else dims(x) for x in tensors]
+    return host_input([shape[axis] for shape in shapes for axis in axes])
+
+
 def with_shape_of(gradient: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
     gradient.set_shape(x.shape)
     return gradient
@@ -85,14 +91,27 @@ def register_gradient(name: str) -> Callable[[Callable[..., Gradients]], Callabl
     return (lambda function: function) if has_gradient(name) else tf.RegisterGradient(name)
 
 
-def register_trilinear(name: str, partials: Callable[..., Partials], inputs: tuple[str, ...], output: str) -> None:
+def register_trilinear(
+    name: str, partials: Callable[..., Partials], inputs: tuple[str, ...], output: str, listed: str | None = None
+) -> None:
     """Registers the gradient of an op that is one partial derivative of a multilinear form.
 
     The op's gradients are the form's other partial derivatives. `partials(op, **tensors)` gets the op's leading
-    `inputs`, and the upstream gradient under the name `output`, and gives a function for each name.
+    `inputs`, and the upstream gradient under the name `output`, and gives a function for each name. The one that is
+    `listed` is a list of as many tensors as the attribute `N` says, and so is its derivative.
     """
 
     @register_gradient(name)
-    def gradient(op: Any, grad: tf.Tensor) -> Gradients:
-        makers = partials(op, **dict(zip(inputs, op.inputs, strict=False)), **{output: tf.convert_to_tensor(grad)})
-        return wanted(op, *(makers[each] for each in inputs))
+    def gradient(op: Any, *grads: tf.Tensor) -> Gradients:
+        given = {output: [tf.convert_to_tensor(x) for x in grads]}
+        places, end = {}, 0
+        for each in inputs:
+            places[each] = range(end, end := end + (op.get_attr("N") if each == listed else 1))
+            given[each] = [op.inputs[i] for i in places[each]]
+        makers = partials(op, **{each: xs if each == listed else xs[0] for each, xs in given.items()})
+        skipped = getattr(op, "skip_input_indices", None) or ()
+        gradients: Gradients = []
+        for each, place in places.items():
+            needed = any(i not in skipped and not op.inputs[i].dtype.is_integer for i in place)
+            gradients += tf.nest.flatten(makers[each]()) if needed else [None] * len(place)
+        return gradients + [None] * (len(op.inputs) - end)

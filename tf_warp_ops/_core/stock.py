@@ -13,11 +13,11 @@ The converters get some ops wrong without a word, so a portable path keeps to th
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import tensorflow as tf
-from tensorflow.python.eager.forwardprop_util import pack_tangents
 
+from tf_warp_ops._core.backend import is_portable
 from tf_warp_ops._core.shapes import Dim, cast, dims, known, product, reshape, sum_type
 from tf_warp_ops._core.types import Boundary
 
@@ -29,6 +29,11 @@ def select(condition: tf.Tensor, chosen: tf.Tensor, other: tf.Tensor) -> tf.Tens
     """`tf.where` for floats, in the form of a test for NaN, which tf2onnx keeps as a true selection."""
     marks = tf.where(condition, math.nan, 0.0)
     return tf.where(tf.not_equal(marks, marks), chosen, other)
+
+
+def where(condition: tf.Tensor, chosen: tf.Tensor, other: tf.Tensor) -> tf.Tensor:
+    """For code that both paths run: `select` where the result may be exported, and otherwise plain `tf.where`."""
+    return (select if is_portable() else tf.where)(condition, chosen, other)
 
 
 def is_finite(x: tf.Tensor) -> tf.Tensor:
@@ -125,68 +130,3 @@ def scatter_add(values: tf.Tensor, index: tf.Tensor, inside: tf.Tensor, rows: Di
     if copies > 1:
         sums = tf.reduce_sum(reshape(sums, [copies, rows + 1, channels]), 0)
     return reshape(tf.slice(sums, [0, 0], [rows, channels]), [rows, channels])
-
-
-def has_tangents(*tensors: tf.Tensor) -> bool:
-    """Whether forward mode watches any of `tensors`. A custom gradient cannot then open a tape of its own."""
-    return bool(pack_tangents(list(tensors))[1])
-
-
-def in_turn(pieces: Sequence[Callable[..., tf.Tensor]], *tensors: tf.Tensor) -> list[tf.Tensor]:
-    """`[piece(*tensors) for piece in pieces]`, holding the intermediate tensors of one piece at a time.
-
-    For the gradient each piece runs again. `tensors` are all that the pieces are differentiated in.
-    """
-    if len(pieces) == 1 or has_tangents(*tensors):
-        return [piece(*tensors) for piece in pieces]
-
-    @tf.custom_gradient
-    def run(*inputs: tf.Tensor) -> tuple[list[tf.Tensor], Callable[..., list[tf.Tensor]]]:
-        results: list[tf.Tensor] = []
-        for piece in pieces:
-            with tf.control_dependencies(results[-1:]):
-                results.append(piece(*map(tf.stop_gradient, inputs)))
-
-        def gradient(*upstreams: tf.Tensor) -> list[tf.Tensor]:
-            totals = [tf.zeros_like(x) for x in inputs]
-            for piece, upstream in zip(pieces, map(tf.convert_to_tensor, upstreams), strict=True):
-                with tf.control_dependencies([upstream, *totals]):
-                    copies = [tf.identity(x) for x in inputs]
-                with tf.GradientTape(watch_accessed_variables=False) as tape:
-                    tape.watch(copies)
-                    result = piece(*copies)
-                parts = tape.gradient(result, copies, [upstream], tf.UnconnectedGradients.ZERO)
-                totals = [total + tf.convert_to_tensor(part) for total, part in zip(totals, parts, strict=True)]
-            return totals
-
-        return results, gradient
-
-    return run(*tensors)
-
-
-# A piece of `gathered_dots` gathers this many numbers, which is little memory and still hides the cost of an op.
-_PIECE_SIZE = 2**22
-# More pieces than this would make a graph slow to trace.
-_MAX_PIECES = 128
-
-
-def gathered_dots(a: tf.Tensor, b: tf.Tensor, index: tf.Tensor, inside: tf.Tensor, groups: int = 1) -> tf.Tensor:
-    """`[K, P, groups]`: each group's dot product of row p of `a` `[P, C]` with row `index[k, p]` of `b` `[Q, C]`.
-
-    It is 0 where `inside` `[K, P]` is false. Memory does not grow with the product of K and C.
-    """
-    count, channels, size = index.shape[0], dims(a)[1], a.shape.num_elements()
-    assert count is not None
-    step = max(1 if size is None else _PIECE_SIZE // max(size, 1), math.ceil(count / _MAX_PIECES))
-    lengths = [min(step, count - start) for start in range(0, count, step)]
-
-    def piece(rows: tf.Tensor) -> Callable[[tf.Tensor, tf.Tensor], tf.Tensor]:
-        def dots(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
-            products = a * tf.gather(reshape(b, dims(b)), rows)
-            return tf.reduce_sum(reshape(products, [*dims(rows), groups, channels // groups]), -1)
-
-        return dots
-
-    rows = tf.split(tf.where(inside, index, tf.cast(dims(b)[0], index.dtype)), lengths)
-    result = tf.concat(in_turn([piece(part) for part in rows], a, with_spare_row(b)), 0)
-    return select(tf.expand_dims(inside, -1), result, tf.zeros((), a.dtype))

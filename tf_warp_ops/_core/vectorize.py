@@ -15,13 +15,28 @@ from tf_warp_ops._core.shapes import dims, reshape
 Run = Callable[[list[tf.Tensor]], Any]
 
 
+def _input_names(op: Any) -> list[str]:
+    """The name of each input, where a list of tensors counts as many."""
+    return [
+        arg.name for arg in op.op_def.input_arg for _ in range(op.get_attr(arg.number_attr) if arg.number_attr else 1)
+    ]
+
+
 def runner(loop: Any, wrappers: Any, **overrides: Any) -> Run:
     """Calls the op being converted on other inputs."""
-    op = loop.op
+    op, names = loop.op, _input_names(loop.op)
     wrapper = getattr(wrappers, re.sub(r"(?<=[a-z])>?(?=[A-Z])", "_", op.type).lower())
     inferred = {name for arg in op.op_def.input_arg for name in (arg.type_attr, arg.number_attr)}
     attributes = {attr.name: op.get_attr(attr.name) for attr in op.op_def.attr if attr.name not in inferred}
-    return lambda inputs: wrapper(*inputs, **(attributes | overrides))
+
+    def run(inputs: list[tf.Tensor]) -> Any:
+        arguments = []
+        for arg in op.op_def.input_arg:
+            tensors = [x for name, x in zip(names, inputs, strict=True) if name == arg.name]
+            arguments.append(tensors if arg.number_attr else tensors[0])
+        return wrapper(*arguments, **(attributes | overrides))
+
+    return run
 
 
 def stacked(loop: Any, index: int) -> tf.Tensor:
@@ -36,7 +51,7 @@ def run_folded(loop: Any, run: Run, batched: tuple[int, ...], inputs: dict[int, 
         x, is_stacked = loop.input(i)[:2]
         if i in inputs:
             continue
-        if is_stacked or loop.op.op_def.input_arg[i].name != "coords" or x.shape[0] != 1:
+        if is_stacked or _input_names(loop.op)[i] != "coords" or x.shape[0] != 1:
             x = stacked(loop, i)
             rest = dims(x)[2:]
             x = reshape(
@@ -59,8 +74,10 @@ def register_converter(name: str) -> Callable[[Callable[[Any], Any]], Any]:
 
 
 def register_batched(name: str, *batched: int, wrappers: Any = None) -> None:
-    """Vectorises a raw op whose outputs, and whose inputs at the positions `batched`, have a batch axis."""
+    """Vectorises a raw op whose outputs, and whose arguments at the positions `batched`, have a batch axis."""
 
     @register_converter(name)
     def convert(loop: Any) -> list[Any]:
-        return [pfor.wrap(x, True) for x in run_folded(loop, runner(loop, wrappers or ops), batched, {})]
+        chosen = [loop.op.op_def.input_arg[i].name for i in batched]
+        positions = tuple(i for arg in chosen for i, each in enumerate(_input_names(loop.op)) if each == arg)
+        return [pfor.wrap(x, True) for x in run_folded(loop, runner(loop, wrappers or ops), positions, {})]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
@@ -13,8 +15,9 @@ from tf_warp_ops._ops.correlation.options import Displacement, Normalization, Wi
 
 
 def _window_dot(a: TensorLike, b: TensorLike, options: Window, names: tuple[str, str]) -> tf.Tensor:
-    a = args.features(names[0], a, options.data_format)
-    b = args.check_shape(names[1], args.features(names[1], b, options.data_format, a), a.shape.as_list())
+    axes = len(options.counts)
+    a = args.features(names[0], a, options.data_format, axes=axes)
+    b = args.check_shape(names[1], args.features(names[1], b, options.data_format, a, axes), a.shape.as_list())
     shape = a.shape.as_list()
     channels = shape[channel_axis(options.data_format)]
     if channels is not None and channels % options.groups:
@@ -25,8 +28,7 @@ def _window_dot(a: TensorLike, b: TensorLike, options: Window, names: tuple[str,
             f"No output fits an image of size {size}: "
             f"max_displacement and kernel_size reach {options.margin} further than pad on each side."
         )
-    y_low, y_high, x_low, x_high = options.window
-    if (count := options.groups * (y_high - y_low + 1) * (x_high - x_low + 1)) > args.MAX_AXIS:
+    if (count := options.groups * math.prod(options.counts)) > args.MAX_AXIS:
         raise ValueError(f"The displacements give {count} output channels; the limit is {args.MAX_AXIS}.")
     return backend().window_dot(a, b, options)
 
@@ -46,9 +48,9 @@ def correlation(
     """The cost volume of two feature maps over a window of displacements.
 
     Args:
-      a: `[N, H, W, C]`.
+      a: `[N, H, W, C]`, or volumes `[N, D, H, W, C]`.
       b: The same shape and type.
-      displacement: A radius, or inclusive ranges `((y_lo, y_hi), (x_lo, x_hi))`.
+      displacement: A radius, or inclusive ranges `((y_lo, y_hi), (x_lo, x_hi))`; for volumes, three from z to x.
       dilation: The pixels in one step of displacement.
       groups: How many equal runs of channels are correlated separately.
       normalize: `"mean"` divides by the group's channel count, `"sqrt"` by its root, `"sum"` by 1.
@@ -57,13 +59,19 @@ def correlation(
 
     Returns:
       `[N, H, W, groups * Dy * Dx]`. Channel `(g * Dy + iy) * Dx + ix` is the dot product over group
-      g of `a[p]` and `b[p + (y_lo + iy, x_lo + ix) * dilation]`, or 0 outside the image.
+      g of `a[p]` and `b[p + (y_lo + iy, x_lo + ix) * dilation]`, or 0 outside the image. For volumes the
+      channel is `((g * Dz + iz) * Dy + iy) * Dx + ix`.
 
     >>> row = tf.reshape([1.0, 2.0, 4.0], [1, 1, 3, 1])
     >>> tf_warp_ops.correlation(row, row, ((0, 0), (-1, 0))).numpy().tolist()
     [[[[0.0, 1.0], [2.0, 4.0], [8.0, 16.0]]]]
     """
-    return _window_dot(a, b, window_options(displacement, dilation, groups, normalize, data_format), ("a", "b"))
+    a = args.tensor("a", a)
+    axes = 3 if a.shape.rank == 5 else 2
+    options = window_options(displacement, dilation, groups, normalize, data_format, axes)
+    if a.shape.rank in (4, 5) and len(options.counts) != axes:
+        raise ValueError(f"displacement must have {axes} ranges for a of shape {a.shape}, got {displacement!r}.")
+    return _window_dot(a, b, options, ("a", "b"))
 
 
 @public

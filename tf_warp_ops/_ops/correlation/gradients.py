@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import tensorflow as tf
 
 from tf_warp_ops._core.gradients import Partials, attributes, register_trilinear
 from tf_warp_ops._core.library import ops
-from tf_warp_ops._ops.correlation.options import Window
+from tf_warp_ops._ops.correlation.options import VOLUME_ATTRIBUTES, Window
 
 
-def _window_gradients(op: Any, **known: tf.Tensor) -> Partials:
-    options = attributes(op, Window._fields)
+def _window_gradients(form: str, op: Any, **known: tf.Tensor) -> Partials:
+    options = attributes(op, VOLUME_ATTRIBUTES if form == "Volume" else Window._fields)
+    dot, gather, scatter = (getattr(ops, f"warp_ops_{form.lower()}_{name}") for name in ("dot", "gather", "scatter"))
     return {
-        "volume": lambda: ops.warp_ops_window_dot(known["a"], known["b"], **options),
-        "a": lambda: ops.warp_ops_window_gather(known["volume"], known["b"], **options),
-        "b": lambda: ops.warp_ops_window_scatter(known["volume"], known["a"], **options),
+        "volume": lambda: dot(known["a"], known["b"], **options),
+        "a": lambda: gather(known["volume"], known["b"], **options),
+        "b": lambda: scatter(known["volume"], known["a"], **options),
     }
 
 
-register_trilinear("WarpOpsWindowDot", _window_gradients, ("a", "b"), "volume")
-register_trilinear("WarpOpsWindowGather", _window_gradients, ("volume", "b"), "a")
-register_trilinear("WarpOpsWindowScatter", _window_gradients, ("volume", "a"), "b")
+for form in ("Window", "Volume"):
+    for derivative, inputs, output in (
+        ("Dot", ("a", "b"), "volume"),
+        ("Gather", ("volume", "b"), "a"),
+        ("Scatter", ("volume", "a"), "b"),
+    ):
+        register_trilinear(f"WarpOps{form}{derivative}", functools.partial(_window_gradients, form), inputs, output)

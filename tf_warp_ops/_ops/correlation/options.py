@@ -14,10 +14,11 @@ Displacement: TypeAlias = int | Sequence[Sequence[int]]
 
 NORMALIZATIONS = choices(Normalization)
 MAX_STEP = 2**15
+VOLUME_ATTRIBUTES = ("window", "dilation", "groups", "normalize")
 
 
 class Window(NamedTuple):
-    window: tuple[int, int, int, int]
+    window: tuple[int, ...]  # The least and the greatest displacement along each axis.
     dilation: int
     groups: int
     normalize: Normalization
@@ -26,25 +27,39 @@ class Window(NamedTuple):
     stride: int = 1
     margin: int = 0
 
+    @property
+    def counts(self) -> list[int]:
+        """Of the displacements along each axis."""
+        return [high - low + 1 for low, high in zip(self.window[::2], self.window[1::2], strict=True)]
 
-def _displacements(displacement: Displacement) -> tuple[int, int, int, int]:
+
+def _displacements(displacement: Displacement, axes: int) -> tuple[int, ...]:
     given = args.whole_numbers("displacement", displacement)
     if not isinstance(given, list):
         radius = integer("displacement", given, 0, MAX_STEP)
-        return -radius, radius, -radius, radius
-    if len(given) != 2 or not all(isinstance(pair, list) and len(pair) == 2 for pair in given):
-        raise ValueError(f"displacement must be a radius or ((y_lo, y_hi), (x_lo, x_hi)), got {displacement!r}.")
-    y_low, y_high, x_low, x_high = (integer("displacement", n, -MAX_STEP, MAX_STEP) for pair in given for n in pair)
-    if y_low > y_high or x_low > x_high:
+        return (-radius, radius) * axes
+    if len(given) not in (2, 3) or not all(isinstance(pair, list) and len(pair) == 2 for pair in given):
+        raise ValueError(
+            "displacement must be a radius or ((y_lo, y_hi), (x_lo, x_hi)), with (z_lo, z_hi) first for volumes; "
+            f"got {displacement!r}."
+        )
+    ends = tuple(integer("displacement", n, -MAX_STEP, MAX_STEP) for pair in given for n in pair)
+    if any(low > high for low, high in given):
         raise ValueError(f"Each range of displacement must have lo <= hi, got {displacement!r}.")
-    return y_low, y_high, x_low, x_high
+    return ends
 
 
 def window_options(
-    displacement: Displacement, dilation: int, groups: int, normalize: Normalization, data_format: DataFormat
+    displacement: Displacement,
+    dilation: int,
+    groups: int,
+    normalize: Normalization,
+    data_format: DataFormat,
+    axes: int = 2,
 ) -> Window:
+    """A radius stands for `axes` ranges."""
     return Window(
-        _displacements(displacement),
+        _displacements(displacement, axes),
         integer("dilation", dilation, 1, MAX_STEP),
         integer("groups", groups, 1, args.MAX_AXIS),
         choice("normalize", normalize, NORMALIZATIONS),

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import math
+
+import numpy as np
 import tensorflow as tf
 
-from tf_warp_ops._core.shapes import cast, dims, from_channels_last, reshape, to_channels_last
-from tf_warp_ops._core.stock import along, gathered_dots, summable
+from tf_warp_ops._core.pieces import gathered_dots
+from tf_warp_ops._core.shapes import cast, dims, from_channels_last, product, reshape, to_channels_last
+from tf_warp_ops._core.stock import along, summable
 from tf_warp_ops._ops.correlation.options import Window
 
 
@@ -25,25 +29,20 @@ def _patch_sum(volume: tf.Tensor, axis: int, options: Window) -> tf.Tensor:
 def window_dot(a: tf.Tensor, b: tf.Tensor, options: Window) -> tf.Tensor:
     dtype = a.dtype
     a, b = (summable(to_channels_last(x, options.data_format)) for x in (a, b))
-    batch, height, width, channels = dims(a)
-    y_low, y_high, x_low, x_high = options.window
-    rows, columns = y_high - y_low + 1, x_high - x_low + 1
-    steps = tf.reshape(tf.range(rows * columns), [-1, 1, 1, 1])
-    y = (steps // columns + y_low) * options.dilation + tf.expand_dims(tf.range(height), 1)
-    x = (tf.math.floormod(steps, columns) + x_low) * options.dilation + tf.range(width)
-    element = reshape(tf.range(batch), [batch, 1, 1])
-    inside = (element >= 0) & (y >= 0) & (y < height) & (x >= 0) & (x < width)
-    index = (element * height + y) * width + x
-
-    pixels = batch * height * width
-    dots = gathered_dots(
-        reshape(a, [pixels, channels]),
-        reshape(b, [pixels, channels]),
-        reshape(index, [rows * columns, pixels]),
-        reshape(inside, [rows * columns, pixels]),
-        options.groups,
-    )
-    volume = reshape(tf.transpose(dots, [1, 2, 0]), [batch, height, width, options.groups * rows * columns])
+    batch, *size, channels = dims(a)
+    pixels, count = product([batch, *size]), math.prod(options.counts)
+    # Everything is `[displacements, pixels]`, a rank that every runtime broadcasts.
+    steps = np.indices(options.counts).reshape(len(size), count, 1) + np.reshape(options.window[::2], (-1, 1, 1))
+    own = tf.range(pixels)
+    index, inside, stride = own, own >= 0, tf.constant(1)
+    for length, step in zip(size[::-1], np.int32(steps[::-1] * options.dilation), strict=True):
+        position = tf.math.floormod(own // tf.maximum(stride, 1), tf.maximum(length, 1)) + step
+        inside &= (position >= 0) & (position < length)
+        index += stride * step
+        stride *= length
+    a, b = (reshape(x, [pixels, channels]) for x in (a, b))
+    dots = gathered_dots(a, b, reshape(index, [count, pixels]), reshape(inside, [count, pixels]), options.groups)
+    volume = reshape(tf.transpose(dots, [1, 2, 0]), [batch, *size, options.groups * count])
     if (options.kernel_size, options.stride, options.margin) != (1, 1, 0):
         volume = _patch_sum(_patch_sum(volume, 1, options), 2, options) / options.kernel_size**2
     if options.normalize != "sum":

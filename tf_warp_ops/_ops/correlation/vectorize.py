@@ -4,6 +4,6 @@ from __future__ import annotations
 
 from tf_warp_ops._core.vectorize import register_batched
 
-register_batched("WarpOpsWindowDot", 0, 1)
-register_batched("WarpOpsWindowGather", 0, 1)
-register_batched("WarpOpsWindowScatter", 0, 1)
+for form in ("Window", "Volume"):
+    for derivative in ("Dot", "Gather", "Scatter"):
+        register_batched(f"WarpOps{form}{derivative}", 0, 1)

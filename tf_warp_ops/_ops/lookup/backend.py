@@ -12,8 +12,8 @@ from tf_warp_ops._ops.lookup.options import Lookup
 
 
 class LookupBackend(Protocol):
-    def lookup_dot(self, a: tf.Tensor, b: tf.Tensor, coords: tf.Tensor, options: Lookup) -> tf.Tensor:
-        """The windows of one level `b` of the pyramid. Channels are last."""
+    def lookup_dot(self, a: tf.Tensor, b: list[tf.Tensor], coords: tf.Tensor, options: Lookup) -> tf.Tensor:
+        """The windows of all levels `b` of the pyramid. Channels are last."""
 
 
 backend = Backends[LookupBackend](native, portable)

@@ -82,7 +82,5 @@ def correlation_lookup(
         pyramid.append(_halve(pyramid[-1]))
     coords = args.coordinates("coords", coords, a.dtype, pyramid[0].shape.as_list()[1:3])
     coords = args.check_shape("coords", coords, [batch, height, width, 2], shared_batch=True)
-    windows = [
-        backend().lookup_dot(a, level, coords, Lookup(radius, i, window_order)) for i, level in enumerate(pyramid)
-    ]
-    return from_channels_last(cast(tf.concat(windows, -1), dtype), data_format)
+    windows = backend().lookup_dot(a, pyramid, coords, Lookup(radius, 0, window_order))
+    return from_channels_last(cast(windows, dtype), data_format)

@@ -12,6 +12,7 @@ from tf_warp_ops._core.gradients import (
     differentiated,
     register_trilinear,
     size_input,
+    sizes_input,
     sum_if_shared,
     with_shape_of,
 )
@@ -23,24 +24,36 @@ from tf_warp_ops._ops.lookup.options import Lookup
 LOOKUP = (*Lookup._fields, "order")
 
 
-def _lookup_gradients(op: Any, **known: tf.Tensor) -> Partials:
+def _lookup_gradients(op: Any, **known: Any) -> Partials:
+    """`b` is one level, or for the ops of a whole pyramid a list."""
     options = attributes(op, LOOKUP)
     volume, a, b, coords = (known[name] for name in ("volume", "a", "b", "coords"))
+    dot, gather = (
+        (ops.warp_ops_pyramid_dot, ops.warp_ops_pyramid_gather)
+        if isinstance(b, list)
+        else (ops.warp_ops_lookup_dot, ops.warp_ops_lookup_gather)
+    )
 
     def in_component(component: int) -> tf.Tensor:
-        derivative = ops.warp_ops_lookup_dot(a, b, coords, **differentiated(options, component))
+        derivative = dot(a, b, coords, **differentiated(options, component))
         return tf.reduce_sum(cast(volume, coords.dtype) * cast(derivative, coords.dtype), -1)
 
+    def in_b() -> list[tf.Tensor]:
+        if not isinstance(b, list):
+            size = size_input(b, CHANNELS_LAST)
+            return [with_shape_of(ops.warp_ops_lookup_scatter(volume, a, coords, size, **options), b)]
+        sums = ops.warp_ops_pyramid_scatter(volume, a, coords, sizes_input(b, 1, 2), N=len(b), **options)
+        return list(map(with_shape_of, sums, b))
+
     return {
-        "volume": lambda: ops.warp_ops_lookup_dot(a, b, coords, **options),
-        "a": lambda: ops.warp_ops_lookup_gather(volume, b, coords, **options),
-        "b": lambda: with_shape_of(
-            ops.warp_ops_lookup_scatter(volume, a, coords, size_input(b, CHANNELS_LAST), **options), b
-        ),
+        "volume": lambda: dot(a, b, coords, **options),
+        "a": lambda: gather(volume, b, coords, **options),
+        "b": in_b,
         "coords": lambda: sum_if_shared(tf.stack([in_component(0), in_component(1)], -1), coords),
     }
 
 
-register_trilinear("WarpOpsLookupDot", _lookup_gradients, ("a", "b", "coords"), "volume")
-register_trilinear("WarpOpsLookupGather", _lookup_gradients, ("volume", "b", "coords"), "a")
-register_trilinear("WarpOpsLookupScatter", _lookup_gradients, ("volume", "a", "coords"), "b")
+for form, listed in (("Lookup", None), ("Pyramid", "b")):
+    register_trilinear(f"WarpOps{form}Dot", _lookup_gradients, ("a", "b", "coords"), "volume", listed)
+    register_trilinear(f"WarpOps{form}Gather", _lookup_gradients, ("volume", "b", "coords"), "a", listed)
+    register_trilinear(f"WarpOps{form}Scatter", _lookup_gradients, ("volume", "a", "coords"), "b", listed)

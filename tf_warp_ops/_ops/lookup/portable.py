@@ -9,8 +9,9 @@ from __future__ import annotations
 import tensorflow as tf
 
 from tf_warp_ops._core.arguments import MAX_AXIS
+from tf_warp_ops._core.pieces import gathered_dots
 from tf_warp_ops._core.shapes import cast, dims, reshape
-from tf_warp_ops._core.stock import blend, gathered_dots, select
+from tf_warp_ops._core.stock import blend, select
 from tf_warp_ops._ops.lookup.options import Lookup
 
 
@@ -21,8 +22,7 @@ def _blend_neighbours(dots: tf.Tensor, cells: tf.Tensor, t: tf.Tensor) -> tf.Ten
     return select(tf.expand_dims(within, 1), mixed, tf.zeros((), dots.dtype))
 
 
-def lookup_dot(a: tf.Tensor, b: tf.Tensor, coords: tf.Tensor, options: Lookup) -> tf.Tensor:
-    dtype = a.dtype
+def _level_dot(a: tf.Tensor, b: tf.Tensor, coords: tf.Tensor, options: Lookup) -> tf.Tensor:
     (batch, height, width, channels), (_, b_height, b_width, _) = dims(a), dims(b)
     pixels, side = batch * height * width, 2 * options.radius + 2
     centres = reshape(tf.broadcast_to(coords, [batch, height, width, 2]), [pixels, 2]) / 2**options.level
@@ -36,7 +36,7 @@ def lookup_dot(a: tf.Tensor, b: tf.Tensor, coords: tf.Tensor, options: Lookup) -
     index = tf.expand_dims((element * b_height + y) * b_width, 1) + x
     inside = tf.expand_dims((y >= 0) & (y < b_height), 1) & ((x >= 0) & (x < b_width))
     dots = gathered_dots(
-        reshape(cast(a, coords.dtype), [pixels, channels]),
+        reshape(a, [pixels, channels]),
         reshape(cast(b, coords.dtype), [batch * b_height * b_width, channels]),
         reshape(index, [side * side, pixels]),
         reshape(inside, [side * side, pixels]),
@@ -45,4 +45,10 @@ def lookup_dot(a: tf.Tensor, b: tf.Tensor, coords: tf.Tensor, options: Lookup) -
     window = _blend_neighbours(tf.transpose(rows, [1, 0, 2]), x, t_x)
     window = tf.transpose(window, [2, 0, 1] if options.window_order == "xy" else [2, 1, 0])
     scale = tf.sqrt(tf.maximum(tf.cast(channels, coords.dtype), 1))
-    return cast(reshape(window, [batch, height, width, (side - 1) ** 2]) / scale, dtype)
+    return reshape(window, [batch, height, width, (side - 1) ** 2]) / scale
+
+
+def lookup_dot(a: tf.Tensor, b: list[tf.Tensor], coords: tf.Tensor, options: Lookup) -> tf.Tensor:
+    wide = cast(a, coords.dtype)  # Once, so that the levels' gradients are summed in this type.
+    levels = [_level_dot(wide, level, coords, options._replace(level=i)) for i, level in enumerate(b, options.level)]
+    return cast(tf.concat(levels, -1), a.dtype)

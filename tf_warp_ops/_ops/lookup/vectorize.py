@@ -4,6 +4,6 @@ from __future__ import annotations
 
 from tf_warp_ops._core.vectorize import register_batched
 
-register_batched("WarpOpsLookupDot", 0, 1, 2)
-register_batched("WarpOpsLookupGather", 0, 1, 2)
-register_batched("WarpOpsLookupScatter", 0, 1, 2)
+for form in ("Lookup", "Pyramid"):
+    for derivative in ("Dot", "Gather", "Scatter"):
+        register_batched(f"WarpOps{form}{derivative}", 0, 1, 2)

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.arguments import choice
+from tf_warp_ops._core.pieces import has_tangents
 from tf_warp_ops._core.public import public
 from tf_warp_ops._core.shapes import (
     cast,
@@ -21,7 +22,7 @@ from tf_warp_ops._core.shapes import (
     spatial,
     to_channels_last,
 )
-from tf_warp_ops._core.stock import has_tangents, scatter_add, select, spread_outside
+from tf_warp_ops._core.stock import scatter_add, select, spread_outside
 from tf_warp_ops._core.types import CHANNELS_FIRST, CHANNELS_LAST, DataFormat, Indexing, TensorLike
 from tf_warp_ops._ops.sampling.backend import backend
 from tf_warp_ops._ops.sampling.functions import check_flow

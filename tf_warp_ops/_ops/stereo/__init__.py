@@ -1,1 +1,3 @@
-"""RAFT-Stereo's correlation along rows, composed from stock ops."""
+"""RAFT-Stereo's correlation along rows."""
+
+from tf_warp_ops._ops.stereo import gradients, vectorize  # noqa: F401

@@ -8,8 +8,9 @@ import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.public import public
-from tf_warp_ops._core.shapes import Dim, cast, dims, product, reshape, sum_type
+from tf_warp_ops._core.shapes import cast, dims, reshape, sum_type
 from tf_warp_ops._core.types import CHANNELS_LAST, TensorLike
+from tf_warp_ops._ops.stereo.backend import backend
 
 
 @public
@@ -54,38 +55,6 @@ def stereo_pyramid(left: TensorLike, right: TensorLike, levels: int = 4, *, name
     return pyramid
 
 
-def _read_rows(level: tf.Tensor, pixels: Sequence[Dim], columns: tf.Tensor) -> tf.Tensor:
-    """Each pixel's row of `level` at its whole `columns`, with zeros outside."""
-    length = dims(level)[3]
-    total = product(pixels) * length if isinstance(length, int) else None
-    index_type = tf.int32 if isinstance(total, int) and total < 2**31 else tf.int64
-    count, last = (tf.cast(n, index_type) for n in (product(pixels), length - 1))
-    # Along axis 1 the gradient of a gather is a plain tensor, and not IndexedSlices.
-    flat = tf.reshape(level, [1, total if isinstance(total, int) else count * (last + 1)])
-    if not (isinstance(total, int) and total):  # An empty level still needs something to read.
-        flat = tf.pad(flat, [[0, 0], [0, 1]])
-    columns = cast(columns, index_type)
-    # Staying in the pixel's own row keeps the gradient's atomic additions apart.
-    nearest = tf.maximum(tf.minimum(columns, last), 0)
-    index = reshape(tf.range(count) * (last + 1), [*pixels, 1]) + nearest
-    values = reshape(tf.gather(flat, tf.reshape(index, [-1]), axis=1), dims(index))
-    return tf.where((columns >= 0) & (columns <= last), values, tf.zeros([], level.dtype))
-
-
-def _window(level: tf.Tensor, pixels: Sequence[Dim], x: tf.Tensor, radius: int) -> tf.Tensor:
-    """The 2 radius + 1 points of a window share one fraction, and so read only 2 radius + 2 columns."""
-    zero = tf.zeros([], x.dtype)
-    # Any window that misses the row, as one at NaN does, moves to where it still misses but can be an integer.
-    meets = (x > -radius - 1) & (x < tf.cast(dims(level)[3] + radius, x.dtype))
-    x = tf.where(meets, x, zero - radius - 2)
-    start = tf.stop_gradient(tf.floor(x))
-    fraction = x - start
-    values = cast(_read_rows(level, pixels, tf.cast(start, tf.int32) + tf.range(-radius, radius + 2)), x.dtype)
-    window = values[..., :-1] * (1 - fraction) + values[..., 1:] * fraction
-    # A point at exactly -1 is outside, and has no slope.
-    return tf.where(x > tf.range(radius - 1, -radius - 2, -1, x.dtype), window, zero)
-
-
 @public
 def stereo_lookup(
     pyramid: Sequence[TensorLike], x: TensorLike, radius: int = 4, *, name: str | None = None
@@ -112,12 +81,10 @@ def stereo_lookup(
         raise TypeError(f"pyramid must be a list of levels, as stereo_pyramid returns; got {type(pyramid).__name__}.")
     args.integer("The length of pyramid", len(pyramid), 1, 31)
     first = args.features("pyramid[0]", pyramid[0], CHANNELS_LAST)
-    shape, pixels = first.shape.as_list()[:3], dims(first)[:3]
+    shape = first.shape.as_list()[:3]
     levels = [
         args.check_shape(f"pyramid[{i}]", args.features(f"pyramid[{i}]", level, CHANNELS_LAST, first), [*shape, None])
         for i, level in enumerate(pyramid)
     ]
     x = args.check_shape("x", args.coordinates("x", x, first.dtype, first.shape[3:]), [*shape, 1], shared_batch=True)
-    x = reshape(x, [dims(x)[0], *pixels[1:], 1])  # This refuses at run time what would otherwise broadcast.
-    windows = [_window(level, pixels, x * 0.5**i, radius) for i, level in enumerate(levels)]
-    return cast(reshape(tf.concat(windows, -1), [*pixels, len(levels) * (2 * radius + 1)]), first.dtype)
+    return backend().lookup(levels, x, radius)

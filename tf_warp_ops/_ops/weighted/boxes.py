@@ -12,6 +12,7 @@ from tensorflow.python.ops import control_flow_util
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.public import public
 from tf_warp_ops._core.shapes import Dim, dims, reshape
+from tf_warp_ops._core.stock import where
 from tf_warp_ops._core.types import CHANNELS_LAST, SizeLike, TensorLike
 from tf_warp_ops._ops.weighted.backend import backend
 from tf_warp_ops._ops.weighted.options import Weighting
@@ -45,7 +46,7 @@ def _adaptive_samples(starts: tf.Tensor, bins: tf.Tensor, extent: tf.Tensor) -> 
     most = tf.reduce_max(tf.concat([tf.reshape(counts, [-1, 2]), tf.ones([1, 2], counts.dtype)], 0), 0)
     most = tf.cast(tf.minimum(most, 2 * extent + 8), tf.int32)
     index = skipped + _lattice(most[1], most[0], bins.dtype)
-    coords = tf.where(index < counts, starts + (index + 0.5) * spacing, tf.constant(OUTSIDE, bins.dtype))
+    coords = where(index < counts, starts + (index + 0.5) * spacing, tf.constant(OUTSIDE, bins.dtype))
     return coords, tf.ones_like(index[..., 0]) / (divisors[..., 0] * divisors[..., 1])
 
 
@@ -99,17 +100,17 @@ def roi_align(
     corners = reshape(boxes, [lists * count, 1, 1, 4]) * float(spatial_scale) - 0.5 * aligned
     if ratio <= 0:
         finite = tf.reduce_all(tf.abs(corners) <= dtype.max / 4, -1, keepdims=True)
-        corners = tf.where(finite, corners, tf.constant(2 * OUTSIDE, dtype))
+        corners = where(finite, corners, tf.constant(2 * OUTSIDE, dtype))
     low, sides, extent = corners[..., :2], corners[..., 2:] - corners[..., :2], both(width, height)
     bins = (sides if aligned else tf.maximum(sides, 1)) / both(columns, rows)
-    cells = _lattice(rows, columns, dtype)[:, tf.newaxis]
+    cells = tf.expand_dims(_lattice(rows, columns, dtype), 1)
     if ratio > 0:
         coords = low + (cells + (_lattice(ratio, ratio, dtype) + 0.5) / ratio) * bins
         weights = tf.fill(dims(coords)[:-1], tf.constant(ratio**-2, dtype))
     else:
         coords, weights = _adaptive_samples(low + cells * bins, bins, extent)
     clamped = tf.minimum(tf.maximum(coords, 0), extent - 1)
-    coords = tf.where((coords >= -1) & (coords <= extent), clamped, tf.constant(OUTSIDE, dtype))
+    coords = where((coords >= -1) & (coords <= extent), clamped, tf.constant(OUTSIDE, dtype))
     shape: Sequence[Dim] = [lists, count * rows * columns, 1, dims(coords)[2]]
     means = backend().weighted_sample(images, reshape(coords, [*shape, 2]), reshape(weights, shape), Weighting())
     return reshape(means, [batch, count, rows, columns, channels])

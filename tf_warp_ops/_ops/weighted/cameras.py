@@ -7,6 +7,7 @@ import tensorflow as tf
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.public import public
 from tf_warp_ops._core.shapes import apply_rows, cast, dims, positions, sum_type
+from tf_warp_ops._core.stock import where
 from tf_warp_ops._core.types import TensorLike
 
 # Further from the origin than any image reaches, since an axis has 10^9 pixels at most.
@@ -35,7 +36,7 @@ def reproject(depth: TensorLike, matrix: TensorLike, name: str | None = None) ->
     dtype = sum_type(depth.dtype)
     matrix = args.coordinates("matrix", matrix, dtype)
     if matrix.shape.rank == 2:
-        matrix = matrix[tf.newaxis]
+        matrix = tf.expand_dims(matrix, 0)
     rows = 4 if matrix.shape.rank == 3 and matrix.shape[1] == 4 else 3
     matrix = args.check_shape("matrix (3 x 4 or 4 x 4)", matrix, [depth.shape[0], rows, 4], shared_batch=True)[:, :3]
     rotation, translation = tf.split(matrix, [3, 1], 2)
@@ -45,8 +46,8 @@ def reproject(depth: TensorLike, matrix: TensorLike, name: str | None = None) ->
     # What is not finite is replaced before any product, whose gradient it would otherwise reach.
     depth, zero = cast(depth, dtype), tf.zeros((), dtype)
     finite = tf.abs(depth) <= dtype.max
-    depth = tf.where(finite, depth, zero)
-    qx, qy, qz = (depth * rays[..., i : i + 1] + translation[:, i : i + 1, tf.newaxis] for i in range(3))
+    depth = where(finite, depth, zero)
+    qx, qy, qz = (depth * rays[..., i : i + 1] + tf.expand_dims(translation[:, i : i + 1], 2) for i in range(3))
     seen = finite & (qz > 0) & (tf.abs(qx) < FAR * qz) & (tf.abs(qy) < FAR * qz)
-    qz = tf.where(seen, qz, zero + 1)
-    return tf.stack([tf.where(seen, tf.where(seen, q, zero) / qz, zero - FAR) for q in (qx, qy)], -1)
+    qz = where(seen, qz, zero + 1)
+    return tf.stack([where(seen, where(seen, q, zero) / qz, zero - FAR) for q in (qx, qy)], -1)

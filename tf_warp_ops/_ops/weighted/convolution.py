@@ -85,14 +85,14 @@ def _require(x: tf.Tensor, conditions: Sequence[Any], *message: str | Sequence[D
 
 def _grid(y: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
     """`[len(y), len(x), 2]`."""
-    return tf.stack([y[:, tf.newaxis], 0 * y[:, tf.newaxis]], -1) + tf.stack([0 * x, x], -1)
+    return tf.expand_dims(tf.stack([y, y - y], -1), 1) + tf.stack([x - x, x], -1)
 
 
 def _tap_positions(rows: Axis, columns: Axis, dtype: tf.DType) -> tf.Tensor:
     """Where each tap of each output reads without an offset, as `[H', W', taps, 2]`."""
     corners = _grid(*(tf.range(axis.outputs) * axis.stride - axis.before for axis in (rows, columns)))
     taps = _grid(*(tf.range(axis.taps) * axis.dilation for axis in (rows, columns)))
-    return tf.cast(corners[:, :, tf.newaxis] + reshape(taps, [rows.taps * columns.taps, 2]), dtype)
+    return tf.cast(tf.expand_dims(corners, 2) + reshape(taps, [rows.taps * columns.taps, 2]), dtype)
 
 
 def _by_tap(x: tf.Tensor, count: Dim, groups: Dim, taps: Dim, depth: int) -> tf.Tensor:

@@ -282,7 +282,7 @@ class DeformableAttention(tf.keras.layers.Layer):
         listed, parts = references.shape[2] if len(references.shape) == 4 else 1, references.shape[-1]
         references = reshape(tf.cast(references, offsets.dtype), [batch * count, 1, listed, 1, parts])
         if parts == 2:
-            unit = 1 / tf.cast(tf.stack([tf.stack([w, h]) for h, w in sizes]), offsets.dtype)[:, tf.newaxis]
+            unit = 1 / tf.cast(tf.stack([[[w, h]] for h, w in sizes]), offsets.dtype)
         else:
             unit = references[..., 2:] / (2 * self.points)
         locations = reshape(references[..., :2] + offsets * unit, [batch, count, self.heads, samples, 2])

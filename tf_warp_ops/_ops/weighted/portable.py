@@ -1,21 +1,44 @@
-"""The portable path: the samples of `sample`'s own portable path, weighted or multiplied, and summed."""
+"""The portable path: the taps of `sample`'s own portable path, gathered a few at a time."""
 
 from __future__ import annotations
 
-import itertools
+import math
 from collections.abc import Sequence
 
 import tensorflow as tf
 
+from tf_warp_ops._core.pieces import gathered_dots, gathered_sums
 from tf_warp_ops._core.shapes import Dim, cast, dims, product, reshape
+from tf_warp_ops._core.stock import blend, select
 from tf_warp_ops._ops.sampling.options import Sampling
-from tf_warp_ops._ops.sampling.portable import sample
+from tf_warp_ops._ops.sampling.portable import Footprints
 from tf_warp_ops._ops.weighted.options import Weighting
 
+CORNERS = 4
 
-def _samples(images: tf.Tensor, coords: tf.Tensor, options: Weighting) -> tf.Tensor:
-    how = Sampling(boundary=options.boundary, indexing=options.indexing)
-    return sample(images, coords, tf.zeros((), images.dtype), (), how)
+
+class _Samples:
+    """The taps of `coords` `[N, P, K, 2]` in `images` `[N, H, W, C]`, as `[4, K, N * P]`."""
+
+    def __init__(self, images: tf.Tensor, coords: tf.Tensor, options: Weighting) -> None:
+        batch, *size, channels = dims(images)
+        _, points, self.count, _ = dims(coords)
+        self.rows = batch * points
+        how = Sampling(boundary=options.boundary, indexing=options.indexing)
+        footprints = Footprints(reshape(coords, [batch, points * self.count, 2]), batch, size, (), how)
+        self.table = reshape(images, [footprints.pixels, channels])
+        self.index, self.inside, self.weight = (self._by_sample(x, CORNERS) for x in footprints.corners())
+        zero = tf.zeros((), images.dtype)
+        # `[K, N * P]`: NaN for a sample that names no pixel. It is added, so that other samples keep their gradients.
+        self.missing = None
+        if options.boundary != "constant":
+            self.missing = self._by_sample(select(footprints.found, zero, zero + math.nan), 1)[0]
+
+    def _by_sample(self, x: tf.Tensor, taps: int) -> tf.Tensor:
+        return tf.transpose(reshape(x, [taps, self.rows, self.count]), [0, 2, 1])
+
+    def flat(self, x: tf.Tensor) -> tf.Tensor:
+        return reshape(x, [CORNERS * self.count, self.rows])
 
 
 def _by_group(x: tf.Tensor, batch: Dim, length: Dim, groups: Dim, rest: Sequence[Dim]) -> tf.Tensor:
@@ -27,12 +50,16 @@ def _by_group(x: tf.Tensor, batch: Dim, length: Dim, groups: Dim, rest: Sequence
 
 
 def _weighted_sums(images: tf.Tensor, coords: tf.Tensor, weights: tf.Tensor, options: Weighting) -> tf.Tensor:
-    """`[N, H, W, C]` at `[N, P, K, 2]`, by `[N, P, K]`, as `[N, P, C]`."""
-    return tf.reduce_sum(_samples(images, coords, options) * weights[..., tf.newaxis], 2)
+    """`[N, H, W, C]` at `[N, P, K, 2]`, by `[N, P, K]`, as `[N * P, C]`."""
+    taps = _Samples(images, coords, options)
+    weights = tf.transpose(reshape(weights, [taps.rows, taps.count]))
+    weights = select(taps.inside, weights, tf.zeros((), weights.dtype)) * taps.weight
+    sums = gathered_sums(taps.table, *map(taps.flat, (taps.index, taps.inside, weights)))
+    return sums if taps.missing is None else sums + tf.expand_dims(tf.reduce_sum(taps.missing, 0), -1)
 
 
 def _joined(sums: tf.Tensor, batch: Dim, groups: Dim, points: Sequence[Dim], each: Dim) -> tf.Tensor:
-    """From `[N * G, P, each]` to `[N, *points, G * each]`."""
+    """From `[N * G * P, each]` to `[N, *points, G * each]`."""
     split = reshape(sums, [batch, groups, product(points), each])
     return reshape(tf.transpose(split, [0, 2, 1, 3]), [batch, *points, groups * each])
 
@@ -54,9 +81,12 @@ def weighted_sample(images: tf.Tensor, coords: tf.Tensor, weights: tf.Tensor, op
 def correlation_at(a: tf.Tensor, b: tf.Tensor, coords: tf.Tensor, options: Weighting) -> tf.Tensor:
     batch, *points, channels = dims(a)
     length, count, each = product(points), dims(coords)[-2], channels // options.groups
-    samples = _samples(cast(b, coords.dtype), reshape(coords, [dims(coords)[0], length, count, 2]), options)
-    products = samples * reshape(cast(a, coords.dtype), [batch, length, 1, channels])
-    dots = tf.reduce_sum(reshape(products, [batch, length * count, options.groups, each]), -1)
+    coords = _by_group(coords, batch, length, 1, [count, 2])
+    taps = _Samples(cast(b, coords.dtype), coords, options)
+    rows = reshape(cast(a, coords.dtype), [taps.rows, channels])
+    dots = gathered_dots(rows, taps.table, taps.flat(taps.index), taps.flat(taps.inside), options.groups)
+    dots = blend(reshape(dots, [CORNERS, count, taps.rows, options.groups]), tf.expand_dims(taps.weight, -1))
+    dots = tf.transpose(dots if taps.missing is None else dots + tf.expand_dims(taps.missing, -1), [1, 0, 2])
     if options.normalize != "sum":
         size = tf.maximum(tf.cast(each, dots.dtype), 1)
         dots /= size if options.normalize == "mean" else tf.sqrt(size)
@@ -69,14 +99,16 @@ def attention(
     batch, pixels, heads, each = dims(values)
     queries, dtype = dims(locations)[1], locations.dtype
     counts: Sequence[Dim] = options.points_per_level or [dims(locations)[4]] * len(sizes)
-    ends = list(itertools.accumulate(counts))
-    planes = _by_group(cast(values, dtype), batch, pixels, heads, [each])
-    locations = _by_group(locations, batch, queries, heads, [ends[-1], 2])
-    weights = _by_group(cast(weights, dtype), batch, queries, heads, [ends[-1]])
-    sums, start = [], 0
-    for (height, width), count, end in zip(sizes, counts, ends, strict=True):
-        level = reshape(planes[:, start : start + height * width], [batch * heads, height, width, each])
-        coords = locations[:, :, end - count : end] * tf.cast(tf.stack([width, height]), dtype) - 0.5
-        sums.append(_weighted_sums(level, coords, weights[:, :, end - count : end], options))
-        start += height * width
+    total = sum(counts)
+    levels = zip(
+        sizes,
+        tf.split(_by_group(cast(values, dtype), batch, pixels, heads, [each]), [h * w for h, w in sizes], 1),
+        tf.split(_by_group(locations, batch, queries, heads, [total, 2]), list(counts), 2),
+        tf.split(_by_group(cast(weights, dtype), batch, queries, heads, [total]), list(counts), 2),
+        strict=True,
+    )
+    sums = []
+    for (height, width), level, places, shares in levels:
+        coords = places * tf.cast(tf.stack([width, height]), dtype) - 0.5
+        sums.append(_weighted_sums(reshape(level, [batch * heads, height, width, each]), coords, shares, options))
     return cast(_joined(tf.add_n(sums), batch, heads, [queries], each), values.dtype)

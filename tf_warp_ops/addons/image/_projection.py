@@ -6,13 +6,14 @@ Where this decides which pixel is read, the same steps are taken here. Elsewhere
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 import tensorflow as tf
 
 from tf_warp_ops._core.shapes import Dim, dims, positions, reshape
 from tf_warp_ops._core.stock import select
-from tf_warp_ops._ops.sampling.functions import read
+from tf_warp_ops._ops.sampling import functions
 from tf_warp_ops._ops.sampling.options import Sampling
 
 
@@ -41,10 +42,11 @@ def project(
     images: tf.Tensor, flat: tf.Tensor, size: Sequence[Dim], options: Sampling, fill: tf.Tensor, affine: bool
 ) -> tf.Tensor:
     """Images `[N, H, W, C]` through `flat` `[N, 8]`. `affine` promises that every denominator is 1."""
-    names = ("images", "transforms")
+    dtype = images.dtype if images.dtype.is_integer else None
+    read = functools.partial(functions.read, names=("images", "transforms"), dtype=dtype, truncate=True)
     if not options.nearest and options.boundary != "wrap" and (affine or options.boundary == "constant"):
         matrices = reshape(flat[:, :6], [dims(flat)[0], 2, 3]) if affine else to_matrices(flat)
-        return read(images, matrices, options._replace(source="matrix"), fill, size, names)
+        return read(images, matrices, options._replace(source="matrix"), fill, size)
 
     y, x = positions(size, flat.dtype)
     # Sums are written as differences, whose order TensorFlow's graph optimiser leaves alone.
@@ -58,7 +60,7 @@ def project(
         fold = _wrap if options.boundary == "wrap" else _reflect
         axes = [fold(each, tf.cast(n, flat.dtype)) for each, n in zip(axes, dims(images)[2:0:-1], strict=True)]
         options = options._replace(boundary="edge")
-    result = read(images, tf.stack(axes, -1), options, fill, names=names)
+    result = read(images, tf.stack(axes, -1), options, fill)
     if affine:
         return result
     return select(tf.expand_dims(horizon, -1), tf.cast(fill, result.dtype), result)

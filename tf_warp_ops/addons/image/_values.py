@@ -6,6 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
+from tf_warp_ops._core.results import to_integers
 from tf_warp_ops._core.shapes import cast, saturate, sum_type
 from tf_warp_ops._core.types import TensorLike
 
@@ -21,10 +22,7 @@ def as_pixel(name: str, value: TensorLike, dtype: tf.DType) -> tf.Tensor:
 
 
 def as_image(result: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
-    """Weighted means of pixels in the pixels' `dtype`.
-
-    Integers are truncated. A nudge of a few roundings keeps a flat 255 from becoming 254.
-    """
+    """Weighted means of pixels in the pixels' `dtype`. Integers are truncated."""
     if not dtype.is_integer or result.dtype == dtype:
         return cast(result, dtype)
-    return saturate(result + tf.clip_by_value(result * 5e-7, -0.5, 0.5), dtype)
+    return to_integers(result, dtype, truncate=True)

@@ -11,9 +11,10 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
+from tf_warp_ops._core.pieces import in_turn
 from tf_warp_ops._core.public import public
 from tf_warp_ops._core.shapes import cast, dims, reshape
-from tf_warp_ops._core.stock import in_turn, is_finite
+from tf_warp_ops._core.stock import is_finite
 from tf_warp_ops._core.types import TensorLike
 
 # Squared distances are at least this, which keeps the logarithm and the root's derivative finite.

@@ -75,11 +75,12 @@ struct Piece {
     const A* weight = weights;
     for (int i = 0, count = outputs.size(); i < count; weight += runs[i++].count, in += channels) {
       A* pixel = out + runs[i].first * channels;
-      SpecializeInt<2>(runs[i].count, [&](auto fixed) WARP_LAMBDA {
-        for (int k = 0; k < (fixed ? fixed : runs[i].count); ++k) {
+      const auto add = [&](int count) WARP_LAMBDA {
+        for (int k = 0; k < count; ++k) {
           for (int c = 0; c < channels; ++c) pixel[k * channels + c] += weight[k] * in[c];
         }
-      });
+      };
+      runs[i].count == 2 ? add(2) : add(runs[i].count);
     }
   }
 };

@@ -164,7 +164,7 @@ struct DotSamples {
     teams.Read(values, row, first, held);
     samples.ForEachSample(r, [&](int k, const TapRows& rows, const A(&weights)[4]) {
       A dot = 0;
-      const auto add = [&](const T* column, const auto& chunk, const A (&value)[N]) {
+      const auto add = [&](const T* column, const typename Teams::Chunk& chunk, const A (&value)[N]) {
         A sample[N] = {};
         teams.AddTaps(column, rows, chunk, weights, A(1), sample);
 #pragma unroll

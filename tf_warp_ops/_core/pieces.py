@@ -1,0 +1,108 @@
+"""Gathers on the portable path whose whole result would be too large, taken a piece at a time."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+
+import tensorflow as tf
+from tensorflow.python.eager.forwardprop_util import pack_tangents
+
+from tf_warp_ops._core.shapes import Dim, dims, product, reshape
+from tf_warp_ops._core.stock import blend, select, with_spare_row
+
+# A piece gathers this many numbers, which is little memory and still hides the cost of an op.
+_PIECE_SIZE = 2**22
+# More pieces than this would make a graph slow to trace.
+_MAX_PIECES = 128
+
+Piece = Callable[..., tf.Tensor]
+
+
+def has_tangents(*tensors: tf.Tensor) -> bool:
+    """Whether forward mode watches any of `tensors`. A custom gradient cannot then open a tape of its own."""
+    return bool(pack_tangents(list(tensors))[1])
+
+
+def _results(pieces: Sequence[Piece], tensors: Sequence[tf.Tensor], summed: bool) -> list[tf.Tensor]:
+    results: list[tf.Tensor] = []
+    for piece in pieces:
+        with tf.control_dependencies(results[-1:]):
+            result = piece(*tensors)
+        results.append(results.pop() + result if summed and results else result)
+    return results
+
+
+def in_turn(pieces: Sequence[Piece], *tensors: tf.Tensor, summed: bool = False) -> list[tf.Tensor]:
+    """`[piece(*tensors) for piece in pieces]`, or a list of their sum, holding one piece's intermediates at a time.
+
+    For the gradient each piece runs again. `tensors` are all that the pieces are differentiated in.
+    """
+    if len(pieces) == 1 or has_tangents(*tensors):
+        return _results(pieces, tensors, summed)
+
+    @tf.custom_gradient
+    def run(*inputs: tf.Tensor) -> tuple[list[tf.Tensor], Callable[..., list[tf.Tensor]]]:
+        def gradient(*upstreams: tf.Tensor) -> list[tf.Tensor]:
+            totals = [tf.zeros_like(x) for x in inputs]
+            dense = [tf.convert_to_tensor(x) for x in upstreams]
+            for piece, upstream in zip(pieces, dense * len(pieces) if summed else dense, strict=True):
+                with tf.control_dependencies([upstream, *totals]):
+                    copies = [tf.identity(x) for x in inputs]
+                with tf.GradientTape(watch_accessed_variables=False) as tape:
+                    tape.watch(copies)
+                    result = piece(*copies)
+                parts = tape.gradient(result, copies, [upstream], tf.UnconnectedGradients.ZERO)
+                totals = [total + tf.convert_to_tensor(part) for total, part in zip(totals, parts, strict=True)]
+            return totals
+
+        return _results(pieces, [tf.stop_gradient(x) for x in inputs], summed), gradient
+
+    return run(*tensors)
+
+
+def _runs(index: tf.Tensor, channels: Dim) -> list[slice]:
+    """The pieces of the first axis of `index` `[K, P]`, for gathering rows of `channels`."""
+    count, size = index.shape[0], product([dims(index)[1], channels])
+    if not count:
+        return [slice(None)]
+    step = max(_PIECE_SIZE // max(size, 1) if isinstance(size, int) else 1, math.ceil(count / _MAX_PIECES))
+    return [slice(start, start + step) for start in range(0, count, step)]
+
+
+def _or_spare(index: tf.Tensor, inside: tf.Tensor, table: tf.Tensor) -> tf.Tensor:
+    return tf.where(inside, index, tf.cast(dims(table)[0], index.dtype))
+
+
+def gathered_dots(a: tf.Tensor, b: tf.Tensor, index: tf.Tensor, inside: tf.Tensor, groups: int = 1) -> tf.Tensor:
+    """`[K, P, groups]`: each group's dot product of row p of `a` `[P, C]` with row `index[k, p]` of `b` `[Q, C]`.
+
+    It is 0 where `inside` `[K, P]` is false. Memory does not grow with the product of K and C.
+    """
+    channels, index = dims(a)[1], _or_spare(index, inside, b)
+
+    def piece(rows: tf.Tensor) -> Piece:
+        def dots(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
+            products = a * tf.gather(reshape(b, dims(b)), rows)
+            return tf.reduce_sum(reshape(products, [*dims(rows), groups, channels // groups]), -1)
+
+        return dots
+
+    result = tf.concat(in_turn([piece(index[run]) for run in _runs(index, channels)], a, with_spare_row(b)), 0)
+    return select(tf.expand_dims(inside, -1), result, tf.zeros((), a.dtype))
+
+
+def gathered_sums(table: tf.Tensor, index: tf.Tensor, inside: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+    """`[P, C]`: the sum over k of `weights[k, p]` times row `index[k, p]` of `table` `[Q, C]`.
+
+    It leaves out the terms where `inside` `[K, P]` is false. Memory does not grow with the product of K and C.
+    """
+    index = _or_spare(index, inside, table)
+    weights = tf.expand_dims(select(inside, weights, tf.zeros((), weights.dtype)), -1)
+
+    def piece(run: slice) -> Piece:
+        rows = index[run]
+        return lambda table, weights: blend(tf.gather(reshape(table, dims(table)), rows), weights[run])
+
+    pieces = [piece(run) for run in _runs(index, dims(table)[1])]
+    return in_turn(pieces, with_spare_row(table), weights, summed=True)[0]

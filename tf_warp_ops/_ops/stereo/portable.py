@@ -1,0 +1,40 @@
+"""The portable path. The 2 radius + 1 points of a window share one fraction, and so read only 2 radius + 2 columns."""
+
+from __future__ import annotations
+
+import tensorflow as tf
+
+from tf_warp_ops._core.shapes import Dim, cast, dims, product, reshape
+from tf_warp_ops._core.stock import blend, index_type, select, with_spare_row
+
+
+def _read_rows(level: tf.Tensor, pixels: Dim, columns: tf.Tensor) -> tf.Tensor:
+    """Each pixel's row of `level` at its whole `columns` `[K, pixels]`, with zeros outside."""
+    length = dims(level)[3]
+    total = product([pixels, length])
+    dtype = index_type(total)
+    index = tf.range(pixels, dtype=dtype) * tf.cast(length, dtype) + cast(columns, dtype)
+    index = tf.where((columns >= 0) & (columns < length), index, tf.cast(total, dtype))
+    return reshape(tf.gather(with_spare_row(reshape(level, [total, 1])), index), dims(columns))
+
+
+def _window(level: tf.Tensor, pixels: Dim, x: tf.Tensor, radius: int) -> tf.Tensor:
+    """`[2 radius + 1, pixels]`, around `x` `[pixels]`."""
+    zero = tf.zeros([], x.dtype)
+    # Any window that misses the row, as one at NaN does, moves to where it still misses but can be an integer.
+    meets = (x > -radius - 1) & (x < tf.cast(dims(level)[3] + radius, x.dtype))
+    x = select(meets, x, zero - radius - 2)
+    start = tf.stop_gradient(tf.floor(x))
+    t, columns = x - start, tf.cast(start, tf.int32) + tf.expand_dims(tf.range(-radius, radius + 2), 1)
+    values = cast(_read_rows(level, pixels, columns), x.dtype)
+    window = blend(tf.stack([values[:-1], values[1:]]), tf.expand_dims(tf.stack([1 - t, t]), 1))
+    return select(tf.not_equal(columns[:-1], -1) | (t > 0), window, zero)  # A point at exactly -1 is outside.
+
+
+def lookup(pyramid: list[tf.Tensor], x: tf.Tensor, radius: int) -> tf.Tensor:
+    shape = dims(pyramid[0])[:3]
+    pixels = product(shape)
+    x = reshape(x, [dims(x)[0], product(shape[1:])])  # This refuses at run time what would otherwise broadcast.
+    x = reshape(tf.broadcast_to(x, [shape[0], product(shape[1:])]), [pixels])
+    windows = tf.concat([_window(level, pixels, x * 0.5**i, radius) for i, level in enumerate(pyramid)], 0)
+    return cast(reshape(tf.transpose(windows), [*shape, len(pyramid) * (2 * radius + 1)]), pyramid[0].dtype)
