@@ -49,6 +49,29 @@ def some_functions(size=(None, None)):
     return tf.keras.Model(image, stock.Concatenate()(outputs))
 
 
+def deformable(size=(None, None)):
+    """The layers that have weights, on an image alone."""
+    ours, stock = tf_warp_ops.layers, tf.keras.layers
+    image = tf.keras.Input((*size, 3))
+    fine = ours.DeformConv2D(4, 3, padding="same", activation="tanh")(image)
+    coarse = ours.DeformConv2D(4, 3, 2, 1, groups=2, offset_groups=2, modulated=False)(fine)
+    queries = stock.Reshape((2, 2))(stock.GlobalAveragePooling2D()(coarse))
+    return tf.keras.Model(image, ours.DeformableAttention(2, 2)([queries, queries, fine, coarse]))
+
+
+# These rows, with their gradients, use every raw op but the one that samples integers.
+ROWS = ["warp", "sample_fill", "transform", "splat", "correlation_cost", "correlation_3d", "correlation_lookup"]
+ROWS += [
+    "lookup_one_level",
+    "stereo_lookup",
+    "weighted_sample",
+    "correlation_at",
+    "deformable_attention",
+    "resize",
+    "pad",
+]
+
+
 def _with_gradients(function):
     return tf.function(lambda *xs: value_and_gradients(function, xs), autograph=False)
 
@@ -57,25 +80,17 @@ def write(folder):
     folder.mkdir(parents=True)
     (folder / "ops.pbtxt").write_text(str(op_def_pb2.OpList(op=op_definitions().values())))
     tf.keras.utils.set_random_seed(0)
-    model, module = every_layer(), tf.Module()
-    numbers = {"image": np.random.default_rng(0).random((2, 9, 11, 3), np.float32)}
-    numbers["layers"] = model(numbers["image"]).numpy()
-    model.save(folder / "layers.keras")
-    model = some_functions()
-    model.save(folder / "functions.keras")
-    np.save(folder / "functions.npy", model(numbers["image"]))
-    for name in (
-        "warp",
-        "sample_fill",
-        "transform",
-        "splat",
-        "correlation_cost",
-        "correlation_lookup",
-        "resize",
-        "pad",
-    ):
-        function, inputs = make_call(name)
-        stored = _with_gradients(function)
+    rng, module = np.random.default_rng(0), tf.Module()
+    numbers = {"image": rng.random((2, 9, 11, 3), np.float32)}
+    models = {"layers": every_layer(), "functions": some_functions(), "deformable": deformable()}
+    models["deformable"].set_weights([0.3 * rng.standard_normal(w.shape) for w in models["deformable"].weights])
+    for name, model in models.items():
+        numbers[name] = model(numbers["image"]).numpy()
+        model.save(folder / f"{name}.keras")
+    calls = {name: (_with_gradients(function), inputs) for name in ROWS for function, inputs in [make_call(name)]}
+    integers = tf.function(lambda x, flow: [tf_warp_ops.warp(tf.cast(20 * abs(x), tf.uint8), flow)], autograph=False)
+    calls["warp_uint8"] = integers, make_call("warp")[1]
+    for name, (stored, inputs) in calls.items():
         numbers |= {f"{name}/input{i}": x for i, x in enumerate(inputs)}
         numbers |= {f"{name}/output{i}": x for i, x in enumerate(stored(*inputs))}
         setattr(module, name, stored)

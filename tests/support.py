@@ -29,7 +29,7 @@ needs_xla = pytest.mark.skipif(
 
 
 def wide(x):
-    return np.asarray(tf.convert_to_tensor(x)).astype(np.float64)
+    return np.asarray(tf.convert_to_tensor(x).numpy()).astype(np.float64)
 
 
 def assert_close(actual, expected, tolerance=None):

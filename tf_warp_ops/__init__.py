@@ -25,7 +25,7 @@ from tf_warp_ops._ops.weighted.cameras import reproject
 from tf_warp_ops._ops.weighted.convolution import deform_conv2d
 from tf_warp_ops._ops.weighted.functions import correlation_at, deformable_attention, weighted_sample
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "affine_grid",

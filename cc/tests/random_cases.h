@@ -33,7 +33,7 @@ class RandomCases {
     return choices.begin()[Between(0, choices.size() - 1)];
   }
 
-  int64_t Channels() { return Pick({1, 1, 2, 3, 3, 4, 5, 8, 12, 16, 19, 33, 40, 64, 132}); }
+  int64_t Channels() { return Pick({1, 1, 2, 3, 3, 4, 5, 6, 7, 8, 9, 12, 16, 19, 26, 33, 40, 64, 132}); }
 
   // Sizes of `rank` axes, for about `elements` at most.
   Shape Sizes(int rank, int64_t elements) {

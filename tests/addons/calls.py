@@ -23,7 +23,9 @@ CALLS = {
     "tfa_dense_image_warp": _thin(tfa.image.dense_image_warp, [IMAGE, FLOW]),
     "tfa_interpolate_bilinear": _thin(tfa.image.interpolate_bilinear, [IMAGE, POINTS]),
     "tfa_transform": Call(
-        partial(tfa.image.transform, interpolation="bilinear", fill_mode="reflect"), [IMAGE, FLAT], READINGS
+        partial(tfa.image.transform, interpolation="bilinear", fill_mode="reflect"),
+        [Input(IMAGE, scale=0.2), FLAT],
+        READINGS,
     ),
     "tfa_rotate": _thin(partial(tfa.image.rotate, interpolation="bilinear"), [IMAGE, _parameters()]),
     # Constant weights, some of them zero, are what TFLite folds wrongly.

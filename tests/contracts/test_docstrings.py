@@ -34,3 +34,13 @@ def test_docstring_example(name):
 def test_code_in_the_manual_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)), {})
+
+
+def test_the_manual_lists_every_public_name():
+    for page, modules in {
+        "api.md": (tf_warp_ops, tf_warp_ops.layers, tf_warp_ops.io),
+        "migrating.md": (tfa.image, tfa.image.utils, tfa.layers),
+    }.items():
+        text = (ROOT / "docs" / page).read_text()
+        names = [name for module in modules for name in module.__all__ if callable(getattr(module, name))]
+        assert not [name for name in names if f"`{name}`" not in text]

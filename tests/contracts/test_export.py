@@ -10,7 +10,7 @@ import tensorflow as tf
 import tf_warp_ops as ops
 from tests.calls import CALLS, LAYERS, make_call
 from tests.exporting import Traced
-from tests.rows import BATCH
+from tests.rows import BATCH, Input
 from tests.support import ROOT, assert_all_close, assert_close, noise, run_python, value_and_gradients
 
 pytestmark = pytest.mark.filterwarnings("ignore:(?s).*tf.lite.Interpreter is deprecated")
@@ -77,6 +77,16 @@ def _check_conversions(rng, folder, exports, shapes):
 @pytest.mark.parametrize("shapes", SHAPES)
 def test_converted_models_give_the_native_results(rng, tmp_path, shapes):
     _check_conversions(rng, tmp_path, _exports(), shapes)
+
+
+def test_sizes_whose_clamps_look_like_activations(rng, tmp_path):
+    image, points = Input((BATCH, 2, 7, 3)), Input((BATCH, 5, 2), 3, 4, coordinates=True)
+    exports = {
+        "sample": (functools.partial(ops.sample, boundary="edge"), [image, points]),
+        "pad": (lambda x: ops.pad(x, [(0, 0), (3, 3), (3, 3), (0, 0)], "edge"), [image]),
+        "resize": (lambda x: ops.resize(x, (5, 9), interpolation="cubic"), [image]),
+    }
+    _check_conversions(rng, tmp_path, exports, "unknown batch")
 
 
 @pytest.mark.subprocess

@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pytest
 import tensorflow as tf
-from hypothesis import HealthCheck, event, given, settings
+from hypothesis import HealthCheck, Phase, event, given, settings
 from hypothesis import strategies as st
 from tensorflow.python.eager import context, execute
 from tensorflow.python.framework import op_callbacks, op_def_registry
@@ -13,13 +13,14 @@ from tensorflow.python.framework import op_callbacks, op_def_registry
 import tf_warp_ops as ops
 import tf_warp_ops.addons
 from tests.calls import CALLS, FUZZED, make_call
-from tests.support import BOUNDARIES, assert_all_close, op_definitions, value_and_gradients
+from tests.support import BOUNDARIES, assert_all_close, op_definitions, value_and_gradients, wide
 
 fuzz = settings(
     max_examples=int(os.environ.get("FUZZ_EXAMPLES", 60)),
     derandomize=True,
     deadline=None,
     database=None,
+    phases=[Phase.generate, Phase.shrink],
     suppress_health_check=list(HealthCheck),
 )
 REFUSED = (ValueError, TypeError, tf.errors.InvalidArgumentError)
@@ -98,6 +99,7 @@ def valid_calls():
     try:
         for name in CALLS:
             value_and_gradients(*make_call(name))
+        ops.warp(tf.cast(images, tf.uint8), flow)
         value_and_gradients(raw.addons_resampler, [images, flow])
         value_and_gradients(lambda a, b: raw.addons_correlation_cost(a, b, 1, 2, 1, 1, 2), [images, images])
     finally:
@@ -106,7 +108,7 @@ def valid_calls():
 
 
 def _spoil_input(a, x):
-    if x.dtype.is_integer:
+    if x.dtype in (tf.int32, tf.int64):
         values = [a.draw(integers) if a.draw(st.booleans()) else n for n in x.numpy().ravel().tolist()]
         return tf.constant(np.resize(np.int64(values), a.mostly(x.shape, shapes)))
     shape = [a.draw(st.sampled_from([n, n, 0, 1, n + 1])) for n in x.shape]
@@ -166,4 +168,4 @@ def test_raw_op(valid_calls, op, data):
     with tf.device("CPU"):  # Memory that was never written would differ.
         again = run()
     # Whether infinite features sum to an infinity or to NaN depends on the order.
-    assert_all_close(*([tf.where(tf.math.is_inf(x), np.nan, x) for x in xs] for xs in (outputs, again)), 1e-4)
+    assert_all_close(*([np.where(np.isinf(wide(x)), np.nan, wide(x)) for x in xs] for xs in (outputs, again)), 1e-4)

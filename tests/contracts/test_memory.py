@@ -1,5 +1,6 @@
 """The portable path's memory grows with its inputs and results, and not with their product."""
 
+import functools
 import json
 import resource
 import sys
@@ -28,9 +29,7 @@ def main():
         function, inputs = make_call(name, table=LARGE)
         specs = [tf.TensorSpec([None] * (x.shape.rank - 1) + [x.shape[-1]]) for x in inputs]
 
-        def step(*inputs, function=function, call=call):
-            return _step(function, call.differentiable, *inputs)
-
+        step = functools.partial(_step, function, call.differentiable)
         for mode, version in {
             "eager": step,
             "graph": tf.function(step, input_signature=specs, autograph=False),

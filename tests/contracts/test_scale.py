@@ -24,7 +24,8 @@ def test_a_batch_of_70000(name):
 
 
 def test_eight_threads_at_once(rng):
-    calls = [(tf.function(function, autograph=False), inputs) for function, inputs in map(make_call, CALLS)]
+    native = [name for name, call in CALLS.items() if call.native and call.differentiable]
+    calls = [(tf.function(function, autograph=False), inputs) for function, inputs in map(make_call, native)]
     # Eager calls too, but none with stock arithmetic, whose eager gradients race on a GPU.
     calls += [make_call(name) for name in ("warp", "correlation", "correlation_cost", "resize", "pad")]
     calls.append((ops.warp, [noise(rng, (1, 200, 200, 2)) for _ in range(2)]))

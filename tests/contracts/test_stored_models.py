@@ -10,12 +10,14 @@ from tensorflow.core.protobuf import saved_model_pb2
 import tf_warp_ops
 from tests.support import DATA, assert_all_close, assert_close, op_definitions, op_types
 
-STORED = DATA / "stored"
-NUMBERS = np.load(STORED / "numbers.npz")
-SNAPSHOT = text_format.Parse((STORED / "ops.pbtxt").read_text(), op_def_pb2.OpList()).op
+FOLDERS = sorted(DATA.glob("stored*"))
 
 
-@pytest.mark.parametrize("old", SNAPSHOT, ids=lambda op: op.name)
+def _definitions(folder):
+    return text_format.Parse((folder / "ops.pbtxt").read_text(), op_def_pb2.OpList()).op
+
+
+@pytest.mark.parametrize("old", [op for folder in FOLDERS for op in _definitions(folder)], ids=lambda op: op.name)
 def test_op_definitions_only_grow(old):
     new = op_definitions()[old.name]
     assert (list(new.input_arg), list(new.output_arg)) == (list(old.input_arg), list(old.output_arg))
@@ -28,24 +30,22 @@ def test_op_definitions_only_grow(old):
     assert all(attr.HasField("default_value") for attr in added.values())
 
 
-def test_saved_model():
-    graph = saved_model_pb2.SavedModel.FromString((STORED / "ops/saved_model.pb").read_bytes()).meta_graphs[0].graph_def
-    assert op_types(graph) >= {op.name for op in SNAPSHOT}
-    module = tf.saved_model.load(str(STORED / "ops"))
-    for name in {key.split("/")[0] for key in NUMBERS if "/" in key}:
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_saved_model(folder):
+    graph = saved_model_pb2.SavedModel.FromString((folder / "ops/saved_model.pb").read_bytes()).meta_graphs[0].graph_def
+    assert op_types(graph) >= {op.name for op in _definitions(folder)}
+    module, numbers = tf.saved_model.load(str(folder / "ops")), np.load(folder / "numbers.npz")
+    for name in {key.split("/")[0] for key in numbers if "/" in key}:
         inputs, outputs = (
-            [NUMBERS[key] for key in sorted(NUMBERS) if key.startswith(f"{name}/{kind}")]
+            [numbers[key] for key in sorted(numbers) if key.startswith(f"{name}/{kind}")]
             for kind in ("input", "output")
         )
         assert_all_close(getattr(module, name)(*inputs), outputs)
 
 
-def test_keras_file():
-    model = tf.keras.models.load_model(STORED / "layers.keras")
-    assert sum(type(layer).__name__ in tf_warp_ops.layers.__all__ for layer in model.layers) == 11
-    assert_close(model(NUMBERS["image"]), NUMBERS["layers"], 1e-4)
-
-
-def test_keras_file_of_functions():
-    model = tf.keras.models.load_model(STORED / "functions.keras")
-    assert_close(model(NUMBERS["image"]), np.load(STORED / "functions.npy"), 1e-4)
+@pytest.mark.parametrize("path", sorted(DATA.glob("stored*/*.keras")), ids=lambda path: str(path.relative_to(DATA)))
+def test_keras_file(path):
+    model, numbers = tf.keras.models.load_model(path), np.load(path.with_name("numbers.npz"))
+    ours = sum(type(layer).__module__ == tf_warp_ops.layers.__name__ for layer in model.layers)
+    assert ours == {"layers": 11, "functions": 7, "deformable": 3}[path.stem]
+    assert_close(model(numbers["image"]), numbers[path.stem], 1e-4)

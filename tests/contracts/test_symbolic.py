@@ -97,7 +97,7 @@ def test_constants_lists_and_several_results_survive_a_config(rng):
 
 def test_a_bad_argument_is_refused_as_the_model_is_built():
     with pytest.raises(ValueError, match="flow must have shape"):
-        ops.warp(tf.keras.Input((4, 4, 1)), tf.keras.Input((4, 4, 3)))
+        ops.warp(tf.keras.Input((4, 4, 1)), tf.keras.Input((4, 4, 5)))
 
 
 @pytest.mark.parametrize("function", ["os.system", "tf_warp_ops.build_info", "tf_warp_ops.io.write_flow"])

@@ -6,6 +6,7 @@ import tensorflow as tf
 
 import tf_warp_ops as ops
 from tests.calls import CALLS, every_call, make_call
+from tests.rows import BATCH
 from tests.support import (
     assert_all_close,
     assert_close,
@@ -47,7 +48,7 @@ def test_unknown_dimensions(name, backend):
 @every_call
 def test_static_shapes_are_inferred(name, backend):
     function, inputs = make_call(name)
-    specs = [tf.TensorSpec([None, *x.shape[1:]] if x.shape.rank else []) for x in inputs]
+    specs = [tf.TensorSpec([None, *x.shape[1:]] if x.shape[:1] == [BATCH] else x.shape) for x in inputs]
     assert (
         tf.function(function).get_concrete_function(*specs).structured_outputs.shape[1:] == function(*inputs).shape[1:]
     )

@@ -75,7 +75,9 @@ def test_a_pooled_levels_gradient_does_not_overflow_float16(backend):
     """Every pixel looks at the same place, where the last level's gradient is 16 times that of the pixels under it."""
     features, coords = tf.ones([1, 4, 4, 1], tf.float16), tf.zeros([1, 4, 4, 2])
     upstream = np.tile(np.float16([0, 0, 2**14]), (1, 4, 4, 1))
-    gradient = value_and_gradients(lambda b: ops.correlation_lookup(features, b, coords, 0, 3), [features], upstream)[1]
+    gradient = value_and_gradients(
+        lambda b: ops.correlation_lookup(features, b, coords, 0, 3), [features + 0], upstream
+    )[1]
     np.testing.assert_array_equal(gradient, np.full((1, 4, 4, 1), 2**14))
 
 

@@ -14,7 +14,7 @@ REFUSALS = [
     (ValueError, r"needs a batch axis, as in data\[None\]", lambda: ops.resampler(X[0], FLOW)),
     (ValueError, "boundary must be one of.*'mirror'", lambda: ops.warp(X, FLOW, boundary="mirror")),
     (TypeError, "interpolation must be a string", lambda: ops.warp(X, FLOW, interpolation=1)),
-    (ValueError, r"flow must have shape \[2, 4, 5, 2\]", lambda: ops.warp(X, X)),
+    (ValueError, r"flow must have shape \[2, 4, 5, 2\]", lambda: ops.warp(X, X[..., :1])),
     (ValueError, "coords must have shape.*batch size of 1", lambda: ops.sample(X, np.ones((3, 7, 2)))),
     (ValueError, "images must be .* 1 to 3 spatial axes", lambda: ops.sample(X[0, 0], FLOW)),
     (TypeError, "images must hold real numbers", lambda: ops.warp(np.complex64(X), FLOW)),

@@ -86,8 +86,9 @@ def test_pytorchs_default_for_align_corners(rng):
 
 
 def test_a_long_sum_on_the_portable_path():
+    """Added one by one, these terms would be a hundredth off. Two stages of 1400 additions err by 1e-4 at most."""
     values, coords = tf.fill([1, 10**6, 1], 0.1), tf.fill([1, 10**6, 1], 0.25)
     with ops.portable():
-        assert_close(ops.splat(values, coords, [2]), [[[75000], [25000]]], 2e-5)
+        assert_close(ops.splat(values, coords, [2]), [[[75000], [25000]]], 1e-4)
         gradient = value_and_gradients(lambda x: ops.sample(x, coords), [tf.ones([1, 2, 1])], values)[1]
-    assert_close(gradient, [[[75000], [25000]]], 2e-5)
+    assert_close(gradient, [[[75000], [25000]]], 1e-4)

@@ -100,7 +100,7 @@ def test_training_under_mixed_precision(rng, policy, xla):
         model = _model()
     finally:
         tf.keras.mixed_precision.set_global_policy("float32")
-    (convolution,) = (layer for layer in model.layers if isinstance(layer, ops.layers.DeformConv2D))
+    convolution = next(layer for layer in model.layers if isinstance(layer, ops.layers.DeformConv2D))
     attention, data = model.layers[-1], _data(rng)
     model.compile(tf.keras.optimizers.Adam(0.02), "mse", jit_compile=xla)
     losses = model.fit(data, np.ones((4, 5, 8), np.float32), epochs=15, verbose=0).history["loss"]

@@ -1,4 +1,4 @@
-"""The recipes of docs/migrating.md for these ops, against each library's own definition."""
+"""The recipes of the manual for these ops, against each library's own definition."""
 
 import re
 
@@ -12,6 +12,7 @@ from tests.weighted import reference
 @pytest.fixture(scope="module")
 def recipes():
     section = (ROOT / "docs/migrating.md").read_text().split("## From torchvision and mmcv")[1].split("\n## ")[0]
+    section += (ROOT / "docs/recipes.md").read_text().split("## A plane sweep")[1].split("\n## ")[0]
     names = {}
     for block in re.findall(r"```python\n(.*?)```", section, re.DOTALL):
         exec(block, names)

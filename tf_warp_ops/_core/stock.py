@@ -6,6 +6,7 @@ The converters get some ops wrong without a word, so a portable path keeps to th
 - tf2onnx turns `tf.where` into products and a sum. Use `select` where either value may be NaN or infinite.
 - TFLite folds a product with a constant that is all zeros into an empty tensor if a size is unknown. Weights
   that may be constant are therefore stacked, so that no factor is all zeros, and applied with `blend`.
+- TFLite takes a clamp to [0, 6] for `Relu6`, which it lacks for integers. Use `clamp`.
 - TFLite cannot slice with `tf.newaxis` when sizes are unknown. Use `tf.expand_dims`.
 - TFLite replaces an infinite constant by the largest float, has no float64, and broadcasts few ops beyond rank 4.
 """
@@ -51,6 +52,11 @@ def blend(values: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
     return tf.reduce_sum(values * weights, 0)
 
 
+def clamp(index: tf.Tensor, size: Dim) -> tf.Tensor:
+    """The nearest integer in `[0, size)`."""
+    return tf.maximum(tf.minimum(index + 1, size), 1) - 1
+
+
 def period(size: Dim, boundary: Boundary) -> Dim:
     if boundary == "reflect":
         return max(2 * size - 2, 1) if isinstance(size, int) else tf.maximum(2 * size - 2, 1)
@@ -60,7 +66,7 @@ def period(size: Dim, boundary: Boundary) -> Dim:
 def fold(index: tf.Tensor, size: Dim, boundary: Boundary) -> tf.Tensor:
     """The index that each position of the padded axis shows; the nearest one under `constant`."""
     if boundary in ("constant", "edge"):
-        return tf.maximum(tf.minimum(index, size - 1), 0)
+        return clamp(index, size)
     length = period(size, boundary)
     index = modulo(index, length)
     return index if boundary == "wrap" else tf.minimum(index, length - index - int(boundary == "symmetric"))

@@ -137,18 +137,19 @@ Status DispatchLanes(const SampleParams& p, const T* images, const T* values, co
   return DispatchFootprint(p, [&](auto rank, auto taps) -> Status {
     constexpr int R = decltype(rank)::value, K = decltype(taps)::value;
     if constexpr (K == 2 && R > 1 && sizeof(T) < 8) {
-      if (HasSmallItems(p) &&
-          (p.channels == 1 || (!p.channels_first && (p.channels == 2 || p.channels == 3)))) {
+      const bool specialised = HasSmallItems(p) && !HasFewPoints(p);
+      if (specialised && (p.channels == 1 || (!p.channels_first && (p.channels == 2 || p.channels == 3)))) {
         return DispatchInt<1, 2, 3>(p.channels, [&](auto channels) {
           return f(rank, taps, Lanes<Access::kPixel, decltype(channels)::value, uint32_t>(p),
                    Int<R == 2 ? 4 : 2>{});
         });
       }
-      if (HasSmallItems(p) && p.channels == 3)
+      if (specialised && p.channels == 3)
         return f(rank, taps, Lanes<Access::kPlanes, 3, uint32_t>(p), Int<R == 2 ? 4 : 2>{});
-      if (HasSmallItems(p)) {
-        return DispatchWideLanes<T>(p, Addresses(images, values), 2,
-                                    [&](auto lanes) { return f(rank, taps, lanes, Int<R == 2 ? 2 : 1>{}); });
+      if (specialised) {
+        return DispatchWideLanes<T>(p, Addresses(images, values), 2, [&](auto lanes) {
+          return f(rank, taps, lanes, Int < R == 2 && decltype(lanes)::kCount != 7 ? 2 : 1 > {});
+        });
       }
     }
     if constexpr (K == 1) {
@@ -164,9 +165,12 @@ Status DispatchLanes(const SampleParams& p, const T* images, const T* values, co
 // cache lines of a turned image than one in a row, and as few of an upright one.
 template <class Lanes>
 Tiling<typename Lanes::Index> TilePoints(const SampleParams& p, const Lanes& lanes, int points = 1) {
-  if (lanes.log() > 0) return {p.batch, p.grid, {kLogThreads - lanes.log(), 3, 0, points, false}};
+  const int64_t row[3] = {1, 1, p.points};
+  // Points that are listed need no place in their grid, and a few of them fill a tile better as one row.
+  const auto& grid = p.source == Source::kPoints && HasFewPoints(p) ? row : p.grid;
+  if (lanes.log() > 0) return {p.batch, grid, {kLogThreads - lanes.log(), 3, 0, points, false, true}};
   const bool rows = p.rank == 3;
-  return {p.batch, p.grid, {kLogThreads, rows ? 5 : 4, p.rank == 3, points, !rows}};
+  return {p.batch, grid, {kLogThreads, rows ? 5 : 4, p.rank == 3, points, !rows, true}};
 }
 
 // The blocks that should share a multiprocessor, which caps a kernel's registers.

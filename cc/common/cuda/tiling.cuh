@@ -13,7 +13,8 @@ namespace warp_ops::cuda {
 // A block's threads as a box, and how many such boxes it steps through.
 struct TileShape {
   int log_threads, log_width, log_depth, steps;
-  bool across;  // Whether the steps go along x rather than y.
+  bool across;               // Whether the steps go along x rather than y.
+  bool spans_items = false;  // Whether threads that a small grid leaves over take further batch elements.
 };
 
 // Cuts each batch element's [depth, height, width] grid into compact tiles, so that neighbours share cache
@@ -28,11 +29,14 @@ class Tiling {
     int position[3], room;
   };
 
-  Tiling(int64_t batch, const int64_t (&grid)[3], const TileShape& shape) : count_(batch) {
+  Tiling(int64_t batch, const int64_t (&grid)[3], const TileShape& shape) : batch_(batch) {
     log_[0] = Min(shape.log_depth, CeilLog2(grid[0]));
     log_[1] =
         Clamp(shape.log_threads - log_[0] - Min(shape.log_width, CeilLog2(grid[2])), 0, CeilLog2(grid[1]));
     log_[2] = shape.log_threads - log_[0] - log_[1];
+    log_items_ = kMaySpanItems && shape.spans_items ? Max(log_[2] - CeilLog2(grid[2]), 0) : 0;
+    log_[2] -= log_items_;
+    count_ = CeilDiv(batch, int64_t{1} << log_items_);
     const auto fits = [&](int axis) { return grid[axis] >= shape.steps << log_[axis]; };
     across_ = fits(2) && (shape.across || !fits(1));
     stride_ = 1 << log_[across_ ? 2 : 1];
@@ -56,8 +60,10 @@ class Tiling {
       at[axis] = static_cast<I>(tiles_[axis].Split(tile)) * span_[axis] + (thread & ((1 << log_[axis]) - 1));
       thread >>= log_[axis];
     }
-    const bool inside = at[0] < grid_[0] && at[1] < grid_[1] && at[2] < grid_[2];
-    return {tile,
+    const int64_t item = kMaySpanItems ? (int64_t{tile} << log_items_) + thread : tile;
+    const bool exists = !kMaySpanItems || item < batch_;
+    const bool inside = exists && at[0] < grid_[0] && at[1] < grid_[1] && at[2] < grid_[2];
+    return {exists ? item : 0,
             (at[0] * grid_[1] + at[1]) * grid_[2] + at[2],
             {static_cast<int>(at[0]), static_cast<int>(at[1]), static_cast<int>(at[2])},
             inside ? static_cast<int>(Min<I>(across_ ? grid_[2] - at[2] : grid_[1] - at[1], INT32_MAX)) : 0};
@@ -69,9 +75,11 @@ class Tiling {
   int advance[3];
 
  private:
-  int64_t count_;
+  // The kernels with 32-bit offsets count on a block's keeping to one batch element.
+  static constexpr bool kMaySpanItems = sizeof(I) == 8;
+  int64_t batch_, count_;
   I grid_[3], step_;
-  int log_[3], span_[3], stride_;
+  int log_[3], log_items_, span_[3], stride_;
   bool across_;
   Divider tiles_[3];
 };
@@ -110,6 +118,9 @@ struct Lanes {
   // The first channel of this lane's first chunk, and the step to its next.
   WARP_DEVICE int first() const { return kAdjacent ? lane() * N : lane(); }
   WARP_INLINE int step() const { return N << log(); }
+
+  // The channels, and the idle places of the last round.
+  int64_t covered() const { return CeilDiv(channels, step()) * step(); }
 
   template <class F>
   WARP_DEVICE void ForEachChunk(const F& f) const {
@@ -189,8 +200,10 @@ Status DispatchWideLanes(const SampleParams& p, uintptr_t addresses, int chunks,
       if (fits(8)) return f(Lanes<Access::kVector, 8, uint32_t>(p, chunks));
     }
     if (fits(4)) return f(Lanes<Access::kVector, 4, uint32_t>(p, chunks));
-    // Five, so that a count just above a power of two does not leave half of the lanes idle.
-    if (!p.channels_first) return f(Lanes<Access::kRun, 5, uint32_t>(p));
+    // Lanes come in powers of two, so with runs of five or seven few of them idle, whatever the count.
+    const Lanes<Access::kRun, 5, uint32_t> fives(p);
+    const Lanes<Access::kRun, 7, uint32_t> sevens(p);
+    if (!p.channels_first) return sevens.covered() < fives.covered() ? f(sevens) : f(fives);
   }
   return f(Lanes<Access::kStrided, 4, uint32_t>(p));
 }
@@ -199,6 +212,9 @@ Status DispatchWideLanes(const SampleParams& p, uintptr_t addresses, int chunks,
 inline bool HasSmallItems(const SampleParams& p) {
   return p.pixels > 0 && Max(p.pixels, p.points) * Max<int64_t>(p.channels, p.rank) <= INT32_MAX;
 }
+
+// Whether a batch element has too few points for the tiles of the kernels with 32-bit offsets.
+inline bool HasFewPoints(const SampleParams& p) { return p.points * CeilDiv(p.channels, 4) <= kThreads / 2; }
 
 }  // namespace warp_ops::cuda
 

@@ -79,6 +79,9 @@ struct PatchParams {
     return {!adjoint, batch, channels, {to[0], to[1]}, {from[0], from[1]}, kernel, stride, start, out, in};
   }
 
+  // The adjacent numbers of a pixel: all its channels, or one if they are planes.
+  int64_t depth() const { return Max(in.pixel, out.pixel); }
+
   WARP_INLINE Range Sources(int64_t o, int axis) const {
     const int64_t begin = adjoint ? CeilDiv(o - start - kernel + 1, stride) : o * stride + start;
     const int64_t end = adjoint ? FloorDiv(o - start, stride) + 1 : begin + kernel;

@@ -6,37 +6,6 @@
 
 namespace warp_ops {
 
-// Computes channels lane, lane + lanes, ... of one output pixel.
-template <class T>
-struct PatchSum {
-  PatchParams p;
-  const T* in;
-  T* out;
-
-  WARP_INLINE void operator()(int64_t index, int lane, int lanes) const {
-    const int64_t item = index / (p.to[0] * p.to[1]), pixel = index % (p.to[0] * p.to[1]);
-    const Range rows = p.Sources(pixel / p.to[1], 0), columns = p.Sources(pixel % p.to[1], 1);
-    for (int64_t c = lane; c < p.channels; c += lanes) {
-      const T* plane = in + item * p.in.item + c * p.in.channel;
-      Acc<T> sum = 0;
-      for (int y = rows.begin; y < rows.end; ++y) {
-        for (int x = columns.begin; x < columns.end; ++x)
-          sum += Widen(plane[(y * p.from[1] + x) * p.in.pixel]);
-      }
-      out[item * p.out.item + pixel * p.out.pixel + c * p.out.channel] = Narrow<T>(sum);
-    }
-  }
-};
-
-template <class Device>
-Status SumPatches(const Device& device, DType dtype, const PatchParams& p, Input in, Output out) {
-  return DispatchFloat(dtype, [&](auto zero) {
-    using T = decltype(zero);
-    return ForEachRow(device, p.batch * p.to[0] * p.to[1], p.channels,
-                      PatchSum<T>{p, static_cast<const T*>(in), static_cast<T*>(out)});
-  });
-}
-
 // The volume before its patch sum.
 inline Output TakeDenseVolume(const WindowParams& p, Scratch& scratch) {
   return scratch.Take<char>(p.batch * p.volume.item * SizeOf(p.dtype));
@@ -59,10 +28,14 @@ struct WidePatches {
   }
 };
 
+// A device's patch sum, or its adjoint, from `in` to `out`.
+template <class Device>
+using PatchSummer = Status (*)(const Device&, DType, const PatchParams&, Input in, Output out, Scratch&);
+
 // WindowDot, given the device's dot(device, window, tensors, scratch) for a dense volume.
 template <class Device, class Dot>
 Status DotThenPatches(const Device& device, const CorrelationParams& p, const WindowDotTensors& t,
-                      Scratch& scratch, Dot dot) {
+                      Scratch& scratch, Dot dot, PatchSummer<Device> sum_patches) {
   if (!p.has_patch) return dot(device, p.window, t, scratch);
   const WidePatches wide(p, scratch);
   const Output dense = TakeDenseVolume(wide.window, scratch);
@@ -71,8 +44,9 @@ Status DotThenPatches(const Device& device, const CorrelationParams& p, const Wi
   if (p.window.pixels() > 0)
     WARP_RETURN_IF_ERROR(
         dot(device, wide.window, {wide.features.Of(t.a), wide.other.Of(t.b), dense}, scratch));
+  WARP_RETURN_IF_ERROR(
+      sum_patches(device, wide.window.dtype, p.patch, dense, wide.volume.Of(t.volume), scratch));
   if (scratch.measuring()) return {};
-  WARP_RETURN_IF_ERROR(SumPatches(device, wide.window.dtype, p.patch, dense, wide.volume.Of(t.volume)));
   return wide.volume.Write(device, t.volume);
 }
 
@@ -80,15 +54,16 @@ Status DotThenPatches(const Device& device, const CorrelationParams& p, const Wi
 // tensors) for a dense volume.
 template <class Device, class Form, class Sum>
 Status PatchesThenSum(const Device& device, const CorrelationParams& p, Form form, const WindowSumTensors& t,
-                      Scratch& scratch, Sum sum) {
+                      Scratch& scratch, Sum sum, PatchSummer<Device> sum_patches) {
   if (!p.has_patch) return scratch.measuring() ? Status{} : sum(device, form(p.window), t);
   const WidePatches wide(p, scratch);
   const Output dense = TakeDenseVolume(wide.window, scratch);
-  if (scratch.measuring()) return {};
+  if (scratch.measuring())
+    return sum_patches(device, wide.window.dtype, p.patch.Adjoint(), nullptr, nullptr, scratch);
   WARP_RETURN_IF_ERROR(wide.volume.Read(device, t.volume));
   WARP_RETURN_IF_ERROR(wide.features.Read(device, t.features));
   WARP_RETURN_IF_ERROR(
-      SumPatches(device, wide.window.dtype, p.patch.Adjoint(), wide.volume.Of(t.volume), dense));
+      sum_patches(device, wide.window.dtype, p.patch.Adjoint(), wide.volume.Of(t.volume), dense, scratch));
   WARP_RETURN_IF_ERROR(
       sum(device, form(wide.window), {dense, wide.features.Of(t.features), wide.other.Of(t.sums)}));
   return wide.other.Write(device, t.sums);

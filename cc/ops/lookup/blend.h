@@ -130,7 +130,8 @@ struct BlendWindow {
   }
 
   WARP_INLINE void operator()(int64_t index, int lane, int lanes) const {
-    for (int x = lane; x < columns(); x += lanes) Column(index, x, in + index * inputs(), out + index * outputs());
+    for (int x = lane; x < columns(); x += lanes)
+      Column(index, x, in + index * inputs(), out + index * outputs());
   }
 };
 
@@ -157,8 +158,12 @@ struct WideWindows {
     return ForEach(device, count, LocateWindows<A>{p, static_cast<const A*>(coords), origins, fractions});
   }
 
-  BlendWindow<T, false> BlendInto(Output volume) const { return {p, origins, fractions, wide, static_cast<T*>(volume)}; }
-  BlendWindow<T, true> SpreadFrom(Input volume) const { return {p, origins, fractions, static_cast<const T*>(volume), wide}; }
+  BlendWindow<T, false> BlendInto(Output volume) const {
+    return {p, origins, fractions, wide, static_cast<T*>(volume)};
+  }
+  BlendWindow<T, true> SpreadFrom(Input volume) const {
+    return {p, origins, fractions, static_cast<const T*>(volume), wide};
+  }
 };
 
 }  // namespace warp_ops

@@ -14,11 +14,12 @@ constexpr int kListedAtOnce = 128;
 // that its blocks take no longer than those of a fine level.
 constexpr int64_t kSourcesPerPart = 1024;
 
-// The blocks of the gradients' kernels that a multiprocessor must hold, which bounds a thread's registers.
-constexpr int kSumBlocks = 3;
+// The blocks of each gradient's kernel that a multiprocessor must hold, which bounds a thread's registers.
+// With more, they spill.
+constexpr int kGatherTileBlocks = 2, kScatterTileBlocks = 3;
 
-// The shared memory that a block of the blend may take. Wider windows, beyond a radius of about 7, go straight to
-// global memory, where their rows are long enough.
+// The shared memory that a block of the blend may take. Wider windows, beyond a radius of about 7, go
+// straight to global memory, where their rows are long enough.
 constexpr int kBlendBytes = 32 << 10;
 
 // Without tensor cores: the pixels of `a` that a warp of LookupScatter has in flight, which hides their

@@ -17,6 +17,10 @@ struct PadCases : RandomCases {
     const Tensor padded = Add("WarpOpsPad", {Noise(shape), Noise({}), paddings}, {type_});
     Add("WarpOpsPadAdjoint", {padded, paddings}, {type_});
     Add("WarpOpsPad", {Noise(shape, DType::kUInt8), Noise({}, DType::kUInt8), paddings}, {DType::kUInt8});
+    const Tensor wide = HostInput({0, 1, Between(-3, 300), Between(0, 300), 0, 0}, {3, 2});
+    const Tensor rows =
+        Add("WarpOpsPad", {Noise({3, Between(4, 200), Between(1, 5)}), Noise({}), wide}, {type_});
+    Add("WarpOpsPadAdjoint", {rows, wide}, {type_});
     if (!WantsLarge()) return;
     const Tensor around = HostInput({0, 0, 1, 2, 3, 1, 0, 0}, {4, 2});
     Add("WarpOpsPadAdjoint", {Add("WarpOpsPad", {Noise(LargeShape()), Noise({}), around}, {type_}), around},

@@ -6,8 +6,12 @@
 
 namespace warp_ops::cpu {
 
-// The most pixels of a border that are looked up once, for all rows. Finding one may divide.
-constexpr int kListed = 256;
+// The most pixels of a border that are looked up once, for all rows. Finding one may divide. Wider borders go
+// in stretches, which vectors can reverse.
+constexpr int kListed = 64;
+
+// The adjoint adds stretches on axes of at least this many pixels, and otherwise each pixel's copies.
+constexpr int kShortestStretch = 8;
 
 // Rows go in runs, a column of the border at a time, if at least this many fit the writer's buffer. Longer
 // rows repay a call each.

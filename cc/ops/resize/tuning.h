@@ -39,7 +39,7 @@ constexpr int kWalkRows = 6;
 
 // The most taps along an axis whose weights and mixed rows a thread holds in registers, and the rows that it
 // then walks down: enough to repay mixing the first few.
-constexpr int kSlideTaps = 5, kSlideRows = 32;
+constexpr int kSlideTaps = 4, kSlideRows = 32;
 
 // The output rows of a block that enlarges, and the input rows that its 40 KB of shared memory hold.
 constexpr int kGrowRows = 32, kGrowMaxInputRows = 40;
@@ -57,6 +57,9 @@ constexpr int kTablePiece = 2;
 // Past this many terms for each element of the larger tensor, passes are faster than reading all taps at
 // once.
 constexpr int kMostDirectTerms = 24;
+
+// From this many channels on, a quarter of them fills a sector of the cache.
+constexpr int kQuarteredChannels = 32;
 
 // The terms of a pass's sum that one thread adds.
 constexpr int kPassTerms = 32;

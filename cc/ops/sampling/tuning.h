@@ -50,6 +50,9 @@ constexpr int kMaxBinCapacity = 80;
 // For few channels, a thread of Splat holds this many points of up to this many channels in registers.
 constexpr int kThreadPoints = 4, kTileChannels = 4;
 
+// Linear splats in 2-D have registers for this many, and so list the points once for all of them.
+constexpr int kImageTileChannels = 8;
+
 // The box of pixels that a tile of points may reach in shared memory, in 2-D and in 3-D. It leaves room for a
 // tile that is rotated, sheared or rough, and for three or four blocks on a multiprocessor. Deterministic
 // sums are wider than list heads, so their box is smaller.

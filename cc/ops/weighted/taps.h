@@ -110,7 +110,8 @@ WARP_INLINE void WriteWeight(const WeightedParams& p, Output weights, int64_t i,
 
 // The coordinate gradient of a sample, given the product of its values with each tap, and their factor.
 template <class A>
-WARP_INLINE void CoordGradOf(const WeightedParams& p, const Located<A>& sample, const A (&dots)[4], A factor, A* gradient) {
+WARP_INLINE void CoordGradOf(const WeightedParams& p, const Located<A>& sample, const A (&dots)[4], A factor,
+                             A* gradient) {
   const bool found = sample.rows.found();
   const A y = found ? factor * sample.fractions.Mix(p.order[0] + 1, p.order[1], dots) : 0,
           x = found ? factor * sample.fractions.Mix(p.order[0], p.order[1] + 1, dots) : 0;

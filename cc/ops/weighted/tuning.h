@@ -25,10 +25,10 @@ constexpr int kStagedSamples = 64;
 // Shorter rows are taken in the order of memory, so that they fill their sectors together.
 constexpr int kSliceApartBytes = 64;
 
-// The part of an L2 cache that one slice of an image can count on, and the pieces that the rows of a larger one are
-// cut into: two cache lines, so that locating a sample again for each piece costs little.
+// The part of an L2 cache that one slice of an image can count on, and the pieces that the rows of a larger
+// one are cut into: a cache line.
 constexpr int64_t kCachedImageBytes = 20 << 20;
-constexpr int kLeastPieceBytes = 256;
+constexpr int kLeastPieceBytes = 128;
 
 // Warps take fewer rows than they have room for until there are this many blocks, which fill a large GPU.
 constexpr int64_t kWantedBlocks = 1024;
@@ -42,12 +42,14 @@ constexpr int kLogSortedLanes = 2;
 constexpr int64_t kMostSorted = 1 << 26;
 
 // The rows of values that a lane of WeightedGrad has in flight.
-constexpr int kValuesInFlight = 4;
+constexpr int kValuesInFlight = 2;
 
-// The samples of a row that a lane of WeightedSample or WeightedDot has in flight.
-constexpr int kSamplesInFlight = 2;
+// The samples of a row that a lane of WeightedSample or WeightedDot has in flight, as its registers allow.
+template <class T>
+constexpr int kSamplesInFlight = sizeof(T) == 4 ? 4 : 2;
 
-// The blocks that a multiprocessor must hold, which bounds a thread's registers. The gradients of coordinates and weights keep four taps in registers, and would spill with more.
+// The blocks that a multiprocessor must hold, which bounds a thread's registers. The gradients of coordinates
+// and weights keep four taps in registers, and would spill with more.
 constexpr int kGatherBlocks = 4;
 constexpr int kGradBlocks = 3;
 

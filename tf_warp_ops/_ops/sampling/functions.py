@@ -60,6 +60,9 @@ def _is_one_image(images: tf.Tensor, coords: tf.Tensor, options: Sampling) -> bo
         return False
     if options.source == "flow" and args.is_one_flow(coords, options.data_format):
         return coords.shape.rank == rank
+    if options.source == "flow" and options.data_format != CHANNELS_LAST and coords.shape.rank == rank:
+        # Planes of components could also be a batch of flows, unless the images' batch differs.
+        return coords.shape[0] == rank - 1 and images.shape[0] not in (None, rank - 1)
     return _implied_axes(coords, options.source) == rank - 1 and (options.source == "matrix" or coords.shape[0] == 1)
 
 

@@ -43,6 +43,11 @@ def _at_least(n: Dim, least: int) -> Dim:
     return max(n, least) if isinstance(n, int) else tf.maximum(n, least)
 
 
+def _same(n: Dim, m: Dim) -> bool | tf.Tensor:
+    """In a TensorFlow 1 graph, `==` would ask whether two tensors are one object."""
+    return n == m if isinstance(n, int) and isinstance(m, int) else tf.equal(n, m)
+
+
 class Axis(NamedTuple):
     """A convolution's geometry along one axis."""
 
@@ -161,7 +166,7 @@ def deform_conv2d(
     taps, groups = window[0] * window[1], channels // _at_least(each, 1)
     kernel = _require(
         kernel,
-        [taps > 0, groups > 0, groups * each == channels, filters % _at_least(groups, 1) == 0],
+        [taps > 0, groups > 0, _same(groups * each, channels), _same(filters % _at_least(groups, 1), 0)],
         "kernel must be [kh, kw, C / groups, filters], with groups dividing C and filters; got shape",
         kernel_shape,
         "for images, with channels last, of shape",
@@ -173,7 +178,7 @@ def deform_conv2d(
     expected = [*grid, offset_groups * taps * 2]
     offsets = _require(
         offsets,
-        [channels % offset_groups == 0, *(n == m for n, m in zip(offsets_shape, expected, strict=True))],
+        [_same(channels % offset_groups, 0), *map(_same, offsets_shape, expected)],
         "offsets must be [N, H', W', G * kh * kw * 2], with G dividing C and [N, H', W'] =",
         grid,
         "but have, with channels last, the shape",
@@ -191,7 +196,7 @@ def deform_conv2d(
             args.image("mask", weights_for("mask", mask, images), data_format, only=2), data_format
         )
         expected = [*grid, offset_groups * taps]
-        same = [n == m for n, m in zip(dims(weights), expected, strict=True)]
+        same = list(map(_same, dims(weights), expected))
         weights = _require(
             weights, same, "mask must have, with channels last, the shape", expected, "but has", dims(weights)
         )

@@ -1,6 +1,7 @@
 // WindowDot. Vectors run across the channels of a group if those are adjacent, and many for the window.
 // Otherwise rows are copied into planes, and vectors run along them.
 #include "cc/common/cpu/dots.h"
+#include "cc/ops/correlation/cpu/patches.h"
 #include "cc/ops/correlation/cpu/window_planes.h"
 
 WARP_BEGIN_ISA
@@ -99,7 +100,7 @@ Status DenseDot(const Device& device, const WindowParams& p, const WindowDotTens
 
 Status WindowDot(const Device& device, const CorrelationParams& p, const WindowDotTensors& t,
                  Scratch& scratch) {
-  return DotThenPatches(device, p, t, scratch, DenseDot);
+  return DotThenPatches(device, p, t, scratch, DenseDot, SumPatches);
 }
 
 }  // namespace warp_ops::cpu::WARP_ISA

@@ -1,5 +1,6 @@
 // WindowGather and WindowScatter, a row of pixels at a time. With channels last the vectors run across
 // channels; window_sum_planes.h has channels first.
+#include "cc/ops/correlation/cpu/patches.h"
 #include "cc/ops/correlation/cpu/window_sum_planes.h"
 
 WARP_BEGIN_ISA
@@ -104,12 +105,12 @@ Status DenseSum(const Device& device, const WindowSumParams& p, const WindowSumT
 
 Status WindowGather(const Device& device, const CorrelationParams& p, const WindowSumTensors& t,
                     Scratch& scratch) {
-  return PatchesThenSum(device, p, WindowSumParams::Gather, t, scratch, DenseSum);
+  return PatchesThenSum(device, p, WindowSumParams::Gather, t, scratch, DenseSum, SumPatches);
 }
 
 Status WindowScatter(const Device& device, const CorrelationParams& p, const WindowSumTensors& t,
                      Scratch& scratch) {
-  return PatchesThenSum(device, p, WindowSumParams::Scatter, t, scratch, DenseSum);
+  return PatchesThenSum(device, p, WindowSumParams::Scatter, t, scratch, DenseSum, SumPatches);
 }
 
 }  // namespace warp_ops::cpu::WARP_ISA

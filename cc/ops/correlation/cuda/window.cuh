@@ -73,6 +73,9 @@ class WindowTiling {
 
 WARP_DEVICE bool Within(int i, int size) { return static_cast<unsigned>(i) < static_cast<unsigned>(size); }
 
+// FlowNet's patch sum, or its adjoint.
+Status SumPatches(const Device&, DType, const PatchParams&, Input in, Output out, Scratch&);
+
 }  // namespace warp_ops::cuda
 
 #endif  // CC_OPS_CORRELATION_CUDA_WINDOW_CUH_

@@ -82,7 +82,7 @@ WARP_DEVICE bool WriteRun(int count, const float* results, float scale, T* out) 
 }
 #endif
 
-template <class T, class Chunk>
+template <class T, class Chunk, bool kUnits>
 __global__ void __launch_bounds__(kThreads, Chunk::kTiles* Chunk::kRows > 9 ? 1 : 2)
     DotKernel(WARP_PARAM WindowParams p, const WindowTiling tiling, const T* __restrict__ a,
               const T* __restrict__ b, T* __restrict__ volume, Move move, bool in_runs, bool in_fours,
@@ -104,10 +104,11 @@ __global__ void __launch_bounds__(kThreads, Chunk::kTiles* Chunk::kRows > 9 ? 1 
   const auto stage = [&](int c) {
     uint4* to = shared + c / kStep % 2 * L::kStage;
     const int64_t at = start + c * p.features.channel;
-    Stage<Chunk::kHaloColumns, kDotPieces, true>(p, b + at, p.group_channels - c, tile.y + p.y.Shift(iy0),
-                                                 tile.x + p.x.Shift(ix0), kTileRows + ny - 1, move, to);
-    Stage<kTileColumns, kDotPieces, true>(p, a + at, p.group_channels - c, tile.y, tile.x, kTileRows, move,
-                                          to + L::kHalo);
+    Stage<Chunk::kHaloColumns, kDotPieces, true, kUnits>(p, b + at, p.group_channels - c,
+                                                         tile.y + p.y.Shift(iy0), tile.x + p.x.Shift(ix0),
+                                                         kTileRows + ny - 1, move, to);
+    Stage<kTileColumns, kDotPieces, true, kUnits>(p, a + at, p.group_channels - c, tile.y, tile.x, kTileRows,
+                                                  move, to + L::kHalo);
   };
   float sums[kWarpRows][Chunk::kRows][Chunk::kTiles][4] = {};
 #pragma unroll 1
@@ -238,7 +239,7 @@ __global__ void __launch_bounds__(kThreads, Chunk::kTiles* Chunk::kRows > 9 ? 1 
 template <class T>
 Status Run(const Device& device, const WindowParams& p, const T* a, const T* b, T* volume) {
   if constexpr (sizeof(T) < 8) {
-    if (HasTensorCores(DotKernel<T, WindowChunk<1, 9>>)) {
+    if (HasTensorCores(DotKernel<T, WindowChunk<1, 9>, false>)) {
       int distance;
       WARP_RETURN_IF_ERROR(FindLookaheadDistance(&distance));
       const bool in_order = !p.channels_first && p.volume.channel == 1 && p.x.dilation == 1;
@@ -254,8 +255,9 @@ Status Run(const Device& device, const WindowParams& p, const T* a, const T* b, 
         const bool in_runs = in_order && parts * p.groups == 1 && whole_fours;
         // Whether four pixels of a plane can leave in one store.
         const bool in_fours = !in_runs && p.volume.pixel == 1 && p.x.dilation == 1 && whole_fours;
-        return Launch(device, DotKernel<T, Chunk>, tiling.count(), Layout<Chunk>::kBytes, p, tiling, a, b,
-                      volume, WidestMove<T>(p, a, b), in_runs, in_fours,
+        const Move move = WidestMove<T>(p, a, b);
+        return Launch(device, InUnits(move) ? DotKernel<T, Chunk, true> : DotKernel<T, Chunk, false>,
+                      tiling.count(), Layout<Chunk>::kBytes, p, tiling, a, b, volume, move, in_runs, in_fours,
                       {{a, bytes, tiling.count(), distance / kFeatureLeadDivisor},
                        {b, bytes, tiling.count(), distance / kFeatureLeadDivisor}});
       });
@@ -276,7 +278,7 @@ Status DenseDot(const Device& device, const WindowParams& p, const WindowDotTens
 
 Status WindowDot(const Device& device, const CorrelationParams& p, const WindowDotTensors& t,
                  Scratch& scratch) {
-  return DotThenPatches(device, p, t, scratch, DenseDot);
+  return DotThenPatches(device, p, t, scratch, DenseDot, SumPatches);
 }
 
 }  // namespace warp_ops::cuda

@@ -8,18 +8,23 @@ namespace warp_ops::cuda {
 
 // What one access to a feature map moves.
 enum class Move {
-  kPiece,  // 16 bytes of a pixel's channels.
-  kFour,   // Four pixels of a plane. Only half types gain by it.
+  kPiece,       // 16 bytes of a pixel's channels.
+  kEightBytes,  // The same where pixels are aligned to less.
+  kFourBytes,
+  kFour,  // Four pixels of a plane. Only half types gain by it.
   kElement,
 };
 
 template <class T, class... Pointers>
 Move WidestMove(const WindowParams& p, const Pointers*... pointers) {
-  if (!p.channels_first && p.group_channels * sizeof(T) % 16 == 0 && Aligned(16, pointers...))
-    return Move::kPiece;
+  const uintptr_t alignment = p.channels_first | p.group_channels * sizeof(T) | Addresses(pointers...);
+  if (alignment % 4 == 0)
+    return alignment % 16 == 0 ? Move::kPiece : alignment % 8 == 0 ? Move::kEightBytes : Move::kFourBytes;
   const bool whole_fours = p.channels_first && p.x.size % 4 == 0 && Aligned(4 * sizeof(T), pointers...);
   return whole_fours && sizeof(T) == 2 && p.x.dilation <= 2 ? Move::kFour : Move::kElement;
 }
+
+WARP_INLINE bool InUnits(Move move) { return move == Move::kEightBytes || move == Move::kFourBytes; }
 
 #if __CUDA_ARCH__ >= 800
 
@@ -58,6 +63,39 @@ struct Staging {
         asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to + i * kPieces * 16), "l"(from),
                      "r"(Within(px + i * p.x.dilation, width) ? 16 : 0)
                      : "memory");
+      }
+    }
+  }
+
+  // Lanes run along a pixel's channels, in units of kBytes. WindowSum deals adjacent units to different
+  // pieces, which are those of different lanes, so that its results leave in adjacent units too.
+  template <int kBytes>
+  WARP_DEVICE void ByUnits() const {
+    constexpr int kUnit = kBytes / sizeof(T), kPerPiece = 16 / kBytes, kUnits = kPieces * kPerPiece,
+                  kTogether = 32 / kUnits;
+    constexpr bool kDealt = kPieces == kSumPieces;
+    const int unit = threadIdx.x % kUnits, column = threadIdx.x % 32 / kUnits, px = x + column * p.x.dilation;
+    const int piece = kDealt ? unit % kPieces : unit / kPerPiece,
+              place = kDealt ? unit / kPieces : unit % kPerPiece;
+    const int64_t step = kTogether * p.x.dilation * p.features.pixel;
+#pragma unroll 1
+    for (int row = threadIdx.x / 32; row < rows; row += kThreads / 32) {
+      const int py = y + row * p.y.dilation,
+                width = Within(py, p.y.size) && unit * kUnit < channels ? p.x.size : 0;
+      const T* from = Opaque(features + ((int64_t{py} * p.x.size + px) * p.features.pixel + unit * kUnit));
+      auto to =
+          static_cast<uint32_t>(__cvta_generic_to_shared(shared + row * kColumns * kPieces)) + place * kBytes;
+      // The swizzle repeats every eight columns.
+#pragma unroll 1
+      for (int first = 0; first < kColumns; first += 8, to += 8 * kPieces * 16) {
+#pragma unroll
+        for (int i = 0; i < 8; i += kTogether, from += step) {
+          asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(
+                           to + Swizzle<kPieces>(column + i, piece) * 16),
+                       "l"(from), "n"(kBytes),
+                       "r"(Within(px + (first + i) * p.x.dilation, width) ? kBytes : 0)
+                       : "memory");
+        }
       }
     }
   }
@@ -124,11 +162,14 @@ struct Staging {
   }
 };
 
-// Starts the copy that Staging describes.
-template <int kColumns, int kPieces, bool kZeroChannels, class T>
+// Starts the copy that Staging describes. kUnits is whether `move` is in units, which have kernels of their
+// own so that they take no registers from the others.
+template <int kColumns, int kPieces, bool kZeroChannels, bool kUnits, class T>
 WARP_DEVICE void Stage(const WindowParams& p, const T* features, int channels, int y, int x, int rows,
                        Move move, uint4* shared) {
   const Staging<kColumns, kPieces, kZeroChannels, T> staging{p, features, channels, y, x, rows, shared};
+  if constexpr (kUnits)
+    return move == Move::kEightBytes ? staging.template ByUnits<8>() : staging.template ByUnits<4>();
   if (move == Move::kPiece) return staging.ByPieces();
   if constexpr (sizeof(T) == 2) {
     if (move == Move::kFour) return staging.ByFours();

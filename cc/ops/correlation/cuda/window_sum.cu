@@ -42,8 +42,10 @@ struct PlainSums {
 
 #if __CUDA_ARCH__ >= 800
 // Multiplies 16 neighbours, of which this lane holds every fourth, by their band in each row that uses them.
+// In a `shallow` part, the second half of each lane's channels does not exist.
 template <class T, class Band>
-WARP_DEVICE void AddNeighbours(const Pack<uint32_t, 4> (&pixels)[4], const Band& for_each_band) {
+WARP_DEVICE void AddNeighbours(const Pack<uint32_t, 4> (&pixels)[4], bool shallow,
+                               const Band& for_each_band) {
   if constexpr (sizeof(T) == 4) {
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
@@ -56,7 +58,7 @@ WARP_DEVICE void AddNeighbours(const Pack<uint32_t, 4> (&pixels)[4], const Band&
         weights.Set(0, band[2 * half]);
         weights.Set(1, band[2 * half + 1]);
         MultiplyAdd(features[0], weights, sums[0]);
-        MultiplyAdd(features[1], weights, sums[1]);
+        if (!shallow) MultiplyAdd(features[1], weights, sums[1]);
       });
     }
   } else {
@@ -76,7 +78,7 @@ WARP_DEVICE void AddNeighbours(const Pack<uint32_t, 4> (&pixels)[4], const Band&
 }
 #endif
 
-template <class T, class Chunk>
+template <class T, class Chunk, bool kUnits>
 __global__ void __launch_bounds__(kThreads, 2)
     SumKernel(WARP_PARAM WindowSumParams p, const WindowTiling tiling, const T* __restrict__ volume,
               const T* __restrict__ features, T* __restrict__ out, Move move) {
@@ -101,7 +103,7 @@ __global__ void __launch_bounds__(kThreads, 2)
     for (int ix0 = 0; ix0 < p.x.count; ix0 += Chunk::kColumns) {
       const int nx = Min(int{Chunk::kColumns}, p.x.count - ix0);
       __syncthreads();
-      Stage<Chunk::kHaloColumns, kSumPieces, false>(
+      Stage<Chunk::kHaloColumns, kSumPieces, false, kUnits>(
           p, features + start, channels, top, tile.x + p.x.Shift(ix0), kTileRows + ny - 1, move, shared);
 
       // The band is read while the features arrive.
@@ -150,7 +152,7 @@ __global__ void __launch_bounds__(kThreads, 2)
           for (int k = 0; k < 4; ++k)
             pixels[k] =
                 BitCast<Pack<uint32_t, 4>>(corner[(j * Chunk::kHaloColumns + 16 * m + 4 * k) * kSumPieces]);
-          AddNeighbours<T>(pixels, [&](const auto& add) {
+          AddNeighbours<T>(pixels, kUnits && channels <= kSumPieces * N / 2, [&](const auto& add) {
 #pragma unroll
             for (int r = 0; r < kWarpRows; ++r) {
               if (j - r >= 0 && j - r < Chunk::kRows) add(band[r][j - r][m], sums[r]);
@@ -161,21 +163,40 @@ __global__ void __launch_bounds__(kThreads, 2)
     }
   }
 
+  // This lane's results are units of adjacent channels, dealt as Staging deals them.
+  const int unit = !kUnits ? N : move == Move::kEightBytes ? N / 2 : N / 4;
+  const auto channel_of = [&](int i, int size) { return (i / size * kSumPieces + g) * size + i % size; };
+  if (g * unit >= channels) return;
 #pragma unroll
   for (int k = 0; k < 2 * kWarpRows; ++k) {
     const int py = y + k / 2 * dilation, px = x + (2 * t + k % 2) * dilation;
-    if (py >= p.y.size || px >= p.x.size || g * N >= channels) continue;
-    T* to =
-        Opaque(out + start + (int64_t{py} * p.x.size + px) * p.features.pixel + g * N * p.features.channel);
+    if (py >= p.y.size || px >= p.x.size) continue;
+    T* to = Opaque(out + start + (int64_t{py} * p.x.size + px) * p.features.pixel +
+                   g * unit * p.features.channel);
     float values[N], total = 0;
 #pragma unroll
     for (int i = 0; i < N; ++i)
       total += values[i] = sums[k / 2][i / 2][i % 2 * 2 + k % 2] * static_cast<float>(p.scale);
+    const auto store_units = [&](auto size) {
+#pragma unroll
+      for (int i = 0; i < N; i += size) {
+        float part[decltype(size)::value];
+#pragma unroll
+        for (int j = 0; j < size; ++j) part[j] = values[i + j];
+        if (channel_of(i, size) < channels) Store(to + i * kSumPieces, part);
+      }
+    };
     if (!IsFinite(total)) {
       // The zeros beside the band would spread a NaN beyond its window.
-      for (int i = 0; i < Min(N, channels - g * N); ++i)
-        to[i * p.features.channel] =
-            Narrow<T>(PlainSum(p, volume, features, tile.item, py, px, first_channel + g * N + i));
+#pragma unroll 1
+      for (int i = 0; i < N; ++i) {
+        const int c = channel_of(i, unit);
+        if (c < channels)
+          to[(c - g * unit) * p.features.channel] =
+              Narrow<T>(PlainSum(p, volume, features, tile.item, py, px, first_channel + c));
+      }
+    } else if (kUnits) {
+      move == Move::kEightBytes ? store_units(Int<N / 2>{}) : store_units(Int<N / 4>{});
     } else if (move == Move::kPiece) {
       Store(to, values);
     } else {
@@ -191,13 +212,14 @@ __global__ void __launch_bounds__(kThreads, 2)
 template <class T>
 Status Run(const Device& device, const WindowSumParams& p, const T* volume, const T* features, T* out) {
   if constexpr (sizeof(T) < 8) {
-    if (HasTensorCores(SumKernel<T, WindowChunk<1, 9>>)) {
+    if (HasTensorCores(SumKernel<T, WindowChunk<1, 9>, false>)) {
       const WindowTiling tiling(p, CeilDiv(p.group_channels * sizeof(T), kSumPieces * 16));
       return DispatchChunk<WindowChunk<2, 3>>(p, [&](auto chunk) {
         using Chunk = decltype(chunk);
-        return Launch(device, SumKernel<T, Chunk>, tiling.count(),
-                      Chunk::kHaloRows * Chunk::kHaloColumns * kSumPieces * 16, p, tiling, volume, features,
-                      out, WidestMove<T>(p, features, out));
+        const Move move = WidestMove<T>(p, features, out);
+        return Launch(device, InUnits(move) ? SumKernel<T, Chunk, true> : SumKernel<T, Chunk, false>,
+                      tiling.count(), Chunk::kHaloRows * Chunk::kHaloColumns * kSumPieces * 16, p, tiling,
+                      volume, features, out, move);
       });
     }
   }
@@ -216,12 +238,12 @@ Status DenseSum(const Device& device, const WindowSumParams& p, const WindowSumT
 
 Status WindowGather(const Device& device, const CorrelationParams& p, const WindowSumTensors& t,
                     Scratch& scratch) {
-  return PatchesThenSum(device, p, WindowSumParams::Gather, t, scratch, DenseSum);
+  return PatchesThenSum(device, p, WindowSumParams::Gather, t, scratch, DenseSum, SumPatches);
 }
 
 Status WindowScatter(const Device& device, const CorrelationParams& p, const WindowSumTensors& t,
                      Scratch& scratch) {
-  return PatchesThenSum(device, p, WindowSumParams::Scatter, t, scratch, DenseSum);
+  return PatchesThenSum(device, p, WindowSumParams::Scatter, t, scratch, DenseSum, SumPatches);
 }
 
 }  // namespace warp_ops::cuda

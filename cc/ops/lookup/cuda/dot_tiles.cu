@@ -13,21 +13,16 @@ template <class T>
 WARP_DEVICE void MultiplyPixels(const T* const (&entries)[4], const T* const (&own)[4], int channels,
                                 float (&sums)[2][4][4]) {
   constexpr int N = 16 / sizeof(T);
-  using Words = Pack<uint32_t, 4>;
-  const auto read = [&](const T* const (&pixels)[4], int first, Words (&words)[4]) {
-    const int c = first + threadIdx.x % 4 * N;
-#pragma unroll
-    for (int i = 0; i < 4; ++i) words[i] = c < channels ? BitCast<Words>(LoadPack<N>(pixels[i] + c)) : Words{};
-  };
-  // The tile is in the L1 cache, since all warps read it. The entries are not, and are read a step ahead.
-  Words next[4];
-  read(entries, 0, next);
-#pragma unroll 1
+#pragma unroll(sizeof(T) == 2 ? 2 : 1)
   for (int first = 0; first < channels; first += 4 * N) {
-    const Words listed[4] = {next[0], next[1], next[2], next[3]};
-    Words tiled[4];
-    read(own, first, tiled);
-    read(entries, first + 4 * N, next);
+    const int c = first + threadIdx.x % 4 * N;
+    Pack<uint32_t, 4> listed[4] = {}, tiled[4] = {};
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      if (c >= channels) continue;
+      listed[i] = BitCast<Pack<uint32_t, 4>>(LoadPack<N>(entries[i] + c));
+      tiled[i] = BitCast<Pack<uint32_t, 4>>(LoadPack<N>(own[i] + c));
+    }
 #pragma unroll
     for (int k = 0; k < 4; k += 2) {
       Fragment<T, 4> rows[2];

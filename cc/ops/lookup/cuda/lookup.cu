@@ -204,11 +204,11 @@ __global__ void __launch_bounds__(kThreads)
     Store(b + ((item * p.target[level][0] + py) * p.target[level][1] + px) * p.channels + c, total);
 }
 
-// A thread takes a column of a window. The volume's windows may be transposed, so they pass through shared memory,
-// and reach global memory in whole lines.
+// A thread takes a column of a window. The volume's windows may be transposed, so they pass through shared
+// memory, and reach global memory in whole lines.
 template <class T, bool kAdjoint>
-__global__ void __launch_bounds__(kThreads)
-    BlendKernel(WARP_PARAM BlendWindow<T, kAdjoint> blend, int64_t count, int per_block, const Divider columns) {
+__global__ void __launch_bounds__(kThreads) BlendKernel(WARP_PARAM BlendWindow<T, kAdjoint> blend,
+                                                        int64_t count, int per_block, const Divider columns) {
   using Blender = BlendWindow<T, kAdjoint>;
   extern __shared__ uint4 shared[];
   const int64_t first = int64_t{blockIdx.x} * per_block;
@@ -218,13 +218,15 @@ __global__ void __launch_bounds__(kThreads)
   if constexpr (kAdjoint) {
     T* const copy = reinterpret_cast<T*>(out + per_block * blend.outputs());
 #pragma unroll 8
-    for (int i = threadIdx.x; i < windows * blend.inputs(); i += kThreads) copy[i] = LoadPack<1>(in + i).at[0];
+    for (int i = threadIdx.x; i < windows * blend.inputs(); i += kThreads)
+      copy[i] = LoadPack<1>(in + i).at[0];
     __syncthreads();
     in = copy;
   }
   uint32_t window = threadIdx.x;
   const int x = columns.Split(window);
-  if (window < windows) blend.Column(first + window, x, in + window * blend.inputs(), out + window * blend.outputs());
+  if (window < windows)
+    blend.Column(first + window, x, in + window * blend.inputs(), out + window * blend.outputs());
   __syncthreads();
   auto* const to = Opaque(blend.out + first * blend.outputs());
 #pragma unroll 4
@@ -234,9 +236,11 @@ __global__ void __launch_bounds__(kThreads)
 template <class T, bool kAdjoint>
 Status Blend(const Device& device, int64_t count, const BlendWindow<T, kAdjoint>& blend) {
   const int per_block = kThreads / blend.columns();
-  const int bytes = per_block * (blend.outputs() * sizeof(*blend.out) + kAdjoint * blend.inputs() * sizeof(T));
+  const int bytes =
+      per_block * (blend.outputs() * sizeof(*blend.out) + kAdjoint * blend.inputs() * sizeof(T));
   if (per_block == 0 || bytes > kBlendBytes) return ForEachRow(device, count, blend.columns(), blend);
-  return Launch(device, BlendKernel<T, kAdjoint>, CeilDiv(count, per_block), bytes, blend, count, per_block, Divider(blend.columns()));
+  return Launch(device, BlendKernel<T, kAdjoint>, CeilDiv(count, per_block), bytes, blend, count, per_block,
+                Divider(blend.columns()));
 }
 
 // The first steps of both adjoints.

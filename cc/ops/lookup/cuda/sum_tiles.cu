@@ -200,7 +200,7 @@ WARP_DEVICE int Append(bool has, int value, int (&ring)[kLength], int end) {
 #endif  // __CUDA_ARCH__ >= 800
 
 template <class T>
-__global__ void __launch_bounds__(kThreads, kSumBlocks)
+__global__ void __launch_bounds__(kThreads, kGatherTileBlocks)
     GatherTilesKernel(WARP_PARAM LookupParams p, const Origin* __restrict__ origins,
                       const float* __restrict__ wide, WARP_PARAM Pyramid<const T> b, T* __restrict__ a) {
 #if __CUDA_ARCH__ >= 800
@@ -257,7 +257,7 @@ __global__ void __launch_bounds__(kThreads)
 // The list of a tile of `b` is the pixels of `a` whose windows reach it. The block finds the runs whose boxes
 // do, and then tests the pixels of those.
 template <class T>
-__global__ void __launch_bounds__(kThreads, kSumBlocks)
+__global__ void __launch_bounds__(kThreads, kScatterTileBlocks)
     ScatterTilesKernel(WARP_PARAM LookupParams p, WARP_PARAM ScatterPlan plan,
                        const Origin* __restrict__ origins, const float* __restrict__ wide,
                        const T* __restrict__ a, WARP_PARAM Pyramid<T> b) {

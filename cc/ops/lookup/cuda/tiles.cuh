@@ -2,11 +2,11 @@
 // the pixels of the other tensor that meet any of them. Neighbours have nearly the same window, so that list
 // is short, and the tile times the list is a dense matrix product:
 //
-//        a tile of `a`          its list: the box around its 32 windows in `b`
-//        o o o o o o o o        . . . . . . . . . . . . . . . . . . .
-//        o o o o o o o o   ->   . . . . . . . . . . . . . . . . . . .     (4 + 9) x (8 + 9) pixels for a flow
-//        that o o o o o o o o        :                                   :     is constant, and a radius of 4
-//        o o o o o o o o        . . . . . . . . . . . . . . . . . . .
+//   a tile of `a`          its list: the box around its 32 windows in `b`
+//   o o o o o o o o        . . . . . . . . . . . . . . . . .
+//   o o o o o o o o   ->   . . . . . . . . . . . . . . . . .     (4 + 9) x (8 + 9) pixels
+//   o o o o o o o o        :                               :     for a constant flow
+//   o o o o o o o o        . . . . . . . . . . . . . . . . .     and a radius of 4
 //
 // Where a rough flow makes the box larger than the windows together, the list is those windows, one by one.
 #ifndef CC_OPS_LOOKUP_CUDA_TILES_CUH_
@@ -98,8 +98,11 @@ class TileList {
     const int4 box = BoxAround(origin, side_, size_);
     corner_ = {box.x, box.y};
     const int area = Max(box.z - box.x, 0) * Max(box.w - box.y, 0);
-    apart_ = area > 32 * side_ * side_;
-    count = apart_ ? 32 * side_ * side_ : area;
+    const unsigned present = __ballot_sync(kAllLanes, origin.y != kAbsent);
+    const int windows = __popc(present) * side_ * side_;
+    apart_ = area > windows;
+    count = Min(area, windows);
+    if (apart_) owner_ = __fns(present, 0, lane + 1);
     width_ = apart_ ? side_ : Max(box.w - box.y, 1);
   }
 
@@ -108,8 +111,9 @@ class TileList {
     Entry entry{corner_.y + static_cast<int>(row), corner_.x + static_cast<int>(listed - row * width_), 0,
                 -1};
     if (apart_) {
-      entry.owner = row / side_;
-      entry.y += __shfl_sync(kAllLanes, origin.y, entry.owner) - corner_.y - entry.owner * side_;
+      const int window = row / side_;
+      entry.owner = __shfl_sync(kAllLanes, owner_, window);
+      entry.y += __shfl_sync(kAllLanes, origin.y, entry.owner) - corner_.y - window * side_;
       entry.x += __shfl_sync(kAllLanes, origin.x, entry.owner) - corner_.x;
     }
     const bool inside = index < count && static_cast<unsigned>(entry.y) < size_[0] &&
@@ -137,6 +141,7 @@ class TileList {
  private:
   const int (&size_)[2];
   int side_, width_;
+  int owner_ = 0;  // In lane i, the pixel whose window is the i-th of a list of windows.
   Origin corner_;
   bool apart_;
 };

@@ -18,10 +18,7 @@ class Shown {
   }
 
   WARP_INLINE void Write(Writer& writer, const char* row, int64_t first, int64_t stop) const {
-    if (!listed_) {
-      for (int64_t x = first; x < stop; ++x) writer.Copy(row + Offset(x), pixel_);
-      return;
-    }
+    if (!listed_) return WriteStretches(writer, row, first, stop);
     SpecializeInt<4, 8, 12, 16, 1, 2, 3>(pixel_, [&](auto fixed) {
       const int64_t bytes = fixed ? fixed : pixel_;
       char* out = writer.Next<char>();
@@ -31,6 +28,28 @@ class Shown {
   }
 
  private:
+  void WriteStretches(Writer& writer, const char* row, int64_t first, int64_t stop) const {
+    for (int64_t x = first, pixels; x < stop; x += pixels) {
+      const Stretch stretch = StretchAt(p_.last(), p_.boundary, x, stop);
+      const char* const in = row + stretch.source * pixel_;
+      pixels = stretch.step > 0 ? stretch.length : Clamp<int64_t>(Writer::kRoom / pixel_, 1, stretch.length);
+      if (stretch.step > 0 || pixels == 1) {
+        writer.Copy(in, pixels * pixel_);
+        continue;
+      }
+      SpecializeInt<4, 8, 12, 16, 1, 2, 3>(pixel_, [&, count = pixels](auto fixed) {
+        const int64_t bytes = fixed ? fixed : pixel_;
+        char* __restrict const out = writer.Next<char>();
+        if (stretch.step == 0) {
+          for (int64_t i = 0; i < count; ++i) memcpy(out + i * bytes, in, bytes);
+        } else {
+          for (int64_t i = 0; i < count; ++i) memcpy(out + i * bytes, in - i * bytes, bytes);
+        }
+      });
+      writer.Advance(pixels * pixel_);
+    }
+  }
+
   int64_t Offset(int64_t x) const { return p_.last().Source(x, p_.boundary) * pixel_; }
 
   const PadParams& p_;

@@ -39,6 +39,8 @@ class Copied {
     return listed_ && x == begin_ && end_ <= end ? end_ - x : 0;
   }
 
+  bool listed() const { return listed_; }
+
   template <class T>
   void Add(const T* row, Acc<T>* sums) const {
     SpecializeInt<1, 2, 3, 4>(inner_, [&](auto fixed) {
@@ -56,6 +58,31 @@ class Copied {
   int count_ = 0;
   bool listed_;
 };
+
+// Adds every copy, in a padded row, of the pixels [begin, end).
+template <class T>
+void AddStretches(const PadParams& p, const T* row, int64_t begin, int64_t end, Acc<T>* __restrict sums) {
+  for (int64_t x = 0, padded = p.last().padded; x < padded;) {
+    const auto [source, step, length] = StretchAt(p.last(), p.boundary, x, padded);
+    const int64_t lowest = step < 0 ? source - length + 1 : source, first = Max(lowest, begin),
+                  count = Min(lowest + length, end) - first;
+    const bool reversed = step < 0;
+    if (count > 0) {
+      const T* const from = row + (x + (reversed ? source - first : first - source)) * p.inner;
+      Acc<T>* const to = sums + (first - begin) * p.inner;
+      if (!reversed) AddRun(count * p.inner, from, to);
+      if (reversed) {
+        SpecializeInt<1, 2, 3, 4>(p.inner, [&](auto fixed) {
+          const int64_t inner = fixed ? fixed : p.inner;
+          for (int64_t i = 0; i < count; ++i) {
+            for (int64_t c = 0; c < inner; ++c) to[i * inner + c] += Widen(from[c - i * inner]);
+          }
+        });
+      }
+    }
+    x += length;
+  }
+}
 
 // The one padded row that shows a row, or -1 if there is not just one, in place.
 WARP_INLINE int64_t InPlace(const PadParams& p, const int64_t* index) {
@@ -101,6 +128,9 @@ void RunAdjoint(const Device& device, const PadParams& p, const T* padded, T* ou
   PadParams outer = p;
   --outer.rank;
   const int64_t pitch = last.padded * p.inner;
+  const bool stretches =
+      p.boundary != Boundary::kConstant && p.boundary != Boundary::kEdge && last.size >= kShortestStretch;
+  const int64_t fitting = stretches ? Writer::kRoom / (p.inner * sizeof(T)) : 0;
   const auto piece = [&](Writer& writer, const int64_t* index, int64_t begin, int64_t end) {
     const int64_t in_place = InPlace(p, index);
     const bool single = in_place >= 0;
@@ -115,6 +145,12 @@ void RunAdjoint(const Device& device, const PadParams& p, const T* padded, T* ou
       const Copied& border = x < last.single_begin ? left : right;
       if ((pixels = border.Covers(x, end)) > 0) {
         write(pixels * p.inner, [&](const T* row, Acc<T>* sums) { border.Add(row, sums); });
+        continue;
+      }
+      if (fitting > 1 && !last.Single(x) && !border.listed()) {
+        pixels = Min(fitting, Min(end, x < last.single_begin ? last.single_begin : last.size) - x);
+        write(pixels * p.inner,
+              [&](const T* row, Acc<T>* sums) { AddStretches(p, row, x, x + pixels, sums); });
         continue;
       }
       pixels = last.Single(x) ? Min(end, last.single_end) - x : 1;

@@ -40,6 +40,19 @@ void ForEachPiece(const Device& device, const PadParams& p, bool padded, void* o
   });
 }
 
+// Adjacent padded pixels whose sources are `step` apart, which is 1, 0 or -1.
+struct Stretch {
+  int64_t source, step, length;
+};
+
+// The stretch from the padded pixel `first` on, up to `stop`. Under `edge` they must lie within one border.
+inline Stretch StretchAt(const PadAxis& axis, Boundary boundary, int64_t first, int64_t stop) {
+  const int64_t source = axis.Source(first, boundary);
+  if (boundary == Boundary::kEdge || axis.size == 1) return {source, 0, stop - first};
+  const int64_t step = boundary == Boundary::kWrap ? 1 : axis.Source(first + 1, boundary) - source;
+  return {source, step, Min(step > 0 ? axis.size - source : step < 0 ? source + 1 : 1, stop - first)};
+}
+
 // Copies `bytes` from each of `rows` rows. Pitches are in bytes. Long runs prefetch as many rows again.
 inline void CopyColumn(int64_t rows, int64_t bytes, const void* from, int64_t from_pitch, void* to,
                        int64_t to_pitch) {

@@ -1,16 +1,9 @@
 // Picks a kernel for a resize.
-#include <cstdlib>  // EXPERIMENT
-
 #include "cc/ops/resize/cuda/resize_rows.cuh"
 #include "cc/ops/resize/cuda/resize_walks.cuh"
 
 namespace warp_ops::cuda {
 namespace {
-
-int Env(const char* name, int otherwise) {
-  const char* v = getenv(name);
-  return v ? atoi(v) : otherwise;
-}  // EXPERIMENT
 
 enum class Method { kWalk, kSlide, kGrow, kShrink, kDirect, kPasses };
 
@@ -19,10 +12,10 @@ enum class Method { kWalk, kSlide, kGrow, kShrink, kDirect, kPasses };
 struct ShrinkTiles {
   int span, width, inputs;
 
-  explicit ShrinkTiles(const ResizeFilters& t, int rows = kShrinkRows)
+  explicit ShrinkTiles(const ResizeFilters& t)
       : span((WidthFor(t, 4 * kThreads) >= Min(8, t.p.to[2]) ? 4 : 8) * kThreads),
         width(WidthFor(t, span)),
-        inputs(t.filter[1].MaxReach(t.p.adjoint, rows)) {}
+        inputs(t.filter[1].MaxReach(t.p.adjoint, kShrinkRows)) {}
 
   static int WidthFor(const ResizeFilters& t, int span) {
     int width = 0;
@@ -47,7 +40,7 @@ Method Choose(const ResizeTables<A>& t) {
     return flat && single ? Method::kWalk : Method::kDirect;
   }
   if (flat && p.to[1] >= p.from[1]) {
-    if (Env("SLIDE", 1) && p.from[0] == 1 && p.to[0] == 1 &&
+    if (p.from[0] == 1 && p.to[0] == 1 && p.from[2] >= kSlideTaps &&
         Max(t.axis[1].pitch, t.axis[2].pitch) <= kSlideTaps)
       return Method::kSlide;
     if (t.filter[1].MaxReach(p.adjoint, kGrowRows) <= kGrowMaxInputRows) return Method::kGrow;
@@ -93,15 +86,11 @@ Status RunOnFlatRows(const Device& device, const ResizeTables<float>& t, Method 
     return wide_out ? RunWalk<4, false>(device, t, in, out) : RunWalk<1, true>(device, t, in, out);
   }
   if (method == Method::kSlide) {
-    const int log_width = Clamp(CeilLog2(CeilDiv(out_size, 4)), 5, Env("LOGW", 6));
-    const OutputTiling tiling(p, CeilDiv(out_size, 4 << log_width),
-                              Env("SLIDE", kSlideRows) * (kThreads >> log_width));
+    const int log_width = Clamp(CeilLog2(CeilDiv(out_size, 4)), 5, 6);
+    const OutputTiling tiling(p, CeilDiv(out_size, 4 << log_width), kSlideRows * (kThreads >> log_width));
     const int taps = Max(t.axis[1].pitch, t.axis[2].pitch);
-    const auto kernel = taps <= 3   ? SlideKernel<In, Out, 3>
-                        : taps == 4 ? SlideKernel<In, Out, 4>
-                                    : SlideKernel<In, Out, kSlideTaps>;
-    return Launch(device, kernel, tiling.Count(p), 0, t, tiling, channels, log_width,
-                  wide_out && Env("WIDE", 1), in, out);
+    const auto kernel = taps <= 3 ? SlideKernel<In, Out, 3> : SlideKernel<In, Out, kSlideTaps>;
+    return Launch(device, kernel, tiling.Count(p), 0, t, tiling, channels, log_width, wide_out, in, out);
   }
   if (method == Method::kGrow) {
     const OutputTiling tiling(p, CeilDiv(out_size, kThreads), kGrowRows);
@@ -109,15 +98,10 @@ Status RunOnFlatRows(const Device& device, const ResizeTables<float>& t, Method 
                   t.filter[1].MaxReach(p.adjoint, kGrowRows) * kThreads * sizeof(float), t, tiling, channels,
                   in, out);
   }
-  const int rows = Env("SHRINK", kShrinkRows);
-  const ShrinkTiles tiles(t, rows);
-  const OutputTiling tiling(p, CeilDiv(p.to[2], tiles.width), rows);
-  auto kernel =
-      wide_in ? ShrinkKernel<In, Out, true, kShrinkRows> : ShrinkKernel<In, Out, false, kShrinkRows>;
-  if constexpr (std::is_same_v<In, float>)
-    if (rows == 8)
-      kernel = wide_in ? ShrinkKernel<In, Out, true, 8> : ShrinkKernel<In, Out, false, 8>;  // EXPERIMENT
-  return Launch(device, kernel, tiling.Count(p), (tiles.span + tiles.inputs) * rows * sizeof(float), t,
+  const ShrinkTiles tiles(t);
+  const OutputTiling tiling(p, CeilDiv(p.to[2], tiles.width), kShrinkRows);
+  const auto kernel = wide_in ? ShrinkKernel<In, Out, true> : ShrinkKernel<In, Out, false>;
+  return Launch(device, kernel, tiling.Count(p), (tiles.span + tiles.inputs) * kShrinkRows * sizeof(float), t,
                 tiling, channels, tiles.width, tiles.span, in, out);
 }
 

@@ -33,6 +33,29 @@ WARP_DEVICE void Write(T* to, const Acc<T> (&values)[N]) {
   Store(to, values);
 }
 
+// Stands in for a pointer to four channels that cannot be one vector. They lie a quarter of the pixel apart,
+// so that a warp's accesses coalesce. The last quarter may overlap the third.
+template <class T>
+struct Quarters {
+  T* first;
+  int quarter, last;
+
+  WARP_DEVICE Quarters operator+(int64_t step) const { return {first + step, quarter, last}; }
+  WARP_DEVICE T* operator[](int i) const { return first + (i < 3 ? i * quarter : last); }
+};
+
+template <class T>
+WARP_DEVICE void Read(Quarters<const T> from, float (&values)[4]) {
+#pragma unroll
+  for (int i = 0; i < 4; ++i) values[i] = Load(from[i]);
+}
+
+template <class T>
+WARP_DEVICE void Write(Quarters<T> to, const float (&values)[4]) {
+#pragma unroll
+  for (int i = 0; i < 4; ++i) *to[i] = Narrow<T>(values[i]);
+}
+
 // sums += scale * the sum of weights[k] * in[k * step], with four loads in flight. Clears the bits of `flat`
 // for the channels in which a value differs from `level`.
 template <int N, class In, class A>
@@ -59,7 +82,7 @@ WARP_DEVICE void AddRun(In in, int64_t step, const A* weights, int count, A scal
   AddScaled(scale, own, sums);
 }
 
-// A thread takes N adjacent channels. With kCopy it moves the bits of its one tap.
+// A thread takes N channels. With kCopy it moves the bits of its one tap.
 template <class A, class In, class Out, int N, bool kCopy>
 __global__ void __launch_bounds__(kThreads)
     DirectKernel(const ResizeTables<A> t, const OutputTiling tiling, const Divider vectors, int log_width,
@@ -67,7 +90,7 @@ __global__ void __launch_bounds__(kThreads)
   const ResizeParams& p = t.p;
   const OutputTile tile = tiling.Find();
   int64_t x = (int64_t{tile.column_tile} << log_width) + (threadIdx.x & ((1 << log_width) - 1));
-  const int64_t c = vectors.Split(x) * N, row_size = p.from[2] * p.channels;
+  const int64_t c = vectors.Split(x) * (std::is_pointer_v<In> ? N : 1), row_size = p.from[2] * p.channels;
   if (x >= p.to[2]) return;
   const Run columns = RunOf(t.axis[2], x);
   in = in + (columns.first * p.channels + c);
@@ -100,11 +123,11 @@ __global__ void __launch_bounds__(kThreads)
 template <int N, bool kCopy, class A, class In, class Out>
 Status RunDirect(const Device& device, const ResizeTables<A>& t, In in, Out out) {
   const ResizeParams& p = t.p;
-  const int64_t columns = p.to[2] * p.channels / N;
+  const int64_t columns = p.to[2] * CeilDiv(p.channels, N);
   const int log_width = Max(Min(CeilLog2(columns), 6), kLogThreads - CeilLog2(p.to[1]));
   const OutputTiling tiling(p, CeilDiv(columns, 1 << log_width), 4 * (kThreads >> log_width));
   return Launch(device, DirectKernel<A, In, Out, N, kCopy>, tiling.Count(p), 0, t, tiling,
-                Divider(p.channels / N), log_width, t.IsPlain(), in, out);
+                Divider(CeilDiv(p.channels, N)), log_width, t.IsPlain(), in, out);
 }
 
 template <class A>
@@ -122,7 +145,13 @@ Status ResizeDirectly(const Device& device, const ResizeTables<float>& t, const 
       return {"integers have a kernel of their own"};
     } else {
       const bool vectors = t.p.channels % 4 == 0 && Aligned(4 * sizeof(*in), in, out);
-      return vectors ? RunDirect<4, false>(device, t, in, out) : RunDirect<1, false>(device, t, in, out);
+      if (vectors) return RunDirect<4, false>(device, t, in, out);
+      if (t.p.channels < kQuarteredChannels) return RunDirect<1, false>(device, t, in, out);
+      using T = std::remove_pointer_t<decltype(out)>;
+      const int quarter = static_cast<int>(CeilDiv(t.p.channels, 4)),
+                last = static_cast<int>(t.p.channels) - quarter;
+      return RunDirect<4, false>(device, t, Quarters<const T>{in, quarter, last},
+                                 Quarters<T>{out, quarter, last});
     }
   });
 }

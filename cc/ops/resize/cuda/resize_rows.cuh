@@ -64,11 +64,11 @@ __global__ void __launch_bounds__(kThreads)
 // Fewer rows out than in: the block mixes rows over the `span` that `width` output pixels read, then columns.
 // Each input row is read once for all of the block's output rows. A thread's four columns are
 // kAdjacent where rows are aligned to that, and otherwise a warp apart.
-template <class In, class Out, bool kAdjacent, int kRows>
-__global__ void __launch_bounds__(kThreads, kRows == 4 ? 4 : 3)
+template <class In, class Out, bool kAdjacent>
+__global__ void __launch_bounds__(kThreads, 4)
     ShrinkKernel(const ResizeTables<float> t, const OutputTiling tiling, const Divider channels, int width,
                  int span, const In* __restrict__ in, Out* __restrict__ out) {
-  constexpr int N = 4;
+  constexpr int N = 4, kRows = kShrinkRows;
   extern __shared__ float4 storage[];
   float* mixed = reinterpret_cast<float*>(storage);
   auto* weights = reinterpret_cast<Pack<float, kRows>*>(mixed + kRows * span);

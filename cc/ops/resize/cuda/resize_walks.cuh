@@ -98,7 +98,7 @@ __global__ void __launch_bounds__(kThreads, 5)
 // More rows out than in, in 2-D, with at most K taps along each axis. A thread's four columns are `adjacent`
 // where rows are aligned to that, and otherwise a warp apart, so that its stores still coalesce.
 template <class In, class Out, int K>
-__global__ void __launch_bounds__(kThreads, K <= 4 ? 4 : 3)
+__global__ void __launch_bounds__(kThreads, K <= 3 ? 4 : 3)
     SlideKernel(const ResizeTables<float> t, const OutputTiling tiling, const Divider channels, int log_width,
                 bool adjacent, const In* __restrict__ in, Out* __restrict__ out) {
   const ResizeParams& p = t.p;
@@ -108,18 +108,22 @@ __global__ void __launch_bounds__(kThreads, K <= 4 ? 4 : 3)
                  column = adjacent ? 4 * thread : 4 * thread - 3 * (thread % 32), spacing = adjacent ? 1 : 32;
   const int rows = tiling.rows >> (kLogThreads - log_width), top = tile.y + (threadIdx.x >> log_width) * rows;
   if (column >= out_size || top >= p.to[1]) return;
-  uint32_t first[4];
-  int count[4];
+  // Each column reads K pixels that lie in the row, so that no branch parts the loads. `taken` marks its own.
+  uint32_t first[4], taken = 0;
   float across[4][K];
 #pragma unroll
   for (int g = 0; g < 4; ++g) {
     uint32_t x = Min(column + g * spacing, out_size - 1);
     const uint32_t c = channels.Split(x);
     const Run run = RunOf(t.axis[2], x);
-    first[g] = run.first * depth + c;
-    count[g] = run.count;
+    const int start = Min(run.first, p.from[2] - K);
+    first[g] = start * depth + c;
 #pragma unroll
-    for (int k = 0; k < K; ++k) across[g][k] = k < t.axis[2].pitch ? Load(t.axis[2].Weights(x) + k) : 0;
+    for (int k = 0; k < K; ++k) {
+      const unsigned tap = start + k - run.first;
+      taken |= (tap < run.count) << (g * K + k);
+      across[g][k] = LoadIf(tap < run.count, t.axis[2].Weights(x) + static_cast<int>(tap), 0.0f);
+    }
   }
   in += tile.item * p.from[1] * in_size;
   out += OutputRow(p, tile, top) * out_size + column;
@@ -131,17 +135,20 @@ __global__ void __launch_bounds__(kThreads, K <= 4 ? 4 : 3)
     const Run run = RunOf(t.axis[1], y);
     float down[K];
 #pragma unroll
-    for (int k = 0; k < K; ++k) down[k] = k < t.axis[1].pitch ? Load(weights + k) : 0;
+    for (int k = 0; k < K; ++k) down[k] = LoadIf(k < t.axis[1].pitch, weights + k, 0.0f);
 #pragma unroll 1
     for (; held < run.first; ++held) {
       const In* row = Opaque(in + int64_t{Min(held + K, p.from[1] - 1)} * in_size);
+      float values[4][K];
+#pragma unroll
+      for (int i = 0; i < 4 * K; ++i) values[i / K][i % K] = Load(row + (first[i / K] + i % K * depth));
 #pragma unroll
       for (int g = 0; g < 4; ++g) {
         float sum = 0;
 #pragma unroll
         for (int k = 0; k < K; ++k) {
           if (k + 1 < K) mixed[k][g] = mixed[k + 1][g];
-          sum += across[g][k] * (k < count[g] ? Load(row + (first[g] + k * depth)) : 0);
+          sum += across[g][k] * (taken >> (g * K + k) & 1 ? values[g][k] : 0);
         }
         mixed[K - 1][g] = sum;
       }

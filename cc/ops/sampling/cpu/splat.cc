@@ -193,17 +193,32 @@ class OneCell {
 
 // Folded points with few adjacent channels.
 template <int C, class T, class A = Acc<T>>
-void AddFolded(const PointBlock<A>& block, Band<A>& band, const T* values, A* sums) {
+void AddFolded(const PointBlock<A>& block, Band<A>& band, const T* values, A* __restrict sums) {
   const Span span = band;
+  // Many folds may land anywhere, while a few are worth looking at, so that the rest is cleared as it is
+  // reached.
+  band.ClearTo(2 * block.irregulars > kBlock ? span.end : Reach(block).end);
+  const auto add = [&](int64_t pixel, A weight, const A(&value)[C]) WARP_LAMBDA {
+    for (int c = 0; c < C && span.Holds(pixel); ++c) sums[pixel * C + c] += weight * value[c];
+  };
+  // Beyond an edge, taps repeat one pixel. Their weights are joined, as each addition would wait for the
+  // last.
+  const bool joins = block.s.boundary == Boundary::kEdge && block.taps == 4;
   ForEachFolded(block, [&](int i, const auto& for_each_tap) WARP_LAMBDA {
     A value[C];
     for (int c = 0; c < C; ++c) value[c] = Load<1>(values + i * C + c);
-    for_each_tap([&](int tap, int64_t pixel) WARP_LAMBDA {
-      if (!span.Holds(pixel)) return;
-      band.ClearTo(pixel + 1);
-      const A weight = block.table[tap][i];
-      for (int c = 0; c < C; ++c) sums[pixel * C + c] += weight * value[c];
-    });
+    if (!joins)
+      return for_each_tap([&](int tap, int64_t pixel)
+                              WARP_LAMBDA { add(pixel, block.table[tap][i], value); });
+    const auto pixel = [&](int tap) WARP_LAMBDA { return block.FoldedPixel(i, tap); };
+    const auto weight = [&](int tap) WARP_LAMBDA { return block.table[tap][i]; };
+    const auto add_two = [&](int first, int second, A near, A far) WARP_LAMBDA {
+      if (pixel(first) == pixel(second)) return add(pixel(first), near + far, value);
+      add(pixel(first), near, value), add(pixel(second), far, value);
+    };
+    if (pixel(0) == pixel(2) && pixel(1) == pixel(3))
+      return add_two(0, 1, weight(0) + weight(2), weight(1) + weight(3));
+    add_two(0, 1, weight(0), weight(1)), add_two(2, 3, weight(2), weight(3));
   });
 }
 
@@ -223,7 +238,7 @@ void AddBlock(PointBlock<Acc<T>>& block, Band<Acc<T>>& band, const T* values) {
     });
   }
   const bool few = s.images.pixel <= kPairChannels;
-  if (few && block.irregulars > 0) {
+  if (few && block.irregulars > 0 && s.boundary != Boundary::kConstant) {
     ForEachPlane(s, [&](auto channels, int64_t plane) {
       AddFolded<channels>(block, band, values + plane * s.points, sums + plane * s.pixels);
     });

@@ -62,7 +62,7 @@ __global__ void __launch_bounds__(kThreads)
 
 bool UsesTiles(const SampleParams& p) {
   return p.dtype != DType::kFloat64 && p.rank > 1 && p.interpolation == Interpolation::kLinear &&
-         p.channels < kChannelsForBins && HasSmallItems(p);
+         p.channels < kChannelsForBins && HasSmallItems(p) && !HasFewPoints(p);
 }
 
 template <class T, class A = Acc<T>>
@@ -116,7 +116,7 @@ Bins<A> TakeBins(const SampleParams& p, bool with_dots, Scratch& scratch) {
 // again.
 bool FusesCoordGrad(const Device& device, const SampleParams& p) {
   // In 3-D a tile that does both runs out of registers.
-  if (UsesTiles(p)) return !device.deterministic && p.channels <= kTileChannels && p.rank == 2;
+  if (UsesTiles(p)) return !device.deterministic && p.channels <= CellChannels(p) && p.rank == 2;
   const int capacity = BinCapacity(p);
   return capacity > 0 && p.taps() > 1 && BinsFindDots(p, capacity);
 }

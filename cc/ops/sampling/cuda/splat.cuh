@@ -76,6 +76,9 @@ Status CoordGradFromDots(const Device&, const SampleParams&, const void* values,
 Status SplatThroughCells(const Device&, const SampleParams&, const void* values, const float* coords,
                          float* sums, const FusedCoordGrad&);
 
+// The most channels that it takes in one pass on the current GPU.
+int CellChannels(const SampleParams&);
+
 // The same for four taps along each axis, in 2-D.
 Status SplatThroughCubicCells(const Device&, const SampleParams&, const void* values, const float* coords,
                               float* sums);

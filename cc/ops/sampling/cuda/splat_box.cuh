@@ -31,6 +31,19 @@ template <int C, class T>
 WARP_DEVICE void ReadPixel(bool wanted, const T* item, const Strides& strides, uint32_t pixel,
                            float (&out)[C]) {
   const T* at = item + pixel * static_cast<uint32_t>(strides.pixel);
+  if constexpr (C > 4 && C % 2 == 0) {
+    constexpr int N = C % 4 == 0 ? 4 : 2;
+    if (strides.channel == 1 && strides.pixel == C &&
+        reinterpret_cast<uintptr_t>(item) % (N * sizeof(T)) == 0) {
+#pragma unroll
+      for (int c = 0; c < C && wanted; c += N) {
+        const Pack<T, N> pack = LoadPack<N>(at + c);
+#pragma unroll
+        for (int i = 0; i < N; ++i) out[c + i] = Widen(pack.at[i]);
+      }
+      return;
+    }
+  }
 #pragma unroll
   for (int c = 0; c < C; ++c) {
     if (wanted) out[c] = Load(at + c * strides.channel);
@@ -62,17 +75,32 @@ WARP_DEVICE void AddPixel(const Sampler<float>& s, float* item, int pixel, const
   for (int c = 0; c < C; ++c) atomicAdd(to + c * s.images.channel, terms[c]);
 }
 
-// Three channels leave as aligned groups of four: each lane sends the group that starts in its pixel.
-WARP_DEVICE void AddPacked(float* to, const float (&own)[3]) {
+// Three or more channels leave as aligned groups of four: each lane sends the groups that start in its pixel,
+// with what they hold of the next lane's. Every lane must call it.
+template <int C>
+WARP_DEVICE void AddPacked(float* to, const float (&own)[C]) {
+  constexpr int kGroups = (C + 3) / 4;
   const int skip = -static_cast<unsigned>(reinterpret_cast<uintptr_t>(to) / 4) % 4;
-  float four[4];
-  FourFromThrees(own, skip, four);
-  if (skip < 3 && AnyNonzero(four)) AtomicAddFour(to + skip, four);
+  float run[4 * kGroups + 3] = {};
+#pragma unroll
+  for (int i = 0; i < C + 3; ++i)
+    run[i] = i < C ? own[i] : __shfl_sync(kAllLanes, own[i - C], threadIdx.x + 1);
+#pragma unroll
+  for (int first = 0; first < C; first += 4) {
+    float four[4];
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      const float* at = run + first + i;
+      four[i] = skip == 0 ? at[0] : skip == 1 ? at[1] : skip == 2 || C == 3 ? at[2] : at[3];
+    }
+    if (first + skip < C && AnyNonzero(four)) AtomicAddFour(to + first + skip, four);
+  }
 }
 
-// Whether a splat may use AddPacked.
-inline bool PacksSums(const SampleParams& p, const float* sums) {
-  return p.channels == 3 && !p.channels_first && p.batch * p.pixels % 4 == 0 && Aligned(16, sums);
+// Whether a splat that takes `channels` at once may use AddPacked.
+inline bool PacksSums(const SampleParams& p, const float* sums, int channels) {
+  return p.channels == channels && !p.channels_first && p.batch * p.pixels * channels % 4 == 0 &&
+         Aligned(16, sums);
 }
 
 WARP_DEVICE void FillShared(void* shared, int bytes, unsigned word) {

@@ -9,7 +9,9 @@ namespace {
 constexpr int kTilePoints = kThreadPoints * kThreads;
 
 template <int C>
-struct alignas(C % 2 ? 4 * (C + 1) : 4) Node {
+struct alignas(C % 4 == 3 ? 16
+               : C % 2    ? 8
+                          : 4) Node {
   float value[C];
   int next;
 };
@@ -167,7 +169,7 @@ WARP_DEVICE void SumCells(const Sampler<float>& s, const Box<R>& box, Lists<R, C
         sums[1][c] = sums[3][c];
         sums[2][c] = sums[3][c] = 0;
       }
-      if constexpr (C == 3) {
+      if constexpr (C == 3 || C > 4) {
         if (packed) {
           AddPacked(item + static_cast<int>(pixel * C), total);
           continue;
@@ -179,7 +181,9 @@ WARP_DEVICE void SumCells(const Sampler<float>& s, const Box<R>& box, Lists<R, C
 }
 
 template <int R, int C>
-__global__ void __launch_bounds__(kThreads, R == 2 ? 4 : 3)
+__global__ void __launch_bounds__(kThreads, C > 6              ? 2
+                                            : R == 2 && C <= 4 ? 4
+                                                               : 3)
     CellKernel(WARP_PARAM Sampler<float> s, const Tiling<uint32_t> tiling, const void* __restrict__ values,
                const float* __restrict__ coords, float* sums, const FusedCoordGrad coord_grad, int channel,
                int capacity, bool packed) {
@@ -226,13 +230,32 @@ Status Run(const Device& device, const SampleParams& p, const void* values, cons
   const int capacity = Min<int>(kBoxCells[R - 2], (limit - 256 - sizeof(Lists<R, C>)) / 16 * 4);
   return Launch(device, CellKernel<R, C>, tiling.count(), sizeof(Lists<R, C>) + capacity * sizeof(int),
                 Sampler<float>(p), tiling, values, coords, sums, coord_grad, channel, capacity,
-                PacksSums(p, sums));
+                PacksSums(p, sums, C));
 }
 
 }  // namespace
 
+int CellChannels(const SampleParams& p) {
+  int limit;
+  const bool fits = p.rank == 2 && p.channels > kTileChannels &&
+                    Query(cudaDevAttrMaxSharedMemoryPerBlockOptin, &limit).ok() &&
+                    limit >= sizeof(Lists<2, kImageTileChannels>) + kBoxCells[0] * sizeof(int) / 2;
+  return fits ? kImageTileChannels : kTileChannels;
+}
+
 Status SplatThroughCells(const Device& device, const SampleParams& p, const void* values, const float* coords,
                          float* sums, const FusedCoordGrad& coord_grad) {
+  if (p.channels > kTileChannels && CellChannels(p) > kTileChannels) {
+    // Too many for one pass go in two of about equal depth.
+    for (int channel = 0, count; channel < p.channels; channel += count) {
+      const int left = static_cast<int>(p.channels) - channel;
+      count = left <= kImageTileChannels ? left : (left + 1) / 2;
+      WARP_RETURN_IF_ERROR(DispatchInt<4, 5, 6, 7, kImageTileChannels>(count, [&](auto fixed) {
+        return Run<2, decltype(fixed)::value>(device, p, values, coords, sums, coord_grad, channel);
+      }));
+    }
+    return {};
+  }
   return ForEachChannelGroup(p, [&](auto rank, auto count, int channel) {
     return Run<decltype(rank)::value, decltype(count)::value>(device, p, values, coords, sums, coord_grad,
                                                               channel);

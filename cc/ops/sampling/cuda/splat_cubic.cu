@@ -150,7 +150,7 @@ Status SplatThroughCubicCells(const Device& device, const SampleParams& p, const
   return ForEachChannelGroup(p, [&](auto, auto count, int channel) {
     constexpr int C = decltype(count)::value;
     return Launch(device, CubicCellKernel<C>, tiling.count(), sizeof(CubicLists<C>), Sampler<float>(p),
-                  tiling, values, coords, sums, channel, PacksSums(p, sums));
+                  tiling, values, coords, sums, channel, PacksSums(p, sums, 3));
   });
 }
 

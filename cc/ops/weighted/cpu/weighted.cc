@@ -154,14 +154,15 @@ template <class T, class A = Acc<T>>
 WARP_INLINE void WritePointGradients(const WeightedParams& p, const WeightedGradTensors& t,
                                      WantedGradients wanted, const Visit<A>& visit, const T* zeros) {
   const TapPixels<T> pixels(p, visit.rows, static_cast<const T*>(t.images), zeros);
-  A dots[4], weighted[4] = {};
+  A dots[4] = {}, weighted[4] = {};
   for (int g = 0; g < p.groups; ++g) {
     DotTaps(p, static_cast<const T*>(t.values) + visit.row * p.row_size(), pixels, g, dots);
     const A weight = ReadWeight<T>(p, t.weights, visit.index * p.groups + g);
     for (int tap = 0; tap < 4; ++tap) weighted[tap] += weight * dots[tap];
   }
   if (wanted.coords)
-    CoordGradOf<A>(p, visit, weighted, static_cast<A>(p.scale), static_cast<A*>(t.to_coords.data) + 2 * visit.index);
+    CoordGradOf<A>(p, visit, weighted, static_cast<A>(p.scale),
+                   static_cast<A*>(t.to_coords.data) + 2 * visit.index);
   if (wanted.weights)
     WriteWeight<T>(p, t.to_weights.data, visit.index, visit.rows.found() ? Interpolate(visit, dots) : 0);
 }

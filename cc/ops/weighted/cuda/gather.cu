@@ -12,11 +12,12 @@ struct RowTiling {
   int warp_rows;  // A multiple of the number of teams.
   int staged;     // Of each row's samples at once.
   int step;       // Between the rows of a warp: 1, or the number of slices to keep to one of them.
-  int width;  // Of a piece of a group.
+  int width;      // Of a piece of a group.
   Divider per_row, tiles, pieces, steps, slices;
   int64_t blocks;
 
-  RowTiling(const WeightedParams& p, int teams, int piece_width) : width(piece_width), pieces(CeilDiv(p.group_channels, width)), slices(p.slices) {
+  RowTiling(const WeightedParams& p, int teams, int piece_width)
+      : width(piece_width), pieces(CeilDiv(p.group_channels, width)), slices(p.slices) {
     step = int64_t{p.row_size()} * SizeOf(p.dtype) >= kSliceApartBytes ? p.slices : 1;
     staged = Clamp(p.samples, 1, kStagedSamples / teams);
     const int64_t spare = p.batch * p.point_rows() / (kWantedBlocks * kWarps * teams);
@@ -44,8 +45,10 @@ class WarpSamples {
                           Stage<A>& stage)
       : p_(p), tiling_(tiling), coords_(coords), weights_(weights), stage_(stage) {
     uint32_t block = blockIdx.x;
-    const uint32_t tile = tiling.tiles.Split(block), piece = tiling.pieces.Split(block), slice = tiling.steps.Split(block);
-    channels = {static_cast<int>(piece) * tiling.width, Min(static_cast<int>(piece + 1) * tiling.width, p.group_channels)};
+    const uint32_t tile = tiling.tiles.Split(block), piece = tiling.pieces.Split(block),
+                   slice = tiling.steps.Split(block);
+    channels = {static_cast<int>(piece) * tiling.width,
+                Min(static_cast<int>(piece + 1) * tiling.width, p.group_channels)};
     const int64_t first = (int64_t{tile} * kWarps + threadIdx.x / 32) * tiling.warp_rows;
     count = static_cast<int>(
         Clamp<int64_t>((tiling.step == 1 ? p.point_rows() : p.points) - first, 0, tiling.warp_rows));
@@ -62,7 +65,7 @@ class WarpSamples {
     for (int first = 0; first < p_.samples; first += tiling_.staged) {
       if (first != held_) Locate(first);
       const int end = Min(first + tiling_.staged, p_.samples);
-#pragma unroll kSamplesInFlight
+#pragma unroll(kSamplesInFlight<T>)
       for (int k = first, slot = r; k < end; ++k, slot += tiling_.warp_rows) {
         const TapRows rows = stage_.rows[slot];
         const Pack<A, 4> weights = stage_.weights[slot];
@@ -71,7 +74,7 @@ class WarpSamples {
     }
   }
 
-  int count;  // Of the warp's rows that exist.
+  int count;       // Of the warp's rows that exist.
   Range channels;  // Of each group.
 
  private:
@@ -93,10 +96,7 @@ class WarpSamples {
       }
       Pack<A, 4> weights;
       sample.fractions.Weigh(p_.order, scale, weights.at);
-      if (!sample.rows.found()) {
-        weights.at[0] = scale * MissingSample<A>(p_);
-        if (weights.at[0] != 0 && p_.pixels > 0) sample.rows.at[0] = 0;  // A NaN weight on any pixel gives NaN.
-      }
+      if (!sample.rows.found()) weights.at[0] = scale * MissingSample<A>(p_);
       stage_.rows[i * tiling_.warp_rows + r] = sample.rows;
       stage_.weights[i * tiling_.warp_rows + r] = weights;
     }
@@ -111,6 +111,17 @@ class WarpSamples {
   uint32_t first_, first_pixel_;
   int held_ = -1;
 };
+
+// sums += scale * one chunk of a sample. No branch parts the taps, so their loads are in flight together.
+template <class Teams, class T, class A, int N>
+WARP_DEVICE void AddSample(const Teams& teams, const T* column, const typename Teams::Chunk& chunk,
+                           const TapRows& rows, const A (&weights)[4], A scale, A (&sums)[N]) {
+  A pixels[4][N];
+#pragma unroll
+  for (int tap = 0; tap < 4; ++tap) teams.Read(column, rows.at[tap], chunk, pixels[tap]);
+#pragma unroll
+  for (int tap = 0; tap < 4; ++tap) AddScaled(scale * weights[tap], pixels[tap], sums);
+}
 
 // WeightedSample's policy: a row's samples are summed. With kShared each lane reads its own group's weights.
 template <class T, bool kShared>
@@ -134,7 +145,7 @@ struct SumSamples {
         A weight = 1;
         if (kShared && row != kNoRow && chunk.left > 0)
           weight = ReadWeight<T>(p, t.weights, first_weight + int64_t{k} * p.groups);
-        teams.AddTaps(column, rows, chunk, weights, weight, sums);
+        AddSample(teams, column, chunk, rows, weights, weight, sums);
       });
       if (row != kNoRow) teams.Write(static_cast<T*>(t.values) + chunk.first, row, chunk, sums);
     }
@@ -164,26 +175,23 @@ struct DotSamples {
     teams.Read(values, row, first, held);
     samples.ForEachSample(r, [&](int k, const TapRows& rows, const A(&weights)[4]) {
       A dot = 0;
-      const auto add = [&](const T* column, const typename Teams::Chunk& chunk, const A (&value)[N]) {
+      const auto add = [&](int start, const A(&value)[N]) {
         A sample[N] = {};
-        teams.AddTaps(column, rows, chunk, weights, A(1), sample);
+        AddSample(teams, images + start, {0, first.left - start}, rows, weights, A(1), sample);
 #pragma unroll
-        for (int i = 0; i < N; ++i) {
-          if (chunk.left > 0) dot += value[i] * sample[i];
-        }
+        for (int i = 0; i < N; ++i) dot += value[i] * sample[i];
       };
-      add(images, first, held);
+      add(0, held);
 #pragma unroll 1
       for (int start = teams.step(); start < p.group_channels; start += teams.step()) {
-        const auto chunk = teams.ChunkOf(p, group, start);
         A value[N];
-        teams.Read(static_cast<const T*>(t.values) + chunk.first, row, chunk, value);
-        add(static_cast<const T*>(t.images) + chunk.first, chunk, value);
+        teams.Read(values + start, row, {0, first.left - start}, value);
+        add(start, value);
       }
 #pragma unroll 1
       for (int step = 1; step < 1 << teams.log_lanes; step *= 2) dot += __shfl_xor_sync(kAllLanes, dot, step);
       if (writes)
-        WriteWeight<T>(p, t.weights, first_weight + int64_t{k} * p.groups, rows.found() ? dot : 0);
+        WriteWeight<T>(p, t.weights, first_weight + int64_t{k} * p.groups, rows.found() ? dot : weights[0]);
     });
   }
 };
@@ -227,8 +235,9 @@ Status WeightedSample(const Device& device, const WeightedParams& p, const Weigh
 Status WeightedDot(const Device& device, const WeightedParams& p, const WeightedDotTensors& t,
                    Scratch& scratch) {
   if (scratch.measuring()) return {};
-  return DispatchFloat(
-      p.dtype, [&](auto zero) { return Gather<decltype(zero)>(device, p, DotSamples<decltype(zero)>{t}, Max(p.group_channels, 1)); });
+  return DispatchFloat(p.dtype, [&](auto zero) {
+    return Gather<decltype(zero)>(device, p, DotSamples<decltype(zero)>{t}, Max(p.group_channels, 1));
+  });
 }
 
 }  // namespace warp_ops::cuda

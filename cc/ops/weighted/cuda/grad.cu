@@ -34,7 +34,9 @@ struct SampleList {
     return {row, static_cast<uint32_t>(index), slice, k};
   }
 
-  WARP_DEVICE Place Find(int64_t index) const { return first + count <= INT32_MAX ? Split(static_cast<uint32_t>(index)) : Split(index); }
+  WARP_DEVICE Place Find(int64_t index) const {
+    return first + count <= INT32_MAX ? Split(static_cast<uint32_t>(index)) : Split(index);
+  }
 };
 
 // Numbers the cells of each slice of each batch element, row by row, with the border's among them. The
@@ -300,7 +302,9 @@ Status Run(const Device& device, const WeightedParams& p, const WeightedGradTens
                       nullptr,
                       Divider(p.samples),
                       Divider(p.slices),
-                      Divider(p.points), width, Divider(CeilDiv(p.group_channels, width))};
+                      Divider(p.points),
+                      width,
+                      Divider(CeilDiv(p.group_channels, width))};
       if (sort) {
         if (pass != Pass::kFixed || total > kMostSorted) {
           keys.list = list, keys.keys = sort->keys, keys.indices = sort->indices;
@@ -311,8 +315,9 @@ Status Run(const Device& device, const WeightedParams& p, const WeightedGradTens
       }
       const auto kernel =
           dots && pass != Pass::kMeasure ? GradKernel<T, Teams, true> : GradKernel<T, Teams, false>;
-      WARP_RETURN_IF_ERROR(Launch(device, kernel, CeilDiv(list.count, kWarps * kStagedSamples) * list.pieces.divisor(), 0, p, list,
-                                  teams, t, wanted, sums, pass));
+      WARP_RETURN_IF_ERROR(Launch(device, kernel,
+                                  CeilDiv(list.count, kWarps * kStagedSamples) * list.pieces.divisor(), 0, p,
+                                  list, teams, t, wanted, sums, pass));
     }
   }
   return {};
@@ -320,8 +325,10 @@ Status Run(const Device& device, const WeightedParams& p, const WeightedGradTens
 
 bool RepaysSorting(const WeightedParams& p) {
   // Sparse samples share few cells, and then gain from their order only if the images outgrow the cache.
-  const bool sparse = p.points * p.samples < p.pixels && p.image_elements() / p.batch * SizeOf(p.dtype) <= kCachedImageBytes;
-  return p.all_samples() >= kSortedSamples && !sparse && Teams<4, true>(p, p.group_channels).log_size >= kLogSortedLanes;
+  const bool sparse =
+      p.points * p.samples < p.pixels && p.image_elements() / p.batch * SizeOf(p.dtype) <= kCachedImageBytes;
+  return p.all_samples() >= kSortedSamples && !sparse &&
+         Teams<4, true>(p, p.group_channels).log_size >= kLogSortedLanes;
 }
 
 Status FusedGradients(const Device& device, const WeightedParams& p, const WeightedGradTensors& t,

@@ -15,18 +15,6 @@ namespace warp_ops::cuda {
 
 inline constexpr int kWarps = kThreads / 32;
 
-// A predicated load, which unlike LoadIf spends no instructions on the value that it gives otherwise.
-template <int N, class T>
-WARP_DEVICE Pack<T, N> LoadOrGarbage(bool wanted, const T* p) {
-  Word<sizeof(T) * N> w;
-  if constexpr (sizeof(w) == 16) {
-    asm("{ .reg .pred p; setp.ne.b32 p, %5, 0; @p ld.global.nc.v4.b32 {%0, %1, %2, %3}, [%4]; }" : "=r"(w.x), "=r"(w.y), "=r"(w.z), "=r"(w.w) : "l"(p), "r"(int{wanted}));
-  } else {
-    asm("{ .reg .pred p; setp.ne.b32 p, %3, 0; @p ld.global.nc.v2.b32 {%0, %1}, [%2]; }" : "=r"(w.x), "=r"(w.y) : "l"(p), "r"(int{wanted}));
-  }
-  return BitCast<Pack<T, N>>(w);
-}
-
 // A lane moves N channels a round: adjacent ones in one instruction if kVector, or else one by one.
 template <int N, bool kVector>
 struct Teams {
@@ -60,7 +48,8 @@ struct Teams {
 
   WARP_DEVICE Chunk ChunkOf(const WeightedParams& p, int group, int start) const {
     const int c = start + lane() * (kVector ? N : 1);
-    return group < p.groups && c < group_channels ? Chunk{group * group_channels + c, group_channels - c} : Chunk{};
+    return group < p.groups && c < group_channels ? Chunk{group * group_channels + c, group_channels - c}
+                                                  : Chunk{};
   }
 
   WARP_DEVICE int Offset(int i) const { return kVector ? i : i << log_lanes; }
@@ -79,27 +68,6 @@ struct Teams {
 #pragma unroll
       for (int i = 0; i < N; ++i)
         values[i] = Widen(LoadIf((row != kNoRow) & Has(chunk, i), at + Offset(i), T{}));
-    }
-  }
-
-  // sums += weights[tap] * a chunk of each tap that exists. Nothing parts the loads, so they are in flight together.
-  template <class T, class A>
-  WARP_DEVICE void AddTaps(const T* column, const TapRows& rows, const Chunk& chunk, const A (&weights)[4], A scale, A (&sums)[N]) const {
-    A pixels[4][N];
-    Pack<T, N> packs[4];
-#pragma unroll
-    for (int tap = 0; tap < 4; ++tap) {
-      if constexpr (kVector) {
-        packs[tap] = LoadOrGarbage<N>(rows.at[tap] != kNoRow, column + uint64_t{rows.at[tap]} * row_size);
-      } else {
-        Read(column, rows.at[tap], chunk, pixels[tap]);
-      }
-    }
-#pragma unroll
-    for (int i = 0; i < 4 * N; ++i) {
-      const int tap = i / N;
-      const A pixel = kVector ? Widen(packs[tap].at[i % N]) : pixels[tap][i % N];
-      if (!kVector || rows.at[tap] != kNoRow) sums[i % N] += scale * weights[tap] * pixel;
     }
   }
 
@@ -131,8 +99,8 @@ Status DispatchTeams(const WeightedParams& p, int width, uintptr_t addresses, co
   return f(Teams<sizeof(T) < 8 ? 4 : 2, false>(p, width));
 }
 
-// Scattered reads of an image that outgrows the L2 cache would each go to memory. So if its rows are long, they are
-// cut into pieces, which separate blocks take one after another. This is the width of those.
+// Scattered reads of an image that outgrows the L2 cache would each go to memory. So if its rows are long,
+// they are cut into pieces, which separate blocks take one after another. This is the width of those.
 inline int PieceChannels(const WeightedParams& p) {
   const int least = kLeastPieceBytes / SizeOf(p.dtype);
   const bool outgrows = p.pixels * p.row_size() * SizeOf(p.dtype) > kCachedImageBytes;
@@ -153,7 +121,8 @@ WARP_DEVICE void StoreCoords(A* coords, int64_t index, const Pack<A, 2>& xy) {
 }
 
 template <class A>
-WARP_DEVICE Located<A> LocateAt(const WeightedParams& p, const A* coords, int64_t index, int k, uint32_t first_row) {
+WARP_DEVICE Located<A> LocateAt(const WeightedParams& p, const A* coords, int64_t index, int k,
+                                uint32_t first_row) {
   const Pack<A, 2> xy = LoadCoords(coords, index);
   return LocateSample(p, xy.at[0], xy.at[1], k, first_row);
 }
