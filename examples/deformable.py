@@ -50,7 +50,8 @@ def draw(path: Path, images: Any, offsets: Any) -> None:
         axes.imshow(image, cmap="gray_r")
         for places, colour in ((start, "0.7"), (start + np.reshape(moves, (-1, 2)), "tab:red")):
             # Feature i of two strided 3 x 3 convolutions is centred on pixel 4 i + 3.
-            axes.scatter(*(STRIDE * places.T[::-1] + 3), s=10, c=colour)
+            y, x = STRIDE * places.T + 3
+            axes.scatter(x, y, s=10, c=colour)
         axes.set(xticks=[], yticks=[], xlim=(-4, SIDE + 3), ylim=(SIDE + 3, -4))
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=100)

@@ -17,7 +17,7 @@ def _value_and_slope(image: tf.Tensor, point: tf.Tensor) -> tf.Tensor:
     with tf.GradientTape() as tape:
         tape.watch(point)
         value = tf_warp_ops.sample(image, point)
-    return tf.reshape(tf.concat([value, tape.gradient(value, point)], 0), [2])
+    return tf.reshape(tf.concat([value, tf.convert_to_tensor(tape.gradient(value, point))], 0), [2])
 
 
 def _check(device: str, *, xla: bool) -> str:

@@ -38,6 +38,11 @@ CALLS = {
     "roi_align": Call(
         partial(ops.roi_align, size=(2, 3)), [IMAGE, Input((BATCH, 3, 4), np.array([1, 1, 5, 4]), coordinates=True)]
     ),
+    "roi_align_adaptive": Call(
+        partial(ops.roi_align, size=2, sampling_ratio=0),
+        [IMAGE, Input((BATCH, 3, 4), np.array([1, 1, 5, 4]), coordinates=True)],
+        differentiable=False,
+    ),
     "reproject": Call(
         ops.reproject, [Input((BATCH, 3, 4, 2), 3, 0.3), Input((BATCH, 3, 4), CAMERA, 0.02, free=())], native=False
     ),
@@ -94,10 +99,10 @@ FUZZED = {
     "roi_align": _boxes,
 }
 
-# Storing each of the 36 or 48 samples of a point would take over a gigabyte.
+# Storing the four taps of each sample of a point would take over a gigabyte.
 LARGE = {
     "weighted_sample": Call(
-        ops.weighted_sample, [(1, 100, 160, 256), Input((1, 30000, 1, 36, 2), 60, 30), (1, 30000, 1, 36)]
+        ops.weighted_sample, [(1, 50, 80, 256), Input((1, 8000, 1, 36, 2), 30, 15), (1, 8000, 1, 36)]
     ),
-    "correlation_at": Call(ops.correlation_at, [(1, 20000, 256), (1, 100, 160, 256), Input((1, 20000, 48, 2), 60, 30)]),
+    "correlation_at": Call(ops.correlation_at, [(1, 6000, 256), (1, 50, 80, 256), Input((1, 6000, 48, 2), 30, 15)]),
 }

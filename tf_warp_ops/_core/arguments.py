@@ -12,7 +12,7 @@ from typing import Any, TypeVar, get_args
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.python.eager import context
+from tensorflow.python.eager.context import context
 
 from tf_warp_ops._core.shapes import Dim, cast, channel_axis, sum_type
 from tf_warp_ops._core.types import CHANNELS_FIRST, Boundary, DataFormat, Indexing, SizeLike, TensorLike
@@ -103,6 +103,12 @@ def coordinates(name: str, value: TensorLike, images: tf.DType, size: Sequence[i
                 stacklevel=1,
             )
     return cast(x, dtype)
+
+
+def static_shape(value: Any) -> tf.TensorShape:
+    """That of a tensor or an array, without converting it. It is unknown for anything else."""
+    shape: Any = getattr(value, "shape", None)
+    return tf.TensorShape(shape)
 
 
 def check_shape(name: str, x: tf.Tensor, expected: Sequence[int | None], shared_batch: bool = False) -> tf.Tensor:
@@ -206,7 +212,7 @@ def constant(name: str, value: Any, dtype: tf.DType, boundary: Boundary) -> tf.T
     if boundary != "constant":
         value = 0
     if tf.executing_eagerly():
-        return _cached_scalar(name, value, repr(value), dtype, context.context().device_name)
+        return _cached_scalar(name, value, repr(value), dtype, context().device_name)
     return _scalar(name, value, dtype)
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Generic, TypeVar
 
 import tensorflow as tf
-from tensorflow.python.ops import control_flow_ops
+from tensorflow.python.ops.control_flow_ops import get_enclosing_xla_context
 
 from tf_warp_ops._core import gpus, library
 
@@ -53,7 +53,7 @@ def has_unserved_gpu() -> bool:
 
 def _lacks_xla_kernels() -> bool:
     """Whether a function is being traced for XLA, on a version or a device that the build cannot serve there."""
-    context = None if tf.executing_eagerly() else control_flow_ops.get_enclosing_xla_context()
+    context = None if tf.executing_eagerly() else get_enclosing_xla_context()
     if context is None:
         return False
     problem = "It has no kernels for a TPU." if type(context).__name__ == "TPUReplicateContext" else library.xla_problem

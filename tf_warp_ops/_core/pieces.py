@@ -15,6 +15,7 @@ from tf_warp_ops._core.stock import blend, select, with_spare_row
 _PIECE_SIZE = 2**22
 # More pieces than this would make a graph slow to trace.
 _MAX_PIECES = 128
+_PIECES_IF_UNKNOWN = 16
 
 Piece = Callable[..., tf.Tensor]
 
@@ -63,11 +64,14 @@ def in_turn(pieces: Sequence[Piece], *tensors: tf.Tensor, summed: bool = False) 
 
 def _runs(index: tf.Tensor, channels: Dim) -> list[slice]:
     """The pieces of the first axis of `index` `[K, P]`, for gathering rows of `channels`."""
-    count, size = index.shape[0], product([dims(index)[1], channels])
-    if not count:
-        return [slice(None)]
+    count, size = dims(index)[0], product([dims(index)[1], channels])
+    if not isinstance(count, int):
+        return [
+            slice(count * i // _PIECES_IF_UNKNOWN, count * (i + 1) // _PIECES_IF_UNKNOWN)
+            for i in range(_PIECES_IF_UNKNOWN)
+        ]
     step = max(_PIECE_SIZE // max(size, 1) if isinstance(size, int) else 1, math.ceil(count / _MAX_PIECES))
-    return [slice(start, start + step) for start in range(0, count, step)]
+    return [slice(start, start + step) for start in range(0, max(count, 1), step)]
 
 
 def _or_spare(index: tf.Tensor, inside: tf.Tensor, table: tf.Tensor) -> tf.Tensor:

@@ -113,3 +113,12 @@ def saturate(x: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
     beyond, zero = x >= float(dtype.max + 1), tf.zeros((), x.dtype)
     within = tf.where(x < float(dtype.max + 1), tf.maximum(x, float(dtype.min)), zero)
     return tf.where(beyond, tf.constant(dtype.max, dtype), tf.cast(within, dtype))
+
+
+def with_batch_of(x: tf.Tensor, other: tf.Tensor) -> tf.Tensor:
+    """`x`, repeated for each batch element of `other` if it has only one. Any other batch is left as it is."""
+    if x.shape[0] not in (1, None) or other.shape[0] == 1:
+        return x
+    (own, *rest), batch = dims(x), dims(other)[0]
+    copies: list[Any] = [batch if x.shape[0] == 1 else tf.where(tf.equal(own, 1), batch, 1), *[1] * len(rest)]
+    return tf.ensure_shape(tf.tile(x, copies), [other.shape[0] if x.shape[0] == 1 else None, *known(rest)])

@@ -27,7 +27,7 @@ def _on_host(
 ) -> Any:
     """Calls `function(path, *arrays)` now, or when the graph runs."""
 
-    def call(path: tf.Tensor, *tensors: tf.Tensor) -> Any:
+    def call(path: Any, *tensors: tf.Tensor) -> Any:
         if path.shape.rank:
             raise ValueError(f"path must be one string, got shape {path.shape}; map over the paths before batching.")
         return function(os.fsdecode(path.numpy()), *(x.numpy() for x in tensors))

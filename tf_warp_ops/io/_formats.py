@@ -60,7 +60,7 @@ def _decode_flo(data: bytes, _channels: int) -> tuple[Array, Array]:
         raise FormatError(f"a .flo file starts with PIEH, and this one with {data[:4]!r}")
     width, height = struct.unpack_from(f"{order}ii", data, 4)
     flow = _floats(data, 12, len(data), (height, width, 2), order)
-    return flow, (np.abs(flow) <= _FLO_LARGEST).all(-1)
+    return flow, np.asarray((np.abs(flow) <= _FLO_LARGEST).all(-1))
 
 
 def _encode_flo(flow: Array, valid: Array) -> bytes:
@@ -93,7 +93,7 @@ def _decode_pfm(data: bytes, channels: int) -> tuple[Array, Array]:
         elif data[start : start + spare].isspace():
             start += spare
     values = _floats(data, start, end, shape, "<" if scale < 0 else ">")[::-1, :, :channels]
-    return values, np.isfinite(values).all(-1)
+    return values, np.asarray(np.isfinite(values).all(-1))
 
 
 def _encode_pfm(values: Array, valid: Array) -> bytes:

@@ -35,7 +35,7 @@ def window_dot(a: tf.Tensor, b: tf.Tensor, options: Window) -> tf.Tensor:
     steps = np.indices(options.counts).reshape(len(size), count, 1) + np.reshape(options.window[::2], (-1, 1, 1))
     own = tf.range(pixels)
     index, inside, stride = own, own >= 0, tf.constant(1)
-    for length, step in zip(size[::-1], np.int32(steps[::-1] * options.dilation), strict=True):
+    for length, step in zip(size[::-1], (steps[::-1] * options.dilation).astype(np.int32), strict=True):
         position = tf.math.floormod(own // tf.maximum(stride, 1), tf.maximum(length, 1)) + step
         inside &= (position >= 0) & (position < length)
         index += stride * step
@@ -46,6 +46,6 @@ def window_dot(a: tf.Tensor, b: tf.Tensor, options: Window) -> tf.Tensor:
     if (options.kernel_size, options.stride, options.margin) != (1, 1, 0):
         volume = _patch_sum(_patch_sum(volume, 1, options), 2, options) / options.kernel_size**2
     if options.normalize != "sum":
-        count = tf.maximum(tf.cast(channels // options.groups, a.dtype), 1)
-        volume /= count if options.normalize == "mean" else tf.sqrt(count)
+        depth = tf.maximum(tf.cast(channels // options.groups, a.dtype), 1)
+        volume /= depth if options.normalize == "mean" else tf.sqrt(depth)
     return from_channels_last(cast(volume, dtype), options.data_format)

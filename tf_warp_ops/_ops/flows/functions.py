@@ -7,7 +7,7 @@ import tensorflow as tf
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.arguments import choice
 from tf_warp_ops._core.public import public
-from tf_warp_ops._core.shapes import cast, dims, known, reorder, sum_type, to_channels_last
+from tf_warp_ops._core.shapes import cast, dims, known, reorder, sum_type, to_channels_last, with_batch_of
 from tf_warp_ops._core.stock import along, summable
 from tf_warp_ops._core.types import CHANNELS_LAST, Boundary, DataFormat, Indexing, TensorLike
 from tf_warp_ops._ops.pad.functions import pad
@@ -54,16 +54,8 @@ def compose_flows(
         dtype = tf.float64 if tf.float64 in (dtype, second.dtype) else tf.float32
     first, second = cast(first, sum_type(dtype)), cast(second, sum_type(dtype))
     if second.shape[0] in (1, None) and first.shape[0] != 1:
-        second = _with_batch_of(second, first)
+        second = with_batch_of(second, first)
     return cast(_composed(first, second, options), dtype)
-
-
-def _with_batch_of(x: tf.Tensor, other: tf.Tensor) -> tf.Tensor:
-    """`x`, repeated for each batch element of `other` if it has only one."""
-    own, *rest = dims(x)
-    batch = dims(other)[0]
-    copies = batch if known([own]) == [1] else tf.where(tf.equal(own, 1), batch, 1)
-    return tf.ensure_shape(tf.tile(x, [copies] + [1] * len(rest)), [None, *known(rest)])
 
 
 @public

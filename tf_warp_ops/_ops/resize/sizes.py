@@ -31,7 +31,7 @@ def _length(value: Any) -> int | None:
         return len(value)
     if isinstance(value, tf.TensorShape):
         return value.rank
-    shape = tf.TensorShape(getattr(value, "shape", None))
+    shape = args.static_shape(value)
     return shape[0] if shape.rank == 1 else None
 
 
@@ -68,7 +68,7 @@ def _scaled(old: Dim, factor: Factor) -> Dim:
         ratio = Fraction(factor).limit_denominator(_SMALL)
         top, bottom = ratio.numerator, ratio.denominator
         if float(ratio) == factor and top <= _SMALL and Fraction(factor) >= ratio * (1 - Fraction(1, 2**54)):
-            return tf.minimum(old // bottom, 2**30 // top + 1) * top + old % bottom * top // bottom
+            return tf.minimum(old // bottom, 2**30 // top + 1) * top + (old - old // bottom * bottom) * top // bottom
         factor = tf.constant(factor, tf.float64)
     return tf.cast(tf.clip_by_value(tf.cast(old, tf.float64) * tf.cast(factor, tf.float64), 0, 2**30), tf.int32)
 

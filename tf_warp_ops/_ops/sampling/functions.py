@@ -78,7 +78,7 @@ def _fill(value: TensorLike, dtype: tf.DType, channels: int | None, boundary: Bo
             if value
             else tf.zeros([0], dtype)
         )
-    elif isinstance(value, args.NUMBERS) or not tf.TensorShape(getattr(value, "shape", None)).rank:
+    elif isinstance(value, args.NUMBERS) or not args.static_shape(value).rank:
         return args.constant("fill_value", value, dtype, boundary)
     else:
         fill = cast(args.real("fill_value", value), dtype)

@@ -33,7 +33,7 @@ def _prefilter_axis(x: tf.Tensor, axis: int, boundary: Periodic) -> tf.Tensor:
         # What is left out is z^16 = 7e-10, or z^32 = 5e-19.
         for distance in (1, 2, 4, 8, 16)[: 5 if x.dtype == tf.float64 else 4]:
             # Whole periods are left out of the padding, which would otherwise dwarf a short axis.
-            shift = (distance - 1) % period(length, boundary) + 1 if isinstance(length, int) else distance
+            shift = (distance - 1) % int(period(length, boundary)) + 1 if isinstance(length, int) else distance
             padded = pad(flat, [[0, 0], [shift, shift], [0, 0]], boundary)
             # Each filter is scaled to keep a constant, and so their product needs no gain.
             weight = _POLE**distance / (1 + _POLE**distance) ** 2

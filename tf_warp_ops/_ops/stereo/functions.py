@@ -86,5 +86,7 @@ def stereo_lookup(
         args.check_shape(f"pyramid[{i}]", args.features(f"pyramid[{i}]", level, CHANNELS_LAST, first), [*shape, None])
         for i, level in enumerate(pyramid)
     ]
-    x = args.check_shape("x", args.coordinates("x", x, first.dtype, first.shape[3:]), [*shape, 1], shared_batch=True)
+    x = args.check_shape(
+        "x", args.coordinates("x", x, first.dtype, first.shape.as_list()[3:]), [*shape, 1], shared_batch=True
+    )
     return backend().lookup(levels, x, radius)

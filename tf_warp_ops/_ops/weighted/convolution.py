@@ -22,6 +22,7 @@ NamedPadding: TypeAlias = Literal["same", "valid"]
 Padding: TypeAlias = NamedPadding | Pair
 
 MAX_STEP = 2**15
+_PADDINGS: dict[str, NamedPadding] = choices(NamedPadding)
 
 
 def pair(name: str, value: Pair, least: int) -> tuple[int, int]:
@@ -31,12 +32,8 @@ def pair(name: str, value: Pair, least: int) -> tuple[int, int]:
     return integer(name, both[0], least, MAX_STEP), integer(name, both[1], least, MAX_STEP)
 
 
-def check_padding(padding: Padding) -> str | tuple[int, int]:
-    return (
-        str(choice("padding", padding, choices(NamedPadding)))
-        if isinstance(padding, str)
-        else pair("padding", padding, 0)
-    )
+def check_padding(padding: Padding) -> NamedPadding | tuple[int, int]:
+    return choice("padding", padding, _PADDINGS) if isinstance(padding, str) else pair("padding", padding, 0)
 
 
 def _at_least(n: Dim, least: int) -> Dim:
@@ -46,6 +43,10 @@ def _at_least(n: Dim, least: int) -> Dim:
 def _same(n: Dim, m: Dim) -> bool | tf.Tensor:
     """In a TensorFlow 1 graph, `==` would ask whether two tensors are one object."""
     return n == m if isinstance(n, int) and isinstance(m, int) else tf.equal(n, m)
+
+
+def _divides(part: Dim, whole: Dim) -> bool | tf.Tensor:
+    return _same(whole // part * part, whole)
 
 
 class Axis(NamedTuple):
@@ -166,7 +167,7 @@ def deform_conv2d(
     taps, groups = window[0] * window[1], channels // _at_least(each, 1)
     kernel = _require(
         kernel,
-        [taps > 0, groups > 0, _same(groups * each, channels), _same(filters % _at_least(groups, 1), 0)],
+        [taps > 0, groups > 0, _same(groups * each, channels), _divides(_at_least(groups, 1), filters)],
         "kernel must be [kh, kw, C / groups, filters], with groups dividing C and filters; got shape",
         kernel_shape,
         "for images, with channels last, of shape",
@@ -178,7 +179,7 @@ def deform_conv2d(
     expected = [*grid, offset_groups * taps * 2]
     offsets = _require(
         offsets,
-        [_same(channels % offset_groups, 0), *map(_same, offsets_shape, expected)],
+        [_divides(offset_groups, channels), *map(_same, offsets_shape, expected)],
         "offsets must be [N, H', W', G * kh * kw * 2], with G dividing C and [N, H', W'] =",
         grid,
         "but have, with channels last, the shape",
@@ -203,7 +204,7 @@ def deform_conv2d(
         weights = reshape(_by_tap(weights, count, offset_groups, taps, 1), [batch, points, offset_groups, 1])
 
     positions = reshape(_tap_positions(rows, columns, offsets.dtype), [1, *grid[1:], taps * 2])
-    coords = _by_tap(offsets + tf.tile(positions, [1, 1, 1, offset_groups]), count, offset_groups, taps, 2)
+    coords = _by_tap(offsets + tf.tile(positions, tf.stack([1, 1, 1, offset_groups])), count, offset_groups, taps, 2)
     coords = reshape(coords, [batch, points, offset_groups, 1, 2])
     # Stock half-precision products on a CPU also add in half precision.
     dtype = images.dtype if tf.config.get_visible_devices("GPU") and not is_portable() else offsets.dtype

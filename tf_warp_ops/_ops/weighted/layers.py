@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.arguments import MAX_AXIS, choice, integer
-from tf_warp_ops._core.layer import register
+from tf_warp_ops._core.layer import check_keras_backend, register
 from tf_warp_ops._core.shapes import (
     channel_axis,
     dims,
@@ -82,7 +82,9 @@ class DeformConv2D(tf.keras.layers.Layer):
         **kwargs: Any,
     ) -> None:
         given = locals()
-        super().__init__(**kwargs | {"autocast": False})
+        check_keras_backend()
+        kwargs["autocast"] = False
+        super().__init__(**kwargs)
         for name, module in _OBJECTS.items():
             setattr(self, name, getattr(tf.keras, module).get(given[name]))
         self.filters, self.groups = integer("filters", filters, 1, MAX_AXIS), integer("groups", groups, 1, MAX_AXIS)
@@ -116,7 +118,9 @@ class DeformConv2D(tf.keras.layers.Layer):
             regularizer=self.kernel_regularizer,
             constraint=self.kernel_constraint,
         )
-        self.bias = self.offset_kernel = self.offset_bias = None
+        self.bias: Any = None
+        self.offset_kernel: Any = None
+        self.offset_bias: Any = None
         if self.use_bias:
             self.bias = self._add(
                 "bias",
@@ -138,11 +142,12 @@ class DeformConv2D(tf.keras.layers.Layer):
         dtype = sum_type(tf.as_dtype(self.compute_dtype))
         images = to_channels_last(tf.cast(images, dtype), self.data_format)
         axes = geometry(dims(images)[1:3], self.kernel_size, self.strides, self.padding, self.dilation_rate)
-        padding = self.padding.upper() if isinstance(self.padding, str) else "VALID"
+        padding: Any = self.padding.upper() if isinstance(self.padding, str) else "VALID"
         # TensorFlow does not take strides together with dilation, so there the result is subsampled.
         both = max(self.strides) > 1 and max(self.dilation_rate) > 1
         if both or not isinstance(self.padding, str):
-            images, padding = tf.pad(images, [(0, 0), *((axis.before, axis.after) for axis in axes), (0, 0)]), "VALID"
+            widths: Any = [(0, 0), *((axis.before, axis.after) for axis in axes), (0, 0)]
+            images, padding = tf.pad(images, widths), "VALID"
         kernel = tf.cast(self.offset_kernel, dtype)
         logits = tf.nn.convolution(images, kernel, 1 if both else self.strides, padding, dilations=self.dilation_rate)
         if both:
@@ -170,10 +175,10 @@ class DeformConv2D(tf.keras.layers.Layer):
         )
         if self.bias is not None:
             bias = tf.cast(self.bias, result.dtype)
-            result += bias if self.data_format == CHANNELS_LAST else bias[:, tf.newaxis, tf.newaxis]
+            result += bias if self.data_format == CHANNELS_LAST else tf.reshape(bias, [self.filters, 1, 1])
         return self.activation(result)
 
-    def compute_output_shape(self, input_shape: Any) -> tuple[int | None, ...]:
+    def compute_output_shape(self, input_shape: Any) -> Any:
         images = _shapes(input_shape)[0]
         size = spatial(images, self.data_format)
         axes = geometry([n or 0 for n in size], self.kernel_size, self.strides, self.padding, self.dilation_rate)
@@ -215,7 +220,9 @@ class DeformableAttention(tf.keras.layers.Layer):
     """
 
     def __init__(self, heads: int = 8, points: int = 4, **kwargs: Any) -> None:
-        super().__init__(**kwargs | {"autocast": False})
+        check_keras_backend()
+        kwargs["autocast"] = False
+        super().__init__(**kwargs)
         self.heads, self.points = integer("heads", heads, 1, MAX_AXIS), integer("points", points, 1, MAX_AXIS)
 
     def _first_offsets(self, levels: int) -> Any:
@@ -279,7 +286,7 @@ class DeformableAttention(tf.keras.layers.Layer):
                 f"reference_points must have shape [N, Q, 2 or 4] or [N, Q, {levels}, 2 or 4], "
                 f"got {references.shape.as_list()}."
             )
-        listed, parts = references.shape[2] if len(references.shape) == 4 else 1, references.shape[-1]
+        listed, parts = dims(references)[2] if len(references.shape) == 4 else 1, references.shape[-1]
         references = reshape(tf.cast(references, offsets.dtype), [batch * count, 1, listed, 1, parts])
         if parts == 2:
             unit = 1 / tf.cast(tf.stack([[[w, h]] for h, w in sizes]), offsets.dtype)
@@ -290,7 +297,7 @@ class DeformableAttention(tf.keras.layers.Layer):
             deformable_attention(values, locations, weights, sizes, points_per_level=[self.points] * levels)
         )
 
-    def compute_output_shape(self, input_shape: Any) -> tuple[int | None, ...]:
+    def compute_output_shape(self, input_shape: Any) -> Any:
         return tuple(_shapes(input_shape)[0])
 
     def get_config(self) -> dict[str, Any]:

@@ -8,27 +8,18 @@ import tensorflow as tf
 
 from tf_warp_ops._core.host import host_input
 from tf_warp_ops._core.library import ops
-from tf_warp_ops._core.shapes import Dim, dims
+from tf_warp_ops._core.shapes import Dim, with_batch_of
 from tf_warp_ops._ops.weighted.options import Weighting
 
 
-def _whole_batch(x: tf.Tensor, images: tf.Tensor) -> tf.Tensor:
-    """Repeats a batch of one. Any other is left for the op to check."""
-    if x.shape[0] not in (1, None) or images.shape[0] == 1:
-        return x
-    batch = dims(images)[0]
-    times = batch if x.shape[0] == 1 else tf.where(tf.equal(tf.shape(x)[0], 1), batch, 1)
-    return tf.ensure_shape(tf.tile(x, [times, *[1] * (len(x.shape) - 1)]), [None, *x.shape[1:]])
-
-
 def weighted_sample(images: tf.Tensor, coords: tf.Tensor, weights: tf.Tensor, options: Weighting) -> tf.Tensor:
-    coords, weights = _whole_batch(coords, images), _whole_batch(weights, images)
+    coords, weights = with_batch_of(coords, images), with_batch_of(weights, images)
     return ops.warp_ops_weighted_sample(images, coords, weights, host_input([]), **options._asdict())
 
 
 def correlation_at(a: tf.Tensor, b: tf.Tensor, coords: tf.Tensor, options: Weighting) -> tf.Tensor:
     return ops.warp_ops_weighted_dot(
-        b, _whole_batch(coords, b), a, host_input([]), out_type=a.dtype, **options._asdict()
+        b, with_batch_of(coords, b), a, host_input([]), out_type=a.dtype, **options._asdict()
     )
 
 
