@@ -29,7 +29,11 @@ CALLS = {
     ),
     "tfa_rotate": _thin(partial(tfa.image.rotate, interpolation="bilinear"), [IMAGE, _parameters()]),
     # Constant weights, some of them zero, are what TFLite folds wrongly.
-    "tfa_translate": _thin(partial(tfa.image.translate, translations=[2, -1], interpolation="bilinear"), [IMAGE]),
+    "tfa_translate": _thin(
+        partial(tfa.image.translate, translations=[2, -1], interpolation="bilinear"),
+        [IMAGE],
+        each(interpolation=["nearest"]),
+    ),
     "tfa_translate_xy": _thin(lambda x, t: tfa.image.translate_xy(x, t, [1, 2, 3, 4]), [IMAGE, _parameters(2)]),
     "tfa_shear": _thin(lambda x: tfa.image.shear_y(tfa.image.shear_x(x, 0.3, 5), -0.4, 7), [IMAGE]),
     "tfa_compose_transforms": _stock(

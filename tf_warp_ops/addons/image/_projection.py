@@ -44,16 +44,21 @@ def project(
     """Images `[N, H, W, C]` through `flat` `[N, 8]`. `affine` promises that every denominator is 1."""
     dtype = images.dtype if images.dtype.is_integer else None
     read = functools.partial(functions.read, names=("images", "transforms"), dtype=dtype, truncate=True)
+    matrices = reshape(flat[:, :6], [dims(flat)[0], 2, 3]) if affine else to_matrices(flat)
     if not options.nearest and options.boundary != "wrap" and (affine or options.boundary == "constant"):
-        matrices = reshape(flat[:, :6], [dims(flat)[0], 2, 3]) if affine else to_matrices(flat)
         return read(images, matrices, options._replace(source="matrix"), fill, size)
 
-    y, x = positions(size, flat.dtype)
-    # Sums are written as differences, whose order TensorFlow's graph optimiser leaves alone.
-    t, minus = (tf.unstack(reshape(each, [dims(flat)[0], 8, 1, 1]), axis=1) for each in (flat, -flat))
-    axes = [t[k] * x - minus[k + 1] * y - minus[k + 2] for k in (0, 3)]
+    y, x = (tf.expand_dims(each, -1) for each in positions(size, flat.dtype))
+    # Whole columns are multiplied, since TFLite mishandles a constant factor of zeros. Sums are written as differences,
+    # whose order TensorFlow's graph optimiser leaves alone.
+    rows = 2 if affine else 3
+    t, minus = (
+        [reshape(column, [dims(flat)[0], 1, 1, rows]) for column in tf.unstack(each, 3, axis=2)]
+        for each in (matrices, -matrices)
+    )
+    axes = tf.unstack(t[0] * x - minus[1] * y - minus[2], rows, axis=-1)
     if not affine:
-        denominator = t[6] * x - minus[7] * y - (-1.0)
+        denominator = axes.pop()
         horizon = tf.equal(denominator, 0)
         axes = [each / tf.where(horizon, tf.ones((), flat.dtype), denominator) for each in axes]
     if options.boundary in ("symmetric", "wrap"):
