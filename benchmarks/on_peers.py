@@ -121,3 +121,15 @@ def _opencv_call(w: Workload) -> Callable[[], object] | None:
 def time_opencv(device: str, cases: list[Workload]) -> list[Times]:
     """It has no gradients, no volumes, and at most 128 channels."""
     return [(_seconds(device, call) if (call := _opencv_call(w)) else math.nan, math.nan) for w in cases]
+
+
+def time_pillow(device: str, cases: list[Workload]) -> list[Times]:
+    """One uint8 image, by the filter that `mode` names."""
+    from PIL import Image
+
+    def seconds(w: Workload) -> float:
+        image = Image.fromarray(np.random.default_rng(0).integers(0, 256, w.shape[1:], np.uint8))
+        resample = Image.Resampling[w.mode.removesuffix("3").upper()]
+        return _seconds(device, lambda: image.resize((w.size[1], w.size[0]), resample))
+
+    return [(seconds(w), math.nan) for w in cases]

@@ -177,6 +177,19 @@ def time_stock(device: str, cases: list[Workload]) -> list[Times]:
     return times
 
 
+def time_bytes(device: str, cases: list[Workload]) -> list[Times]:
+    """Antialiased resizing of uint8 images, by the filter that `mode` names, in one eager call."""
+    select(device)
+
+    def seconds(w: Workload) -> float:
+        images = tf.cast(255 * tf.random.uniform(w.shape), tf.uint8)
+        return median_seconds(
+            lambda: ops.resize(images, w.size, interpolation=w.mode, antialias=True, dtype=tf.uint8), wait
+        )
+
+    return [(seconds(w), math.nan) for w in cases]
+
+
 def eager_overheads(device: str) -> dict[str, float]:
     """Seconds for one eager call on an 8 x 8 image. The calls take turns, and each keeps its least."""
     select(device)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from benchmarks.suites import Run, Table, ratios
-from benchmarks.timing import apart
+from benchmarks.timing import apart, in_turns
 from benchmarks.workloads import Workload, listed
 
 CHANNELS = (*range(1, 73), 96, 98, 104, 127, 128, 130, 136, 196, 200, 256, 258, 264)
@@ -87,4 +87,25 @@ def threads(run: Run) -> Table:
     return table
 
 
-SUITES = {suite.__name__: suite for suite in (off_list, channels, threads)}
+def pillow(run: Run) -> Table:
+    """Resizing one uint8 image on the CPU, beside Pillow."""
+    cases = [
+        Workload(
+            f"{name}, {shape[0]} x {shape[1]} to {size[0]} x {size[1]}", "resize", (1, *shape, 3), size=size, mode=name
+        )
+        for shape, size in (((1080, 1920), (270, 480)), ((375, 500), (224, 224)), ((270, 480), (1080, 1920)))
+        for name in ("bilinear", "bicubic", "lanczos3")
+    ]
+    cases = run.chosen(cases)
+    rows = zip(
+        cases,
+        *in_turns([("on_tensorflow", "time_bytes", cases), ("on_peers", "time_pillow", cases)], run.rounds),
+        strict=True,
+    )
+    return [
+        ["Case (ms)", "tf_warp_ops", "Pillow"],
+        *([w.name, *(f"{1e3 * t[0]:.2f}" for t in times)] for w, *times in rows),
+    ]
+
+
+SUITES = {suite.__name__: suite for suite in (off_list, channels, threads, pillow)}
