@@ -86,7 +86,7 @@ def test_forward_mode_when_the_portable_path_takes_pieces(rng):
     function = lambda b: ops.correlation_lookup(a, b, tf.fill([1, 32, 32, 2], 3.5), 0, 1)  # noqa: E731
     with ops.portable(), tf.autodiff.ForwardAccumulator(b, tangent) as accumulator:
         output = function(b)
-    assert_close(accumulator.jvp(output), function(tangent))
+    assert_close(accumulator.jvp(output), wide(a) @ wide(tangent)[0, 3:5, 3:5].mean((0, 1))[:, None] / 2048**0.5)
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=lambda dtype: dtype.name)

@@ -50,10 +50,24 @@ struct Located {
   Fractions<A> fractions;
 };
 
-WARP_INLINE int LevelOf(const WeightedParams& p, int k) {
-  int level = 0;
-  while (k >= p.levels[level].end) ++level;
+// The level that sample k reads. The loop is the same for every k, so a GPU's lanes read each level together.
+WARP_INLINE Level LevelOf(const WeightedParams& p, int k) {
+  Level level = p.levels[0];
+  for (int i = 0; p.levels[i].end < p.samples; ++i) {
+    if (k >= p.levels[i].end) level = p.levels[i + 1];
+  }
   return level;
+}
+
+// LocateAxis under a constant boundary, without its branches, which many samples of a small level would take.
+template <class A>
+WARP_INLINE bool LocateInZeros(A x, int size, int (&taps)[2], A& t) {
+  const bool near = x > -1 && x <= kNear;
+  const A whole = near ? std::floor(x) : 0;
+  t = x - whole;
+  taps[0] = static_cast<int>(whole);
+  taps[1] = taps[0] + 1 < size ? taps[0] + 1 : -1;
+  return near && taps[0] < size;
 }
 
 // Finds the two taps along (y, x) of a sample's two coordinates, or returns false if they name no pixel.
@@ -65,7 +79,11 @@ WARP_INLINE bool LocateTaps(const WeightedParams& p, const Level& level, A first
   for (int axis = 0; axis < 2; ++axis) {
     const A units = fractions.pixels_per_unit[axis] = p.normalized ? level.size[axis] : 1;
     const A x = (p.reversed == (axis == 1) ? first : second) * units - (p.normalized ? A(0.5) : 0);
-    found = found && LocateAxis(x, 0, level.size[axis], p.boundary, false, taps[axis], fractions.t[axis]);
+    if (p.boundary == Boundary::kConstant) {
+      found &= LocateInZeros(x, level.size[axis], taps[axis], fractions.t[axis]);
+    } else {
+      found = found && LocateAxis(x, 0, level.size[axis], p.boundary, false, taps[axis], fractions.t[axis]);
+    }
   }
   return found;
 }
@@ -73,7 +91,7 @@ WARP_INLINE bool LocateTaps(const WeightedParams& p, const Level& level, A first
 // Locates sample k of a row. `first_row` is that of its slice in its batch element's first pixel.
 template <class A>
 WARP_INLINE Located<A> LocateSample(const WeightedParams& p, A first, A second, int k, uint32_t first_row) {
-  const Level& level = p.levels[LevelOf(p, k)];
+  const Level level = LevelOf(p, k);
   Located<A> sample;
   int taps[2][2];
   const bool found = LocateTaps(p, level, first, second, taps, sample.fractions);

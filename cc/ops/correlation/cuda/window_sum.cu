@@ -42,10 +42,8 @@ struct PlainSums {
 
 #if __CUDA_ARCH__ >= 800
 // Multiplies 16 neighbours, of which this lane holds every fourth, by their band in each row that uses them.
-// In a `shallow` part, the second half of each lane's channels does not exist.
 template <class T, class Band>
-WARP_DEVICE void AddNeighbours(const Pack<uint32_t, 4> (&pixels)[4], bool shallow,
-                               const Band& for_each_band) {
+WARP_DEVICE void AddNeighbours(const Pack<uint32_t, 4> (&pixels)[4], const Band& for_each_band) {
   if constexpr (sizeof(T) == 4) {
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
@@ -58,7 +56,7 @@ WARP_DEVICE void AddNeighbours(const Pack<uint32_t, 4> (&pixels)[4], bool shallo
         weights.Set(0, band[2 * half]);
         weights.Set(1, band[2 * half + 1]);
         MultiplyAdd(features[0], weights, sums[0]);
-        if (!shallow) MultiplyAdd(features[1], weights, sums[1]);
+        MultiplyAdd(features[1], weights, sums[1]);
       });
     }
   } else {
@@ -152,7 +150,7 @@ __global__ void __launch_bounds__(kThreads, 2)
           for (int k = 0; k < 4; ++k)
             pixels[k] =
                 BitCast<Pack<uint32_t, 4>>(corner[(j * Chunk::kHaloColumns + 16 * m + 4 * k) * kSumPieces]);
-          AddNeighbours<T>(pixels, kUnits && channels <= kSumPieces * N / 2, [&](const auto& add) {
+          AddNeighbours<T>(pixels, [&](const auto& add) {
 #pragma unroll
             for (int r = 0; r < kWarpRows; ++r) {
               if (j - r >= 0 && j - r < Chunk::kRows) add(band[r][j - r][m], sums[r]);

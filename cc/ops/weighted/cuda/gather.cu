@@ -7,6 +7,9 @@
 namespace warp_ops::cuda {
 namespace {
 
+// The samples that a warp stages: one for each lane.
+constexpr int kAtOnce = 32;
+
 // Shares the rows among warps.
 struct RowTiling {
   int warp_rows;  // A multiple of the number of teams.
@@ -19,9 +22,9 @@ struct RowTiling {
   RowTiling(const WeightedParams& p, int teams, int piece_width)
       : width(piece_width), pieces(CeilDiv(p.group_channels, width)), slices(p.slices) {
     step = int64_t{p.row_size()} * SizeOf(p.dtype) >= kSliceApartBytes ? p.slices : 1;
-    staged = Clamp(p.samples, 1, kStagedSamples / teams);
+    staged = Clamp(p.samples, 1, kAtOnce / teams);
     const int64_t spare = p.batch * p.point_rows() / (kWantedBlocks * kWarps * teams);
-    warp_rows = teams * static_cast<int>(Clamp<int64_t>(spare, 1, kStagedSamples / (teams * staged)));
+    warp_rows = teams * static_cast<int>(Clamp<int64_t>(spare, 1, kAtOnce / (teams * staged)));
     per_row = Divider(staged);
     steps = Divider(step);
     tiles = Divider(CeilDiv(p.point_rows() / step, kWarps * warp_rows));
@@ -32,8 +35,8 @@ struct RowTiling {
 // The taps of a warp's samples, as [k][row] so that teams read adjacent entries.
 template <class A>
 struct Stage {
-  TapRows rows[kStagedSamples];
-  Pack<A, 4> weights[kStagedSamples];
+  TapRows rows[kAtOnce];
+  Pack<A, 4> weights[kAtOnce];
 };
 
 // One warp's rows and their staged samples.
@@ -53,7 +56,7 @@ class WarpSamples {
     count = static_cast<int>(
         Clamp<int64_t>((tiling.step == 1 ? p.point_rows() : p.points) - first, 0, tiling.warp_rows));
     first_ = static_cast<uint32_t>(block * p.point_rows() + first * tiling.step + slice);
-    first_pixel_ = static_cast<uint32_t>(block * p.image_rows());
+    first_pixel_ = static_cast<uint32_t>(block * p.image_rows() + slice);
   }
 
   WARP_DEVICE uint32_t Row(int r) const { return r < count ? first_ + r * tiling_.step : kNoRow; }
@@ -80,23 +83,21 @@ class WarpSamples {
  private:
   WARP_DEVICE void Locate(int first) {
     held_ = first;
+    uint32_t r = threadIdx.x % 32;
+    const int i = tiling_.per_row.Split(r), k = first + i;
+    // No branch parts the two loads, as each waits for main memory. A spare lane repeats another's.
+    int64_t row = Row(Min<int>(r, count - 1));
+    const int64_t index = row * p_.samples + Min(k, p_.samples - 1);
+    const Pack<A, 2> xy = LoadCoords(coords_, index);
+    const A scale = (weights_ ? ReadWeight<T>(p_, weights_, index) : 1) * static_cast<A>(p_.scale);
+    const uint32_t slice = tiling_.step < p_.slices ? tiling_.slices.Split(row) : 0;
+    Located<A> sample = LocateSample(p_, xy.at[0], xy.at[1], Min(k, p_.samples - 1), first_pixel_ + slice);
+    if (r >= count) sample.rows = {{kNoRow, kNoRow, kNoRow, kNoRow}};
+    Pack<A, 4> weights;
+    sample.fractions.Weigh(p_.order, scale, weights.at);
+    if (!sample.rows.found()) weights.at[0] = scale * MissingSample<A>(p_);
     __syncwarp();
-#pragma unroll
-    for (int entry = 0; entry < kStagedSamples; entry += 32) {
-      uint32_t r = entry + threadIdx.x % 32;
-      const int i = tiling_.per_row.Split(r), k = first + i;
-      if (r >= tiling_.warp_rows || k >= p_.samples) continue;
-      Located<A> sample = {{{kNoRow, kNoRow, kNoRow, kNoRow}}, {}};
-      A scale = static_cast<A>(p_.scale);
-      if (r < count) {
-        int64_t row = Row(r);
-        const int64_t index = row * p_.samples + k;
-        if (weights_) scale *= ReadWeight<T>(p_, weights_, index);
-        sample = LocateAt(p_, coords_, index, k, first_pixel_ + tiling_.slices.Split(row));
-      }
-      Pack<A, 4> weights;
-      sample.fractions.Weigh(p_.order, scale, weights.at);
-      if (!sample.rows.found()) weights.at[0] = scale * MissingSample<A>(p_);
+    if (r < tiling_.warp_rows) {
       stage_.rows[i * tiling_.warp_rows + r] = sample.rows;
       stage_.weights[i * tiling_.warp_rows + r] = weights;
     }
@@ -108,7 +109,8 @@ class WarpSamples {
   const A* coords_;
   Input weights_;
   Stage<A>& stage_;
-  uint32_t first_, first_pixel_;
+  uint32_t first_,
+      first_pixel_;  // The first row of the points and of the images, in the warp's slice if it has one.
   int held_ = -1;
 };
 

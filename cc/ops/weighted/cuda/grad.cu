@@ -43,16 +43,16 @@ struct SampleList {
 // numbers wrap around in an enormous batch, which is harmless.
 template <class A>
 struct CellKeys {
-  WeightedParams p;
+  WeightedParams p;  // With each level's first cell in place of its first pixel.
   SampleList list;
-  uint32_t first_cell[kMaxLevels], cells;
+  uint32_t cells;
   const A* coords;
   uint32_t *keys, *indices;
 
   CellKeys(const WeightedParams& params, Input tensor)
       : p(params), cells(0), coords(static_cast<const A*>(tensor)) {
     for (int i = 0; i == 0 || p.levels[i - 1].end < p.samples; ++i) {
-      first_cell[i] = cells;
+      p.levels[i].first_pixel = cells;
       cells += (p.levels[i].size[0] + 1u) * (p.levels[i].size[1] + 1u);
     }
   }
@@ -61,13 +61,13 @@ struct CellKeys {
 
   WARP_DEVICE void operator()(int64_t i) const {
     const auto place = list.Find(list.first + i);
-    const int level = LevelOf(p, place.k);
+    const Level level = LevelOf(p, place.k);
     const Pack<A, 2> xy = LoadCoords(coords, list.first + i);
     int taps[2][2];
     Fractions<A> unused;
-    const bool found = LocateTaps(p, p.levels[level], xy.at[0], xy.at[1], taps, unused);
-    keys[i] = found ? (place.item * p.slices + place.slice) * cells + first_cell[level] +
-                          (taps[0][0] + 1u) * (p.levels[level].size[1] + 1u) + taps[1][0] + 1u
+    const bool found = LocateTaps(p, level, xy.at[0], xy.at[1], taps, unused);
+    keys[i] = found ? (place.item * p.slices + place.slice) * cells + level.first_pixel +
+                          (taps[0][0] + 1u) * (level.size[1] + 1u) + taps[1][0] + 1u
                     : UINT32_MAX;
     indices[i] = static_cast<uint32_t>(i);
   }
@@ -234,8 +234,9 @@ __global__ void __launch_bounds__(kThreads, kDots ? kGradBlocks : 4)
     const int64_t index = list.first + sample[i];
     const auto at = list.Find(index);
     weight[i] = p.groups > 1 ? scale : scale * ReadWeight<T>(p, t.weights, index);
-    Located<A> located = LocateAt(p, static_cast<const A*>(t.coords), index, at.k,
-                                  at.item * static_cast<uint32_t>(p.image_rows()) + at.slice);
+    const Pack<A, 2> xy = LoadCoords(static_cast<const A*>(t.coords), index);
+    Located<A> located =
+        LocateSample(p, xy.at[0], xy.at[1], at.k, at.item * static_cast<uint32_t>(p.image_rows()) + at.slice);
     if (first + entry >= list.count) located.rows = {{kNoRow, kNoRow, kNoRow, kNoRow}};
     row[i] = located.rows.found() ? at.row : kNoRow;
     fractions[i] = located.fractions;

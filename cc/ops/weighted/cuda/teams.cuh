@@ -120,13 +120,6 @@ WARP_DEVICE void StoreCoords(A* coords, int64_t index, const Pack<A, 2>& xy) {
   coords[2 * index] = xy.at[0], coords[2 * index + 1] = xy.at[1];
 }
 
-template <class A>
-WARP_DEVICE Located<A> LocateAt(const WeightedParams& p, const A* coords, int64_t index, int k,
-                                uint32_t first_row) {
-  const Pack<A, 2> xy = LoadCoords(coords, index);
-  return LocateSample(p, xy.at[0], xy.at[1], k, first_row);
-}
-
 }  // namespace warp_ops::cuda
 
 #endif  // CC_OPS_WEIGHTED_CUDA_TEAMS_CUH_
