@@ -18,7 +18,7 @@ WARP_INLINE void Blend(int64_t n, const A* weights, const In* const* rows, int64
   for (int k = 0; k < K; ++k) weight[k] = weights[k], row[k] = rows[k] + at;
   ForBlocks<A>(n, [&](int64_t start, auto vectors, auto lanes) WARP_LAMBDA {
     WARP_FULL_UNROLL
-    for (int m = 0; m < vectors; ++m) {
+    for (int m = 0; m < decltype(vectors)::value; ++m) {
       const int64_t i = start + m * lanes;
       if (m * lanes * sizeof(In) % 64 == 0) PrefetchPast(row[K - 1] + i, ahead...);
       Vec<A, decltype(lanes)::value> x[K], sum{};
