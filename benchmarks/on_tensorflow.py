@@ -149,7 +149,7 @@ def _calls(device: str, w: Workload) -> int:
     if not (device == "gpu" or w.queued):
         return 1
     elements = 2**30 if device == "gpu" else 2**25
-    return min(max(elements // max(math.prod(w.shape), math.prod(w.output_shape)), 1), 20)
+    return min(max(elements // max(math.prod(w.shape), math.prod(w.output_shape)), 1), w.most_calls)
 
 
 def time_ours(device: str, cases: list[Workload]) -> list[Times]:

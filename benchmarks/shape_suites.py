@@ -53,7 +53,7 @@ def _by_channels(device: str, name: str, channels: int) -> Workload:
     }
     # Each case moves about as many bytes, so that none is too short to time.
     batch = (1024 if device == "gpu" else 64) // (channels + {"correlation": 80, "warp": 1}.get(name, 0))
-    return Workload(name, shape=(max(batch, 1), height, width, channels), queued=True, **how[name])
+    return Workload(name, shape=(max(batch, 1), height, width, channels), queued=True, most_calls=4, **how[name])
 
 
 def channels(run: Run) -> Table:

@@ -51,7 +51,8 @@ def _compiler_flags() -> list[str]:
     gcc = f"{tools}/{platform.machine()}-conda-linux-gnu-gcc"
     newer = ask(gcc, "-print-file-name=libstdc++.a").strip()
     libraries = [f"{fetch(OLD_LIBSTDCXX)}/lib/libstdc++.so.6", newer, "-Wl,--exclude-libs,libstdc++.a", "-lm"]
-    return [f"--repo_env=CC={gcc}", f"--repo_env=BAZEL_LINKLIBS={':'.join(libraries)}", "--linkopt=-fuse-ld=bfd"]
+    linker = ["--linkopt=-fuse-ld=bfd", "--features=-supports_start_end_lib"]  # GCC's own, and not the machine's gold.
+    return [f"--repo_env=CC={gcc}", f"--repo_env=BAZEL_LINKLIBS={':'.join(libraries)}", *linker]
 
 
 def build_libraries(folder: Path) -> None:

@@ -17,3 +17,10 @@ def test_huge_correlation():
     output, gradient = value_and_gradients(function, [features], banded(tf.float16, HEIGHT, WIDTH // 64))
     np.testing.assert_allclose(tail(output, len(row)), row.mean(1), rtol=1e-3)
     np.testing.assert_array_equal(tail(gradient, WIDTH), np.repeat(np.arange(len(row)) % 97 + 2, 64) / 64)
+
+
+@pytest.mark.huge
+def test_huge_volumes():
+    volumes = tf.reshape(banded(tf.float16), [1, HEIGHT, 32, 32, 64])
+    costs = ops.correlation(volumes, volumes, [(-1, -1), (0, 0), (0, 0)])
+    np.testing.assert_allclose(tail(costs, 1), np.mean(np.arange(WIDTH - 64, WIDTH) % 97 + 2), rtol=1e-3)

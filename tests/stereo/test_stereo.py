@@ -3,6 +3,7 @@ import pytest
 import tensorflow as tf
 
 import tf_warp_ops as ops
+from tests.huge import HEIGHT, WIDTH, banded, tail
 from tests.peer_cases import every_case, replay
 from tests.support import (
     FLOATS,
@@ -97,3 +98,15 @@ def test_shapes_that_would_broadcast_are_refused_at_run_time():
     with ops.portable():
         assert_refused_at_run_time("reshape", lambda level, x: ops.stereo_lookup([level], x), [LEVEL, X[:, :1]])
     assert_refused_at_run_time("reshape", ops.stereo_pyramid, [FEATURES, FEATURES[:1]])
+
+
+@pytest.mark.huge
+def test_a_level_past_two_billion_elements():
+    level = tf.reshape(banded(tf.float16), [1, HEIGHT, 1024, 64])
+    windows, gradient = value_and_gradients(
+        lambda level: ops.stereo_lookup([level], tf.fill([1, HEIGHT, 1024, 1], 63.0), 0),
+        [level],
+        tf.ones([1, HEIGHT, 1024, 1], tf.float16),
+    )
+    np.testing.assert_array_equal(tail(windows, 1), [(WIDTH - 1) % 97 + 2])
+    np.testing.assert_array_equal(tail(gradient, 2), [0, 1])
