@@ -6,7 +6,7 @@ from tests.rows import BATCH, IMAGE, Call, Input
 COLUMNS = Input((BATCH, 2, 3, 1), mean=3, scale=3, coordinates=True)
 
 CALLS = {
-    "stereo_pyramid": Call(lambda left, right: ops.stereo_pyramid(left, right, 2)[1], [IMAGE, IMAGE], native=False),
+    "stereo_pyramid": Call(lambda left, right: ops.stereo_pyramid(left, right, 2)[1], [IMAGE, IMAGE]),
     "stereo_lookup": Call(
         lambda fine, coarse, x: ops.stereo_lookup([fine, coarse], x, 1),
         [(BATCH, 2, 3, 7), (BATCH, 2, 3, 3), COLUMNS],

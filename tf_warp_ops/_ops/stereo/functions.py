@@ -7,10 +7,23 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
+from tf_warp_ops._core.backend import is_portable
 from tf_warp_ops._core.public import public
-from tf_warp_ops._core.shapes import cast, dims, reshape, sum_type
+from tf_warp_ops._core.shapes import cast, dims, known, reshape, sum_type
 from tf_warp_ops._core.types import CHANNELS_LAST, TensorLike
+from tf_warp_ops._ops.resize.functions import resize
 from tf_warp_ops._ops.stereo.backend import backend
+
+
+def _halve_rows(volume: tf.Tensor) -> tf.Tensor:
+    """Averages pairs along the last of three axes. That is a resize by two, and on a GPU faster than a stock mean."""
+    rows, width, columns = dims(volume)
+    columns //= 2
+    even = volume[..., : 2 * columns]
+    if is_portable() or not all(known([width, columns])):
+        return tf.reduce_mean(reshape(even, [rows, width, columns, 2]), -1)
+    halved = resize(reshape(even, [rows, width, 2 * columns, 1]), [width, columns])
+    return reshape(halved, [rows, width, columns])
 
 
 @public
@@ -49,9 +62,8 @@ def stereo_pyramid(left: TensorLike, right: TensorLike, levels: int = 4, *, name
     pyramid = []
     for level in range(levels):
         if level:
-            columns //= 2
-            volume = tf.reduce_mean(reshape(volume[..., : 2 * columns], [rows, width, columns, 2]), -1)
-        pyramid.append(cast(reshape(volume, [batch, height, width, columns]), left.dtype))
+            volume = _halve_rows(volume)
+        pyramid.append(cast(reshape(volume, [batch, height, width, dims(volume)[2]]), left.dtype))
     return pyramid
 
 
