@@ -67,7 +67,7 @@ def time_ours(device: str, cases: list[Block]) -> list[Times]:
         calls = min(max(2**29 // sum(map(elements, inputs)), 1), 6) if queued else 1
         if block.deterministic:
             tf.config.experimental.enable_op_determinism()
-        times.append(time_both(device, function, tensors, sources, calls, block.xla))
+        times.append(time_both(device, function, tensors, sources, calls, block.xla, apart=True))
         disable_op_determinism()
     return times
 

@@ -96,15 +96,21 @@ def with_gradients(function: Function, sources: Sequence[int]) -> Function:
 
 
 def time_both(
-    device: str, function: Function, tensors: list[tf.Tensor], sources: Sequence[int], calls: int, xla: bool
+    device: str,
+    function: Function,
+    tensors: list[tf.Tensor],
+    sources: Sequence[int],
+    calls: int,
+    xla: bool,
+    apart: bool = False,
 ) -> Times:
     """Each traced function makes `calls` calls, so that a short kernel does not wait for Python.
 
-    Under XLA each call is one compiled function, whether it is made of our ops or of stock ones.
+    Under XLA they are compiled together or, if that would take too long, `apart`.
     """
 
     def seconds(step: Function, tensors: list[tf.Tensor]) -> float:
-        step = tf.function(step, jit_compile=True, autograph=False) if xla else step
+        step = tf.function(step, jit_compile=True, autograph=False) if xla and apart else step
         # Distinct handles become distinct inputs, which TensorFlow cannot merge.
         copies = [tf.identity(x) for x in tensors * calls]
 
@@ -118,7 +124,7 @@ def time_both(
 
         # Python takes longer to bind an argument than a GPU to run a short kernel, so there they are captured.
         arguments = [] if device == "gpu" else copies
-        concrete = tf.function(queue, autograph=False).get_concrete_function(*arguments)
+        concrete = tf.function(queue, jit_compile=xla and not apart, autograph=False).get_concrete_function(*arguments)
         return median_seconds(lambda: concrete(*arguments), wait) / calls
 
     if not sources:
@@ -132,7 +138,7 @@ def time_both(
 
 def _time(device: str, w: Workload, function: Function, calls: int) -> Times:
     tensors = inputs(w)
-    return time_both(device, function, tensors, range(w.coords_only, len(tensors)), calls, w.xla)
+    return time_both(device, function, tensors, range(w.coords_only, len(tensors)), calls, w.xla, w.op == "correlation")
 
 
 def select(device: str) -> None:

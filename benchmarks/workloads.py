@@ -39,7 +39,7 @@ class Workload:
     xla: bool = False
     coords_only: bool = False
     queued: bool = False  # Whether to hide Python on the CPU too, as on the GPU.
-    most_calls: int = 20  # In one traced function.
+    most_calls: int = 10  # In one traced function.
 
     def varied(self, **changes: Any) -> Workload:
         return replace(self, **changes)

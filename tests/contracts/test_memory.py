@@ -2,8 +2,10 @@
 
 import functools
 import json
+import re
 import resource
 import sys
+from pathlib import Path
 
 import pytest
 import tensorflow as tf
@@ -18,6 +20,11 @@ def _step(function, differentiable, *inputs):
         tape.watch(inputs if differentiable else [])
         output = function(*inputs)
     return [output, tape.gradient(output, inputs, output) if differentiable else []]
+
+
+def _peak_bytes():
+    """Unlike `ru_maxrss`, this does not start from the peak of the parent process."""
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
 def main():
@@ -36,7 +43,7 @@ def main():
         }.items():
             with ops.portable():
                 version(*inputs)
-            growth[f"{name}, {mode}"] = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - start) >> 20
+            growth[f"{name}, {mode}"] = (_peak_bytes() - start) >> 20
     print(json.dumps(growth))
 
 

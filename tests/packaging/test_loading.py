@@ -49,7 +49,8 @@ def test_xla_whenever_it_is_imported_and_addons_names_only_on_request(before):
     ("damage", "cause"), [("libwarp_kernels.so", "did not load.*pip install"), ("*/libwarp_ops.so", "install g")]
 )
 def test_a_library_that_does_not_fit_warns_once_and_falls_back(tmp_path, damage, cause):
-    next((shutil.copytree(PACKAGE, tmp_path / "tf_warp_ops") / "lib").glob(damage)).write_bytes(b"")
+    for library in (shutil.copytree(PACKAGE, tmp_path / "tf_warp_ops") / "lib").glob(damage):
+        library.write_bytes(b"")
     code = """
         import json, warnings, tensorflow as tf, tensorflow.keras
         with warnings.catch_warnings(record=True) as caught:

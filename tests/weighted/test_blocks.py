@@ -123,3 +123,16 @@ def test_points_not_in_front_are_outside_with_zero_gradients():
     coords, *gradients = value_and_gradients(ops.reproject, [depth, matrix])
     np.testing.assert_array_equal(ops.sample(tf.ones([1, 3, 3, 1]), coords), 0)
     assert not any(np.any(x) for x in gradients)
+
+
+@pytest.mark.parametrize("groups", [1, 2])
+def test_a_traced_convolution_has_the_eager_derivatives(rng, groups):
+    inputs = [noise(rng, shape, tf.float64) for shape in ((1, 4, 5, 4), (1, 4, 5, 8), (2, 2, 4 // groups, 6))]
+
+    def derivatives(*inputs):
+        with tf.autodiff.ForwardAccumulator(inputs, inputs) as forward:
+            output = ops.deform_conv2d(*inputs)
+        second = value_and_gradients(lambda *xs: value_and_gradients(ops.deform_conv2d, xs)[2] ** 2, inputs)
+        return [forward.jvp(output), *second]
+
+    assert_all_close(tf.function(derivatives, autograph=False)(*inputs), derivatives(*inputs))

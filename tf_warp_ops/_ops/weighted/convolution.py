@@ -108,15 +108,28 @@ def _by_tap(x: tf.Tensor, count: Dim, groups: Dim, taps: Dim, depth: int) -> tf.
     return tf.transpose(reshape(x, [count, groups, taps, depth]), [0, 2, 1, 3])
 
 
+@tf.custom_gradient
+def _frugal_product(columns: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Any]:
+    """`tf.matmul`, whose backward pass is done with the columns before it makes their gradient, which is as large."""
+
+    def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        to_kernel = tf.matmul(columns, upstream, transpose_a=True)
+        with tf.control_dependencies([to_kernel]):
+            return tf.matmul(upstream, kernel, transpose_b=True), to_kernel
+
+    return tf.matmul(columns, kernel), gradient
+
+
 def _multiply(columns: tf.Tensor, kernel: tf.Tensor, count: Dim, groups: Dim) -> tf.Tensor:
     """`[count, taps, C]` times the kernel, as `[count, filters]`."""
     height, width, each, filters = dims(kernel)
     taps = height * width
+    matmul = tf.matmul if tf.executing_eagerly() or is_portable() else _frugal_product
     if isinstance(groups, int) and groups == 1:
-        return tf.matmul(reshape(columns, [count, taps * each]), reshape(kernel, [taps * each, filters]))
+        return matmul(reshape(columns, [count, taps * each]), reshape(kernel, [taps * each, filters]))
     columns = tf.transpose(reshape(columns, [count, taps, groups, each]), [2, 0, 1, 3])
     kernel = tf.transpose(reshape(kernel, [taps * each, groups, filters // groups]), [1, 0, 2])
-    return tf.transpose(tf.matmul(reshape(columns, [groups, count, taps * each]), kernel), [1, 0, 2])
+    return tf.transpose(matmul(reshape(columns, [groups, count, taps * each]), kernel), [1, 0, 2])
 
 
 @public
