@@ -3,6 +3,7 @@ PYTHON ?= python3
 TENSORFLOW ?= tensorflow==2.22.*
 ARGS ?=
 SEEDS ?= 120
+AVX ?= on
 
 BIN := .venv/bin
 PIP_FLAGS := --quiet --disable-pip-version-check
@@ -36,7 +37,7 @@ format: .venv/lint.installed
 	$(BIN)/clang-format -i $(CC_FILES)
 
 sanitize: .configure.bazelrc
-	$(BAZEL_PY) test --config=asan --test_arg=$(SEEDS) //cc/tests:all
+	$(BAZEL_PY) test --config=asan --define=avx=$(AVX) --test_arg=$(SEEDS) //cc/tests:all
 	$(BAZEL_PY) test --config=tsan --test_arg=$(SEEDS) //cc/tests:sweep_baseline //cc/tests:buffer_pool
 
 # Needs Debian's or Ubuntu's g++-aarch64-linux-gnu and qemu-user.

@@ -46,7 +46,9 @@ class User:
         return self.call(UV, "pip", "install", "--python", self.python, *arguments, **variables)
 
     def tensorflows(self):
-        return re.findall(r"^tensorflow[-_a-z]*==\d+\.\d+", self.call(self.python, "-m", "pip", "freeze"), re.MULTILINE)
+        return re.findall(
+            r"^tensorflow(?:[-_]cpu)?==\d+\.\d+", self.call(self.python, "-m", "pip", "freeze"), re.MULTILINE
+        )
 
     def works(self, minor, compiles=False):
         """Checks that the installed package is native under that TensorFlow, XLA included, and returns its build."""
