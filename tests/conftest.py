@@ -4,6 +4,7 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 
 import contextlib
+import gc
 
 import numpy as np
 import pytest
@@ -26,6 +27,12 @@ def pytest_collection_modifyitems(config, items):
     }
     config.hook.pytest_deselected(items=list(left_out))
     items[:] = [item for item in items if item not in left_out]
+
+
+def pytest_collection_finish():
+    """Tracing makes millions of objects, and the collector need not walk through TensorFlow's modules each time."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def pytest_report_header():

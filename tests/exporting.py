@@ -28,8 +28,11 @@ class Traced:
             tf.compat.v1.saved_model.simple_save(session, str(folder / "saved"), *ends)
         converter = tf.lite.TFLiteConverter.from_saved_model(str(folder / "saved"))
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
+        # Adding metadata and sharing equal buffers each parse the finished model in Python, and change no op.
+        converter.exclude_conversion_metadata = True
         try:
-            runner = tf.lite.Interpreter(model_content=converter.convert()).get_signature_runner()
+            with mock.patch("tensorflow.lite.python.lite._deduplicate_readonly_buffers", lambda model: model):
+                runner = tf.lite.Interpreter(model_content=converter.convert()).get_signature_runner()
         except Exception as error:  # Its message holds the whole model.
             raise RuntimeError(_first_errors(str(error))) from None
 

@@ -1,4 +1,5 @@
 import re
+import runpy
 import sys
 
 import numpy as np
@@ -7,19 +8,24 @@ from skimage import data, io
 
 import tf_warp_ops as ops
 from examples import stereo
-from tests.support import run
-
-pytestmark = pytest.mark.subprocess
 
 
-def _run_example(name, folder, *arguments):
-    output = run(sys.executable, "-m", f"examples.{name}", "--output", folder / "picture.png", *arguments)
-    assert np.ptp(io.imread(folder / "picture.png")) > 0
-    return output
+@pytest.fixture
+def run_example(tmp_path, monkeypatch, capsys):
+    """Runs one as `python -m` does, but without importing TensorFlow again, and returns what it printed."""
+
+    def run(name, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, "--output", str(tmp_path / "picture.png"), *map(str, arguments)])
+        monkeypatch.delitem(sys.modules, f"examples.{name}", raising=False)
+        runpy.run_module(f"examples.{name}", run_name="__main__")
+        assert np.ptp(io.imread(tmp_path / "picture.png")) > 0
+        return capsys.readouterr().out
+
+    return run
 
 
-def test_stereo_demo(tmp_path):
-    output = _run_example("stereo", tmp_path, "--steps", 15)
+def test_stereo_demo(tmp_path, run_example):
+    output = run_example("stereo", "--steps", 15)
     assert "from 38.6 to 7.7 of 255" in output
     matched, refined = map(float, re.findall(r"median error (\S+) px", output))
     assert refined < matched < 1
@@ -34,23 +40,21 @@ def test_stereo_matches_alike_in_bands(monkeypatch):
     np.testing.assert_array_equal(stereo.match(*pair, 30), whole)
 
 
-def test_stereo_demo_on_image_files(tmp_path):
+def test_stereo_demo_on_image_files(tmp_path, run_example):
     paths = [tmp_path / "left.png", tmp_path / "right.jpg"]
     for path, image in zip(paths, data.stereo_motorcycle(), strict=False):
         io.imsave(path, image[::8, ::8])
-    assert "Wrote" in _run_example("stereo", tmp_path, "--steps", 2, *paths)
+    assert "Wrote" in run_example("stereo", "--steps", 2, *paths)
 
 
 @pytest.mark.parametrize(("name", "steps"), [("flow_network", 200), ("spatial_transformer", 150), ("deformable", 150)])
-def test_training_lowers_the_held_out_error(tmp_path, name, steps):
-    before, after = map(
-        float, re.search(r"(\S+) before, (\S+) after", _run_example(name, tmp_path, "--steps", steps)).groups()
-    )
+def test_training_lowers_the_held_out_error(run_example, name, steps):
+    before, after = map(float, re.search(r"(\S+) before, (\S+) after", run_example(name, "--steps", steps)).groups())
     assert after < 0.9 * before
 
 
-def test_registration_finds_the_deformation_without_folding(tmp_path):
-    output = _run_example("registration", tmp_path, "--steps", 15)
+def test_registration_finds_the_deformation_without_folding(run_example):
+    output = run_example("registration", "--steps", 15)
     before, after = map(float, re.search(r"(\S+) before, (\S+) after", output).groups())
     assert after < 0.5 * before
     assert "Folded voxels: 0.000%" in output
