@@ -10,6 +10,7 @@ from tests.support import assert_refused_at_run_time, every_refusal
 X, FLOW = np.ones((2, 4, 5, 3), np.float32), np.ones((2, 4, 5, 2), np.float32)
 REFUSALS = [
     (ValueError, "images has rank 3.*needs a batch axis", lambda: ops.sample(X[0], FLOW[0])),
+    (ValueError, r"fill_value must.*got \[2\]\.$", lambda: ops.warp(X[0], FLOW[0], fill_value=(1, 2))),
     (ValueError, "flow has rank 3.*needs a batch axis", lambda: ops.flow_to_coords(FLOW[0])),
     (ValueError, r"needs a batch axis, as in data\[None\]", lambda: ops.resampler(X[0], FLOW)),
     (ValueError, "boundary must be one of.*'mirror'", lambda: ops.warp(X, FLOW, boundary="mirror")),

@@ -47,6 +47,7 @@ def _mention_batch_axis(error: Exception, function: Any, args: tuple[Any, ...], 
         return
     shape: Any = getattr(args[0] if args else kwargs.get(first), "shape", None)
     about_shapes = ("shape" in message or "size" in message) and "batch axis" not in message
+    about_shapes &= not message.startswith("fill_value")  # Its shape depends on the channels alone.
     if about_shapes and tf.TensorShape(shape).rank == 3 and ".addons" not in function.__module__:
         advice = f"{first} has rank 3, which is a batch of 1-D signals; one image needs a batch axis: {first}[None]."
         error.args = (f"{message} {advice}",)

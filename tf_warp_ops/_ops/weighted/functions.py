@@ -184,15 +184,17 @@ def deformable_attention(
     counts: tuple[int, ...] = ()
     if points_per_level is None:
         sizes = _level_sizes(level_sizes, locations.shape[3] if locations.shape.rank == 6 else None)
-        samples = [len(sizes), None]
+        samples, layout = [len(sizes), None], "L, P"
     else:
         if not isinstance(listed := args.whole_numbers("points_per_level", points_per_level), list):
             raise TypeError(f"points_per_level must be a list of integers, got {points_per_level!r}.")
         counts = tuple(integer("Each entry of points_per_level", n, 0, MAX_AXIS) for n in listed)
-        sizes, samples = _level_sizes(level_sizes, len(counts)), [sum(counts)]
+        sizes, samples, layout = _level_sizes(level_sizes, len(counts)), [sum(counts)], "sum(points_per_level)"
         if len(counts) != len(sizes):
             raise ValueError(f"points_per_level {list(counts)} must have an entry for each of level_sizes {sizes}.")
-    locations = args.check_shape("locations", locations, [batch, None, heads, *samples, 2])
+    locations = args.check_shape(
+        f"locations, [N, Q, heads, {layout}, 2],", locations, [batch, None, heads, *samples, 2]
+    )
     weights = args.check_shape("weights", weights_for("weights", weights, values), locations.shape.as_list()[:-1])
     if pixels is not None and isinstance(total := sum(h * w for h, w in sizes), int) and total != pixels:
         raise ValueError(
