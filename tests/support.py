@@ -23,10 +23,6 @@ TOLERANCE = {tf.float16: 2**-10, tf.bfloat16: 2**-7, tf.float32: 1e-5, tf.float6
 ROW = np.tile(np.float32([1, 2, 4, 8]).reshape(1, 1, 4, 1), (1, 3, 1, 1))
 HAS_GPU = bool(tf.config.list_physical_devices("GPU"))
 
-needs_xla = pytest.mark.skipif(
-    tuple(map(int, tf.__version__.split(".")[:2])) < (2, 20), reason="XLA needs TensorFlow 2.20"
-)
-
 
 def wide(x):
     return np.asarray(tf.convert_to_tensor(x).numpy()).astype(np.float64)

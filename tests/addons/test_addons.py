@@ -12,7 +12,6 @@ from tests.support import (
     assert_close,
     check_gradients,
     first,
-    needs_xla,
     noise,
     value_and_gradients,
     wide,
@@ -92,7 +91,6 @@ def test_raw_ops_to_second_order(rng):
     check_gradients(rng, _both_raw_ops, [rng.standard_normal((1, 4, 5, 2)) for _ in range(3)])
 
 
-@needs_xla
 def test_raw_ops_under_xla(rng):
     inputs = [noise(rng, (1, 4, 5, 2)) for _ in range(3)]
     assert_all_close(

@@ -4,7 +4,7 @@ import tensorflow as tf
 from scipy import interpolate, ndimage
 
 from tests.peer_cases import every_case, replay
-from tests.support import assert_close, check_gradients, needs_xla, value_and_gradients
+from tests.support import assert_close, check_gradients, value_and_gradients
 from tf_warp_ops import addons as tfa
 
 CORNERS = np.float32([[[1, 1], [1, 6], [5, 2], [4, 5]]])
@@ -68,7 +68,7 @@ def test_spline_gradients(rng):
     check_gradients(rng, lambda *xs: tfa.image.interpolate_spline(*xs, 2), inputs)
 
 
-@pytest.mark.parametrize("xla", [False, pytest.param(True, marks=needs_xla)])
+@pytest.mark.parametrize("xla", [False, True])
 def test_a_sparse_warp_moves_its_control_points_and_pins_the_border(rng, xla):
     image, source = np.float32(rng.random((7, 9))), CORNERS + np.float32([[0, 1], [1, 0], [0, 0], [-1, 1]])
     function = lambda x, points: tfa.image.sparse_image_warp(x, points, CORNERS, num_boundary_points=2)  # noqa: E731

@@ -14,7 +14,7 @@ import tf_warp_ops as ops
 from tests.calls import LAYERS
 from tests.rows import IMAGE
 from tests.stored_models import every_layer
-from tests.support import HAS_GPU, assert_close, needs_xla, noise, run, run_python, wide
+from tests.support import HAS_GPU, assert_close, noise, run, run_python, wide
 from tf_warp_ops import layers
 from tf_warp_ops._core.layer import OpLayer
 
@@ -57,7 +57,7 @@ def test_coordinates_stay_in_float32(rng, policy):
     np.testing.assert_array_equal(wide(result), wide(ops.sample(tf.cast(images, result.dtype), coords)))
 
 
-@pytest.mark.parametrize("how", ["default", pytest.param("xla", marks=needs_xla)])
+@pytest.mark.parametrize("how", ["default", "xla"])
 def test_fit(rng, policy, how):
     tf.keras.utils.set_random_seed(0)
     model, images = every_layer(), np.float32(rng.random((8, 9, 11, 3)))

@@ -11,7 +11,7 @@ import tf_warp_ops as ops
 from tests.calls import CALLS, every_row, make_call
 from tests.rows import BATCH
 from tests.stored_models import some_functions
-from tests.support import assert_all_close, needs_xla, noise, run_python, wide
+from tests.support import assert_all_close, noise, run_python, wide
 from tf_warp_ops import addons as tfa
 
 
@@ -62,7 +62,6 @@ def test_the_model_loads_in_a_fresh_process_in_safe_mode(every_function, tmp_pat
     assert_all_close(map(wide, np.load(tmp_path / "results.npz").values()), expected, 1e-5)
 
 
-@needs_xla
 def test_training_under_xla_and_mixed_precision(rng, mixed_float16):
     tf.keras.utils.set_random_seed(0)
     model, images = some_functions((9, 11)), np.float32(rng.random((4, 9, 11, 3)))

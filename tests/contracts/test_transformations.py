@@ -11,7 +11,6 @@ from tests.support import (
     assert_all_close,
     assert_close,
     check_gradients,
-    needs_xla,
     noise,
     op_types,
     value_and_gradients,
@@ -54,7 +53,6 @@ def test_static_shapes_are_inferred(name, backend):
     )
 
 
-@needs_xla
 @every_call
 def test_xla_runs_the_native_kernels(name):
     function, inputs = make_call(name)
@@ -64,7 +62,6 @@ def test_xla_runs_the_native_kernels(name):
     assert ('custom_call_target="tf_warp_ops"' in hlo) == CALLS[name].native
 
 
-@needs_xla
 @every_call
 def test_xla_with_unknown_dimensions_and_an_outer_tape(name):
     function, inputs = make_call(name)
@@ -74,7 +71,6 @@ def test_xla_with_unknown_dimensions_and_an_outer_tape(name):
     assert_all_close(value_and_gradients(compiled, inputs), value_and_gradients(function, inputs))
 
 
-@needs_xla
 def test_xla_explains_data_dependent_shapes():
     function = tf.function(lambda x: ops.pad(tf.boolean_mask(x, x > 0), 1), jit_compile=True)
     with pytest.raises(tf.errors.OpError, match="depends on data"):

@@ -19,7 +19,7 @@ def test_recorded_case(case, backend):
 
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize(
-    ("size", "indexing", "boundary"), zip(SIZES, ["xy", "ij", "xy"], ["wrap", "edge", "constant"], strict=True)
+    ("size", "indexing", "boundary"), list(zip(SIZES, ["xy", "ij", "xy"], ["wrap", "edge", "constant"], strict=True))
 )
 def test_compose(rng, size, indexing, boundary, dtype):
     a, b = (noise(rng, (2, *size, len(size)), dtype) for _ in range(2))

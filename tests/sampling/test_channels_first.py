@@ -11,7 +11,6 @@ from tests.support import (
     assert_all_close,
     check_gradients,
     first,
-    needs_xla,
     noise,
     value_and_gradients,
     wide,
@@ -66,7 +65,7 @@ def test_cubic_sampling_in_every_boundary_and_type(rng, boundary, dtype):
     _check(rng, function, noise(rng, (2, 37, 11, 14), dtype), coords)
 
 
-@pytest.mark.parametrize("xla", [False, pytest.param(True, marks=needs_xla)])
+@pytest.mark.parametrize("xla", [False, True])
 @pytest.mark.parametrize(
     "shape", [(1, 14, 90, 101), (5, 40, 20, 21)], ids=["threads share a batch element", "a block of channels each"]
 )

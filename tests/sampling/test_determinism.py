@@ -12,7 +12,6 @@ from tests.support import (
     FLOATS,
     assert_all_close,
     assert_close,
-    needs_xla,
     noise,
     repeatable,
     value_and_gradients,
@@ -22,7 +21,7 @@ from tests.support import (
 pytestmark = pytest.mark.usefixtures("deterministic")
 
 
-@pytest.mark.parametrize("xla", [False, pytest.param(True, marks=needs_xla)])
+@pytest.mark.parametrize("xla", [False, True])
 @pytest.mark.parametrize("dtype", FLOATS, ids=lambda dtype: dtype.name)
 @pytest.mark.parametrize(
     ("size", "channels", "spread"), [((90, 130), 3, 2), ((90, 130), 1, 60), ((40, 50), 32, 2), ((12, 20, 30), 5, 1)]

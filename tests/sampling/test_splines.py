@@ -47,7 +47,7 @@ def test_the_spline_passes_through_the_pixels(rng, boundary, size):
     assert_close(ops.sample(coefficients, reference.grid(size), interpolation="bspline", boundary=boundary), images)
 
 
-@pytest.mark.parametrize(("channels", "boundary"), zip([3, 1, 2, 4, 7], BOUNDARIES, strict=True))
+@pytest.mark.parametrize(("channels", "boundary"), list(zip([3, 1, 2, 4, 7], BOUNDARIES, strict=True)))
 @pytest.mark.parametrize(("interpolation", "roughness"), [("cubic", 0.5), ("bspline", 4), ("cubic", 40)])
 def test_four_taps_on_images_of_several_tiles(rng, interpolation, roughness, channels, boundary):
     images, flow = noise(rng, (2, 70, 84, channels)), np.round(noise(rng, (2, 70, 84, 2)) * roughness * 16) / 16

@@ -17,7 +17,6 @@ from tests.support import (
     first,
     integers,
     last,
-    needs_xla,
     noise,
     op_types,
     value_and_gradients,
@@ -73,7 +72,7 @@ def test_integer_images_have_no_float_copy(dtype):
     assert not [op for op in graph.get_operations() if op.type == "Cast" and op.outputs[0].shape.rank == 4]
 
 
-@pytest.mark.parametrize("how", ["vectorized", pytest.param("xla", marks=needs_xla)])
+@pytest.mark.parametrize("how", ["vectorized", "xla"])
 def test_integer_images_under_transformations(rng, how):
     images, flow = integers(rng, (2, 5, 6, 3), np.int16), noise(rng, (5, 6, 2))
 

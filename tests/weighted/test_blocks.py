@@ -15,7 +15,6 @@ from tests.support import (
     check_gradients,
     first,
     last,
-    needs_xla,
     noise,
     value_and_gradients,
     wide,
@@ -98,7 +97,6 @@ def test_no_boxes(ratio):
     np.testing.assert_array_equal(to_images, np.zeros((1, 4, 4, 2)))
 
 
-@needs_xla
 def test_adaptive_sampling_is_refused_under_xla():
     with pytest.raises(ValueError, match="positive sampling_ratio"):
         tf.function(partial(ops.roi_align, size=2, sampling_ratio=0), jit_compile=True)(
