@@ -31,14 +31,14 @@ def test_recorded_case(case, backend):
 
 @pytest.mark.parametrize(("boundary", "factor"), list(zip(BOUNDARIES, [8, 1, 2, 3, 4], strict=True)))
 @pytest.mark.parametrize("dtype", FLOATS, ids=lambda dtype: dtype.name)
-def test_against_numpy(rng, dtype, boundary, factor):
+def test_against_numpy(rng, backend, dtype, boundary, factor):
     values, mask = noise(rng, (2, 3, 5, 3), dtype), 3 * noise(rng, (2, 3, 5, 9 * factor**2), dtype)
     result = ops.convex_upsample(values, mask, boundary=boundary)
     assert result.dtype == dtype
     assert_close(result, reference(values, mask, factor, boundary))
 
 
-def test_a_half_mask_with_extreme_logits_leaves_float32_flow_its_precision(rng):
+def test_a_half_mask_with_extreme_logits_leaves_float32_flow_its_precision(rng, backend):
     flow, mask = 300 * noise(rng, VALUES.shape), np.float16(1e4 * rng.standard_normal((2, 3, 4, 36)))
     mask[..., :4] = -np.inf
     assert_close(ops.convex_upsample(flow, mask), reference(flow, mask, 2, "constant"))

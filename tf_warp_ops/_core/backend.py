@@ -51,6 +51,10 @@ def has_unserved_gpu() -> bool:
     return message is not None
 
 
+def is_traced_for_xla() -> bool:
+    return not tf.executing_eagerly() and get_enclosing_xla_context() is not None
+
+
 def _lacks_xla_kernels() -> bool:
     """Whether a function is being traced for XLA, on a version or a device that the build cannot serve there."""
     context = None if tf.executing_eagerly() else get_enclosing_xla_context()

@@ -7,9 +7,9 @@ import numbers
 from collections.abc import Sequence
 
 import tensorflow as tf
-from tensorflow.python.ops.control_flow_util import GraphOrParentsInXlaContext
 
 from tf_warp_ops._core import arguments as args
+from tf_warp_ops._core.backend import is_traced_for_xla
 from tf_warp_ops._core.public import public
 from tf_warp_ops._core.shapes import Dim, dims, reshape
 from tf_warp_ops._core.stock import where
@@ -34,7 +34,7 @@ def _adaptive_samples(starts: tf.Tensor, bins: tf.Tensor, extent: tf.Tensor) -> 
     Every bin lists as many samples as the one with most, and the spare ones lie outside. Those before the image
     are skipped, and those after it cut off, so an enormous box costs no more than one as large as the image.
     """
-    if not tf.executing_eagerly() and GraphOrParentsInXlaContext(tf.compat.v1.get_default_graph()):
+    if is_traced_for_xla():
         raise ValueError(
             "Under XLA, roi_align needs a positive sampling_ratio: otherwise the samples' count depends on the boxes."
         )
