@@ -24,11 +24,12 @@ def _layout(ctx):
     for part in ctx.attr.parts:
         placed.update(part[_LayoutInfo].placed)
 
-    recipe = {}
+    # The libraries are linked in this order. It is a list because json.encode sorts a dict's keys.
+    recipe = []
     for library in ctx.attr.sources_of:
         sources = library[_SourcesInfo].files.to_list()
         placed.update({"src/" + file.path: file for file in sources})
-        recipe[library.label.name] = [file.path for file in sources if file.extension == "cc"]
+        recipe.append((library.label.name, [file.path for file in sources if file.extension == "cc"]))
     if recipe:
         placed["src/libraries.json"] = written("libraries.json", json.encode(recipe))
 
@@ -43,6 +44,6 @@ layout = rule(
         "files": attr.label_list(),
         "manifest": attr.string(doc = "The text of build.json, which the loader reads before it opens a library."),
         "parts": attr.label_list(providers = [_LayoutInfo]),
-        "sources_of": attr.label_list(aspects = [_sources], doc = "Libraries whose sources go into src/."),
+        "sources_of": attr.label_list(aspects = [_sources], doc = "Libraries whose sources go into src/, each after those that it calls."),
     },
 )

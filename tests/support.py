@@ -15,6 +15,7 @@ import tf_warp_ops
 from tf_warp_ops._core import library
 
 ROOT = Path(__file__).resolve().parent.parent
+MINOR = ".".join(tf.__version__.split(".")[:2])
 DATA = ROOT / "tests/data"
 BOUNDARIES = ["constant", "edge", "reflect", "symmetric", "wrap"]
 FLOATS = [tf.float16, tf.bfloat16, tf.float32, tf.float64]

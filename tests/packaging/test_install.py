@@ -9,14 +9,12 @@ import zipfile
 from pathlib import Path
 
 import pytest
-import tensorflow as tf
 
 from build_deps import release
 from tests.packaging.test_toolchain import script
-from tests.support import ROOT
+from tests.support import MINOR, ROOT
 
 pytestmark = pytest.mark.install
-MINOR = ".".join(tf.__version__.split(".")[:2])
 UV = Path(sys.executable).with_name("uv")
 COMPILING = "tf_warp_ops: compiling for TensorFlow"
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import tf_warp_ops
-from tests.support import run, run_python
+from tests.support import MINOR, run, run_python
 from tf_warp_ops._core import thin
 
 pytestmark = pytest.mark.subprocess
@@ -68,7 +68,7 @@ def test_a_library_that_does_not_fit_warns_once_and_falls_back(tmp_path, damage,
 
 def test_a_failure_to_compile_the_thin_libraries_is_explained_and_not_repeated(tmp_path, monkeypatch, capsys):
     (tmp_path / "lib/src").mkdir(parents=True)
-    (tmp_path / "lib/src/libraries.json").write_text('{"libwarp_ops.so": ["broken.cc"]}')
+    (tmp_path / "lib/src/libraries.json").write_text('[["libwarp_ops.so", ["broken.cc"]]]')
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     for reason, compiles in [("first reason", True), ("first reason", False), ("second reason", True)]:
         (tmp_path / "lib/src/broken.cc").write_text(f"#error {reason}")
@@ -79,6 +79,33 @@ def test_a_failure_to_compile_the_thin_libraries_is_explained_and_not_repeated(t
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "lib/src/broken.cc"))
     with pytest.raises(thin.CompileError, match="set XDG_CACHE_HOME to a writable folder"):
         thin.compiled(tmp_path / "lib")
+
+
+def test_each_thin_library_is_linked_after_those_that_it_calls():
+    linked = {"libwarp_kernels.so"}
+    for name, _ in json.loads((PACKAGE / "lib/src/libraries.json").read_text()):
+        (built,) = PACKAGE.glob(f"lib/tensorflow-{MINOR}/{name}")
+        needed = set(re.findall(r"NEEDED.*(libwarp_\w+\.so)", run("readelf", "--dynamic", built)))
+        assert needed and needed <= linked
+        linked.add(name)
+    assert linked == {path.name for path in PACKAGE.glob("lib/**/*.so")}
+
+
+@pytest.mark.parametrize("broken", ["ops", "addons", "xla"])
+def test_only_the_xla_library_may_fail_to_compile(tmp_path, monkeypatch, broken):
+    sources, names = tmp_path / "lib/src", ("ops", "addons", "xla")
+    sources.mkdir(parents=True)
+    (tmp_path / "lib/libwarp_kernels.so").symlink_to(PACKAGE / "lib/libwarp_kernels.so")
+    (sources / "libraries.json").write_text(json.dumps([[f"libwarp_{name}.so", [f"{name}.cc"]] for name in names]))
+    for name in names:
+        (sources / f"{name}.cc").write_text("#error" if name == broken else "")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    if broken == "xla":
+        built = {path.name for path in thin.compiled(tmp_path / "lib").glob("*.so")}
+        assert built == {"libwarp_ops.so", "libwarp_addons.so"}
+    else:
+        with pytest.raises(thin.CompileError, match=r"errors\.txt"):
+            thin.compiled(tmp_path / "lib")
 
 
 def test_an_unknown_instruction_set_is_refused():

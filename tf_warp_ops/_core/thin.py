@@ -24,6 +24,8 @@ import tensorflow as tf
 # These are the folders that build_deps/repositories.bzl and cc/runtime/BUILD give Bazel.
 _TENSORFLOW_INCLUDES = ("external/highwayhash", "external/farmhash_archive/src")
 _STAND_INS = "cc/runtime/llvm_stand_ins"
+# The XLA library is optional: without it, calls under XLA use stock ops.
+_REQUIRED = ("libwarp_ops.so", "libwarp_addons.so")
 
 
 class CompileError(Exception):
@@ -48,7 +50,7 @@ def _run(command: Sequence[str | Path], cwd: Path) -> str:
 
 def _compile(compiler: Sequence[str], lib: Path, folder: Path) -> None:
     """Leaves in `folder` each library that builds, and in its errors.txt why any other did not."""
-    recipe: dict[str, list[str]] = json.loads((lib / "src/libraries.json").read_text())
+    recipe: dict[str, list[str]] = dict(json.loads((lib / "src/libraries.json").read_text()))
     include = Path(tf.sysconfig.get_include())
     flags = [*tf.sysconfig.get_compile_flags(), "-O1", "-DNDEBUG", "-fPIC", "-w", "-I.", f"-idirafter{_STAND_INS}"]
     flags += [f"-I{include / name}" for name in _TENSORFLOW_INCLUDES]
@@ -91,6 +93,6 @@ def compiled(lib: Path) -> Path:
                     staging.rename(folder)
         except OSError as error:
             raise CompileError(f"it cannot keep one ({error}); set XDG_CACHE_HOME to a writable folder") from error
-    if not (folder / "libwarp_ops.so").exists():
+    if not all((folder / name).exists() for name in _REQUIRED):
         raise CompileError(f"compiling one failed; see {folder}/errors.txt, and delete its folder to try again")
     return folder
