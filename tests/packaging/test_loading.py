@@ -84,7 +84,7 @@ def test_a_failure_to_compile_the_thin_libraries_is_explained_and_not_repeated(t
 def test_each_thin_library_is_linked_after_those_that_it_calls():
     linked = {"libwarp_kernels.so"}
     for name, _ in json.loads((PACKAGE / "lib/src/libraries.json").read_text()):
-        (built,) = PACKAGE.glob(f"lib/tensorflow-{MINOR}/{name}")
+        built = PACKAGE / f"lib/tensorflow-{MINOR}/{name}"
         needed = set(re.findall(r"NEEDED.*(libwarp_\w+\.so)", run("readelf", "--dynamic", built)))
         assert needed and needed <= linked
         linked.add(name)

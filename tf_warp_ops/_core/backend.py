@@ -57,10 +57,10 @@ def is_traced_for_xla() -> bool:
 
 def _lacks_xla_kernels() -> bool:
     """Whether a function is being traced for XLA, on a version or a device that the build cannot serve there."""
-    context = None if tf.executing_eagerly() else get_enclosing_xla_context()
-    if context is None:
+    if not is_traced_for_xla():
         return False
-    problem = "It has no kernels for a TPU." if type(context).__name__ == "TPUReplicateContext" else library.xla_problem
+    on_tpu = type(get_enclosing_xla_context()).__name__ == "TPUReplicateContext"
+    problem = "It has no kernels for a TPU." if on_tpu else library.xla_problem
     if problem:
         _warn_once(f"tf_warp_ops runs on slower stock ops under XLA. {problem}")
     return bool(problem) or has_unserved_gpu()
