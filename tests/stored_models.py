@@ -64,6 +64,7 @@ ROWS = ["warp", "sample_fill", "transform", "splat", "correlation_cost", "correl
 ROWS += [
     "lookup_one_level",
     "stereo_lookup",
+    "convex_upsample",
     "weighted_sample",
     "correlation_at",
     "deformable_attention",

@@ -1,4 +1,5 @@
 FAMILIES = [
+    "convex",
     "correlation",
     "lookup",
     "pad",

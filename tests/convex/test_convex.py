@@ -7,7 +7,18 @@ from scipy.special import softmax
 
 import tf_warp_ops as ops
 from tests.peer_cases import every_case, replay
-from tests.support import BOUNDARIES, FLOATS, assert_close, assert_refused_at_run_time, every_refusal, noise, wide
+from tests.support import (
+    BOUNDARIES,
+    FLOATS,
+    assert_all_close,
+    assert_close,
+    assert_refused_at_run_time,
+    every_refusal,
+    noise,
+    repeatable,
+    value_and_gradients,
+    wide,
+)
 
 VALUES = np.ones((2, 3, 4, 2), "f4")
 
@@ -38,6 +49,24 @@ def test_against_numpy(rng, backend, dtype, boundary, factor):
     assert_close(result, reference(values, mask, factor, boundary))
 
 
+@pytest.mark.parametrize(("channels", "factor"), [(1, 4), (2, 8), (5, 3), (3, 7), (0, 2)])
+@pytest.mark.parametrize("dtype", [tf.bfloat16, tf.float32], ids=lambda dtype: dtype.name)
+def test_gradients_of_any_channel_count(rng, dtype, channels, factor):
+    inputs = [noise(rng, (2, 5, 7, channels)), 3 * noise(rng, (2, 5, 7, 9 * factor**2), dtype)]
+    upstream = noise(rng, (2, 5 * factor, 7 * factor, channels))
+    actual = repeatable(lambda: value_and_gradients(ops.convex_upsample, inputs, upstream), 2)
+    with ops.portable():
+        assert_all_close(actual, value_and_gradients(ops.convex_upsample, list(map(wide, inputs)), wide(upstream)))
+
+
+def test_weights_are_accurate_however_small():
+    """The result is the weight of the middle neighbour, the only one that is not zero."""
+    mask = np.full((1, 1, 1, 9, 1024), -np.inf, "f4")
+    mask[..., 0, :], mask[..., 4, :] = 0, np.linspace(-80, 0, 1024)
+    result = ops.convex_upsample(tf.ones([1, 1, 1, 1]), mask.reshape(1, 1, 1, -1))
+    np.testing.assert_allclose(wide(result).ravel(), softmax(wide(mask), 3)[0, 0, 0, 4], rtol=1e-5)
+
+
 def test_a_half_mask_with_extreme_logits_leaves_float32_flow_its_precision(rng, backend):
     flow, mask = 300 * noise(rng, VALUES.shape), np.float16(1e4 * rng.standard_normal((2, 3, 4, 36)))
     mask[..., :4] = -np.inf
@@ -58,5 +87,6 @@ def test_refusal(error, message, call):
 
 
 @pytest.mark.parametrize("shape", [(2, 3, 4, 37), (1, 3, 4, 36)])
-def test_a_mask_that_does_not_fit_is_refused_at_run_time(shape):
-    assert_refused_at_run_time("reshape", ops.convex_upsample, [VALUES, tf.ones(shape).numpy()])
+def test_a_mask_that_does_not_fit_is_refused_at_run_time(backend, shape):
+    message = "mask must have" if backend == "native" else "reshape"
+    assert_refused_at_run_time(message, ops.convex_upsample, [VALUES, tf.ones(shape).numpy()])

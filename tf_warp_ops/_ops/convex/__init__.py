@@ -1,1 +1,3 @@
-"""RAFT's learned upsampling, composed from `pad` and stock ops."""
+"""RAFT's convex upsampling."""
+
+from tf_warp_ops._ops.convex import gradients, vectorize  # noqa: F401

@@ -1,0 +1,29 @@
+"""The first derivatives are one raw op. A softmax is not linear, so the higher ones come from the portable path."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import tensorflow as tf
+
+from tf_warp_ops._core.gradients import Gradients, register_gradient
+from tf_warp_ops._core.library import ops
+from tf_warp_ops._ops.convex import portable
+
+
+@register_gradient("WarpOpsConvexUpsample")
+def _first_derivatives(op: Any, grad: tf.Tensor) -> Gradients:
+    return list(ops.warp_ops_convex_grad(*op.inputs, tf.convert_to_tensor(grad)))
+
+
+@register_gradient("WarpOpsConvexGrad")
+def _second_derivatives(op: Any, *grads: tf.Tensor) -> Gradients:
+    # The inputs may belong to an enclosing graph, where these tapes would not follow them.
+    padded, mask, upstream = inputs = [tf.ensure_shape(x, [None] * 4) for x in op.inputs]
+    with tf.GradientTape() as outer:
+        outer.watch(inputs)
+        with tf.GradientTape() as inner:
+            inner.watch([padded, mask])
+            fine = portable.upsample(padded, mask)
+        firsts = inner.gradient(fine, [padded, mask], upstream)
+    return list(outer.gradient(firsts, inputs, [tf.convert_to_tensor(x) for x in grads]))
