@@ -74,6 +74,17 @@ def test_correlation_at(rng, dtype, groups, each):
     _assert_gradients_match_float64(partial(ops.correlation_at, **options), [a, b, coords])
 
 
+@pytest.mark.parametrize("dtype", FLOATS[:3])
+@pytest.mark.parametrize(("groups", "each"), [(8, 1), (12, 2), (6, 4), (70, 4)])
+def test_correlation_at_of_groups_that_share_a_vector(rng, dtype, groups, each):
+    a, b = noise(rng, (2, 3, 5, groups * each), dtype), noise(rng, (2, 7, 9, groups * each), dtype)
+    coords = _places(rng, (2, 3, 5, 11))
+    assert_close(
+        ops.correlation_at(a, b, coords, groups=groups),
+        reference.correlation_at(wide(a), wide(b), coords, groups=groups),
+    )
+
+
 @pytest.mark.parametrize("indexing", ["xy", "ij"])
 @pytest.mark.parametrize("boundary", BOUNDARIES)
 def test_boundaries_and_a_shared_batch(rng, backend, boundary, indexing):
@@ -204,3 +215,22 @@ def test_many_samples_are_repeatable(rng, deterministic, spread, each):
     with ops.portable():
         expected = value_and_gradients(ops.weighted_sample, [images, coords, weights], upstream)
     assert_all_close(actual, expected, 4 * TOLERANCE[tf.float32])
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=lambda dtype: dtype.name)
+@pytest.mark.parametrize("each", [32, 35])
+@pytest.mark.parametrize("shared", [False, True])
+def test_sparse_samples_are_repeatable(rng, deterministic, shared, each, dtype):
+    """Fewer taps than elements, which the GPU lists by pixel. Half of them crowd into a corner, as empty boxes do."""
+    images, values = noise(rng, (2, 40, 50, 2 * each), dtype), noise(rng, (2, 300, 2 * each), dtype)
+    coords = rng.integers(-32, 850, (2, 300, 3, 2) if shared else (2, 300, 2, 3, 2)) / 16
+    coords[:, ::2] = 0.25
+    coords = tf.cast(coords, tf.float64 if dtype == tf.float64 else tf.float32)
+    if shared:
+        function, inputs = partial(ops.correlation_at, groups=2, boundary="edge"), [values, images, coords]
+    else:
+        function, inputs = ops.weighted_sample, [images, coords, noise(rng, (2, 300, 2, 3), dtype)]
+    upstream = noise(rng, function(*inputs).shape, dtype)
+    actual = repeatable(lambda: value_and_gradients(function, inputs, upstream), 3)
+    with ops.portable():
+        assert_all_close(actual, value_and_gradients(function, list(map(wide, inputs)), wide(upstream)))

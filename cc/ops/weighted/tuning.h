@@ -41,6 +41,10 @@ constexpr int kLogSortedLanes = 2;
 // The most samples that are sorted together, which bounds the scratch memory at 1 GB.
 constexpr int64_t kMostSorted = 1 << 26;
 
+// A deterministic splat first sums each aligned run of this many taps that share a pixel, so that no team
+// waits long on a crowded one. It has this many taps in flight.
+constexpr int kTapRun = 128, kTapsInFlight = 4;
+
 // The rows of values that a lane of WeightedGrad has in flight.
 constexpr int kValuesInFlight = 2;
 

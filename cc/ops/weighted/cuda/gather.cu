@@ -155,8 +155,8 @@ struct SumSamples {
 };
 
 // WeightedDot's policy: each sample is multiplied by its row's values, of which the first chunk stays in
-// registers.
-template <class T>
+// registers. With kParts above 1, a "group" is one chunk, which holds that many of the true ones.
+template <class T, int kParts = 1>
 struct DotSamples {
   using A = Acc<T>;
   WeightedDotTensors t;
@@ -176,24 +176,33 @@ struct DotSamples {
     A held[N];
     teams.Read(values, row, first, held);
     samples.ForEachSample(r, [&](int k, const TapRows& rows, const A(&weights)[4]) {
-      A dot = 0;
+      A dots[kParts] = {};
       const auto add = [&](int start, const A(&value)[N]) {
         A sample[N] = {};
         AddSample(teams, images + start, {0, first.left - start}, rows, weights, A(1), sample);
 #pragma unroll
-        for (int i = 0; i < N; ++i) dot += value[i] * sample[i];
+        for (int i = 0; i < N; ++i) dots[i / (N / kParts)] += value[i] * sample[i];
       };
       add(0, held);
+      if constexpr (kParts == 1) {
 #pragma unroll 1
-      for (int start = teams.step(); start < p.group_channels; start += teams.step()) {
-        A value[N];
-        teams.Read(values + start, row, {0, first.left - start}, value);
-        add(start, value);
+        for (int start = teams.step(); start < p.group_channels; start += teams.step()) {
+          A value[N];
+          teams.Read(values + start, row, {0, first.left - start}, value);
+          add(start, value);
+        }
+#pragma unroll 1
+        for (int step = 1; step < 1 << teams.log_lanes; step *= 2)
+          dots[0] += __shfl_xor_sync(kAllLanes, dots[0], step);
       }
-#pragma unroll 1
-      for (int step = 1; step < 1 << teams.log_lanes; step *= 2) dot += __shfl_xor_sync(kAllLanes, dot, step);
-      if (writes)
-        WriteWeight<T>(p, t.weights, first_weight + int64_t{k} * p.groups, rows.found() ? dot : weights[0]);
+#pragma unroll
+      for (A& dot : dots) dot = rows.found() ? dot : weights[0];
+      const int64_t at = (first_weight + int64_t{k} * p.groups) * kParts;
+      if constexpr (kParts == 1) {
+        if (writes) WriteWeight<T>(p, t.weights, at, dots[0]);
+      } else {
+        if (writes) Store(static_cast<T*>(t.weights) + at, dots);
+      }
     });
   }
 };
@@ -213,13 +222,35 @@ __global__ void __launch_bounds__(kThreads, kGatherBlocks)
   }
 }
 
+template <class T, class Policy, class Teams>
+Status LaunchGather(const Device& device, const WeightedParams& p, const Policy& policy, const Teams& teams,
+                    int width) {
+  const RowTiling tiling(p, teams.count(), width);
+  return Launch(device, GatherKernel<T, Teams, Policy>, tiling.blocks, 0, p, tiling, teams, policy);
+}
+
 template <class T, class Policy>
 Status Gather(const Device& device, const WeightedParams& p, const Policy& policy, int width) {
-  return DispatchTeams<T, 8>(p, width, Addresses(policy.t.images, policy.t.values), [&](auto teams) {
-    const RowTiling tiling(p, teams.count(), width);
-    return Launch(device, GatherKernel<T, decltype(teams), Policy>, tiling.blocks, 0, p, tiling, teams,
-                  policy);
-  });
+  return DispatchTeams<T, 8>(p, width, Addresses(policy.t.images, policy.t.values),
+                             [&](auto teams) { return LaunchGather<T>(device, p, policy, teams, width); });
+}
+
+template <class T>
+Status Dot(const Device& device, const WeightedParams& p, const WeightedDotTensors& t) {
+  // Where several whole groups fit 16 bytes, a lane takes them together.
+  constexpr int N = 16 / sizeof(T);
+  if constexpr (N > 2) {
+    if (p.group_channels > 0 && p.group_channels < N && N % p.group_channels == 0 && p.row_size() % N == 0 &&
+        (sizeof(T) == 4 || !p.wide_weights) && Aligned(16, t.images, t.values, t.weights)) {
+      WeightedParams chunks = p;
+      chunks.groups = p.row_size() / N, chunks.group_channels = N;
+      const Teams<N, true> teams(chunks, N);
+      return DispatchInt<2, 4, N>(N / p.group_channels, [&](auto parts) {
+        return LaunchGather<T>(device, chunks, DotSamples<T, decltype(parts)::value>{t}, teams, N);
+      });
+    }
+  }
+  return Gather<T>(device, p, DotSamples<T>{t}, Max(p.group_channels, 1));
 }
 
 }  // namespace
@@ -237,9 +268,7 @@ Status WeightedSample(const Device& device, const WeightedParams& p, const Weigh
 Status WeightedDot(const Device& device, const WeightedParams& p, const WeightedDotTensors& t,
                    Scratch& scratch) {
   if (scratch.measuring()) return {};
-  return DispatchFloat(p.dtype, [&](auto zero) {
-    return Gather<decltype(zero)>(device, p, DotSamples<decltype(zero)>{t}, Max(p.group_channels, 1));
-  });
+  return DispatchFloat(p.dtype, [&](auto zero) { return Dot<decltype(zero)>(device, p, t); });
 }
 
 }  // namespace warp_ops::cuda

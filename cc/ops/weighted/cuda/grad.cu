@@ -7,37 +7,10 @@
 // speed. It is the same on every run, so with exact sums the result is deterministic.
 #include "cc/common/cuda/sort.cuh"
 #include "cc/common/cuda/sums.cuh"
-#include "cc/ops/weighted/cuda/teams.cuh"
+#include "cc/ops/weighted/cuda/grad.cuh"
 
 namespace warp_ops::cuda {
 namespace {
-
-// Some consecutive samples, and the order to take them in.
-struct SampleList {
-  int64_t first, count;
-  const uint32_t* order;  // Counted from `first`. Null for their own order.
-  Divider samples, slices, points;
-  int width;  // Of the pieces of a group, which consecutive blocks take.
-  Divider pieces;
-
-  // The parts of a sample's index.
-  struct Place {
-    uint32_t row, item, slice;
-    int k;
-  };
-
-  template <class I>
-  WARP_DEVICE Place Split(I index) const {
-    const int k = static_cast<int>(samples.Split(index));
-    const auto row = static_cast<uint32_t>(index), slice = static_cast<uint32_t>(slices.Split(index));
-    points.Split(index);
-    return {row, static_cast<uint32_t>(index), slice, k};
-  }
-
-  WARP_DEVICE Place Find(int64_t index) const {
-    return first + count <= INT32_MAX ? Split(static_cast<uint32_t>(index)) : Split(index);
-  }
-};
 
 // Numbers the cells of each slice of each batch element, row by row, with the border's among them. The
 // numbers wrap around in an enormous batch, which is harmless.
@@ -298,14 +271,7 @@ Status Run(const Device& device, const WeightedParams& p, const WeightedGradTens
   for (const Pass pass : {Pass::kMeasure, sums.exact() ? Pass::kFixed : Pass::kFloat}) {
     if (pass == Pass::kMeasure && !sums.exact()) continue;
     for (int64_t first = 0; first < total; first += kMostSorted) {
-      SampleList list{first,
-                      Min(total - first, kMostSorted),
-                      nullptr,
-                      Divider(p.samples),
-                      Divider(p.slices),
-                      Divider(p.points),
-                      width,
-                      Divider(CeilDiv(p.group_channels, width))};
+      SampleList list(p, first, Min(total - first, kMostSorted), width);
       if (sort) {
         if (pass != Pass::kFixed || total > kMostSorted) {
           keys.list = list, keys.keys = sort->keys, keys.indices = sort->indices;
@@ -334,6 +300,11 @@ bool RepaysSorting(const WeightedParams& p) {
 
 Status FusedGradients(const Device& device, const WeightedParams& p, const WeightedGradTensors& t,
                       WantedGradients wanted, Scratch& scratch) {
+  if (wanted.images && device.deterministic && RepaysListingTaps(p)) {
+    WARP_RETURN_IF_ERROR(SplatListedTaps(device, p, t, scratch));
+    wanted.images = false;
+    if (!wanted.coords && !wanted.weights) return {};
+  }
   return DispatchFloat(p.dtype, [&](auto zero) -> Status {
     using T = decltype(zero);
     T* const to_images = static_cast<T*>(t.to_images.data);
