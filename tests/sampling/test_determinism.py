@@ -39,6 +39,19 @@ def test_image_gradients(rng, size, channels, spread, dtype, xla):
         assert_close(actual, gradient(wide(images), wide(flow), wide(upstream)))
 
 
+@pytest.mark.parametrize(
+    ("interpolation", "boundary", "channels", "spread"),
+    [("cubic", "constant", 3, 2), ("cubic", "reflect", 6, 60), ("bspline", "wrap", 1, 5)],
+)
+def test_image_gradients_of_four_taps(rng, interpolation, boundary, channels, spread):
+    images, upstream = (noise(rng, (2, 50, 70, channels)) for _ in range(2))
+    flow = spread * noise(rng, (2, 50, 70, 2))
+    warp = functools.partial(ops.warp, interpolation=interpolation, boundary=boundary)
+    actual = repeatable(lambda: value_and_gradients(warp, [images, flow], upstream))
+    with ops.portable():
+        assert_all_close(actual, value_and_gradients(warp, [wide(images), wide(flow)], wide(upstream)))
+
+
 @pytest.mark.parametrize("spread", [2, 60])
 def test_both_gradients_of_many_channels(rng, spread):
     images, upstream = (noise(rng, (2, 40, 50, 136)) for _ in range(2))

@@ -73,8 +73,10 @@ Status Scatter(const Device& device, const SampleParams& p, const T* values, con
       return sums.exact() ? SplatExactly(device, p, values, coords, sums, pass)
                           : SplatThroughCells(device, p, values, coords, sums.floats, coord_grad);
     }
-    if (p.rank == 2 && p.taps() == 16 && p.channels < kChannelsForBins && HasSmallItems(p) && !sums.exact())
-      return SplatThroughCubicCells(device, p, values, coords, sums.floats);
+    if (p.rank == 2 && p.taps() == 16 && p.channels < kChannelsForBins && HasSmallItems(p)) {
+      return sums.exact() ? SplatExactly(device, p, values, coords, sums, pass)
+                          : SplatThroughCubicCells(device, p, values, coords, sums.floats);
+    }
   }
   if (bins.any_overflow) return SplatOverflow(device, p, values, coords, bins, sums, pass, coord_grad);
   const ScatterLanes lanes(p);

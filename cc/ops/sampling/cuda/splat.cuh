@@ -83,7 +83,7 @@ int CellChannels(const SampleParams&);
 Status SplatThroughCubicCells(const Device&, const SampleParams&, const void* values, const float* coords,
                               float* sums);
 
-// One deterministic pass over the sums of the linear cases.
+// One deterministic pass over the sums of either.
 Status SplatExactly(const Device&, const SampleParams&, const void* values, const float* coords,
                     const Sums<float>&, Pass);
 

@@ -7,8 +7,8 @@
 
 namespace warp_ops::cuda {
 
-template <int R>
-using TilePointsOf = Points<float, R, 2, uint32_t, kThreadPoints>;
+template <int R, int K = 2>
+using TilePointsOf = Points<float, R, K, uint32_t, kThreadPoints>;
 
 inline Tiling<uint32_t> TileForBoxes(const SampleParams& p) {
   return {p.batch, p.grid, {kLogThreads, p.rank == 2 ? 5 : 4, p.rank == 2 ? 0 : 3, kThreadPoints, false}};
@@ -50,8 +50,8 @@ WARP_DEVICE void ReadPixel(bool wanted, const T* item, const Strides& strides, u
   }
 }
 
-template <int R, int C, class T>
-WARP_DEVICE void ReadValues(const Sampler<float>& s, const TilePointsOf<R>& points, const T* values,
+template <int R, int K, int C, class T>
+WARP_DEVICE void ReadValues(const Sampler<float>& s, const TilePointsOf<R, K>& points, const T* values,
                             int channel, float (&value)[kThreadPoints][C]) {
   values = Opaque(values + points.item() * s.values.item + channel * s.values.channel);
 #pragma unroll
@@ -126,9 +126,10 @@ struct Box {
 
   WARP_DEVICE int pixels() const { return extent[0] * extent[1] * (R == 3 ? extent[R - 1] : 1); }
 
-  // The bounds of the block's taps, cut down along the first axis if they exceed `capacity` pixels a little,
-  // and to nothing if by much. It synchronises the block.
-  WARP_DEVICE Box(const Footprint<float, R, 2> (&footprints)[kThreadPoints], int capacity) {
+  // The bounds of the block's first and last taps, cut down along the first axis if they exceed `capacity`
+  // pixels a little, and to nothing if by much. It synchronises the block.
+  template <int K>
+  WARP_DEVICE Box(const Footprint<float, R, K> (&footprints)[kThreadPoints], int capacity) {
     __shared__ int bounds[2 * R][kThreads / 32];
 #pragma unroll
     for (int axis = 0; axis < R; ++axis) {
@@ -137,9 +138,9 @@ struct Box {
 #pragma unroll
       for (int i = 0; i < kThreadPoints; ++i) {
         const auto& index = footprints[i].index;
-        if ((index[0][0] & index[0][1]) < 0) continue;
-        least = Min(least, Min<unsigned>(index[axis][0], index[axis][1]));
-        most = Max(most, Max(index[axis][0], index[axis][1]));
+        if ((index[0][0] & index[0][K - 1]) < 0) continue;
+        least = Min(least, Min<unsigned>(index[axis][0], index[axis][K - 1]));
+        most = Max(most, Max(index[axis][0], index[axis][K - 1]));
       }
       const int first = WarpMin(least), last = WarpMin(-most);
       if (threadIdx.x % 32 == 0) {

@@ -101,14 +101,10 @@ __global__ void __launch_bounds__(kThreads, C < 4 ? 3 : 2)
                     int channel, bool packed) {
   extern __shared__ uint4 storage[];
   auto& lists = *reinterpret_cast<CubicLists<C>*>(storage);
-  const Points<float, 2, K, uint32_t, kThreadPoints> points(s, tiling, blockIdx.x, threadIdx.x, coords);
+  const TilePointsOf<2, K> points(s, tiling, blockIdx.x, threadIdx.x, coords);
   float value[kThreadPoints][C] = {};
   WithType<float>(s.dtype, [&](auto zero) {
-    const auto* own = Opaque(static_cast<const decltype(zero)*>(values) + points.item() * s.values.item +
-                             channel * s.values.channel);
-#pragma unroll
-    for (int i = 0; i < kThreadPoints; ++i)
-      ReadPixel(points.present(i), own, s.values, points.index(i), value[i]);
+    ReadValues(s, points, static_cast<const decltype(zero)*>(values), channel, value);
   });
   FillShared(lists.heads, sizeof(lists.heads), ~0u);
   Footprint<float, 2, 2>

@@ -23,25 +23,25 @@ __device__ __noinline__ void AddOutside(const Sums<float>& sums, Pass pass, int6
 }
 
 // The pixel of the box that a tap falls on, or -1.
-template <int R>
-WARP_DEVICE int PixelInBox(const Box<R>& box, const Footprint<float, R, 2>& footprint, int tap) {
+template <int R, int K>
+WARP_DEVICE int PixelInBox(const Box<R>& box, const Footprint<float, R, K>& footprint, int tap) {
   unsigned pixel = 0;
   bool held = true;
 #pragma unroll
   for (int axis = 0; axis < R; ++axis) {
-    const unsigned local = footprint.index[axis][footprint.Digit(tap, axis)] - box.low[axis];
+    const unsigned local = footprint.Index(tap, axis) - box.low[axis];
     held &= local < static_cast<unsigned>(box.extent[axis]);
     pixel = pixel * box.extent[axis] + local;
   }
   return held ? static_cast<int>(pixel) : -1;
 }
 
-template <Pass kPass, int R, int C>
-WARP_DEVICE void AddPoint(const Sampler<float>& s, const Box<R>& box, const Footprint<float, R, 2>& footprint,
+template <Pass kPass, int R, int K, int C>
+WARP_DEVICE void AddPoint(const Sampler<float>& s, const Box<R>& box, const Footprint<float, R, K>& footprint,
                           const float (&value)[C], Slot<kPass>* slots, const Sums<float>& sums,
                           int64_t start) {
-#pragma unroll
-  for (int tap = 0; tap < 1 << R; ++tap) {
+#pragma unroll(K == 2 ? 1 << R : K)
+  for (int tap = 0; tap < Power(K, R); ++tap) {
     const int pixel = PixelInBox(box, footprint, tap);
     float terms[C] = {};
     AddScaled(footprint.Weight(s, tap), value, terms);
@@ -89,13 +89,13 @@ WARP_DEVICE void Flush(const Sampler<float>& s, const Box<R>& box, int rows, con
   }
 }
 
-template <int R, int C, Pass kPass>
-__global__ void __launch_bounds__(kThreads, R == 2 ? 4 : 3)
+template <int R, int K, int C, Pass kPass>
+__global__ void __launch_bounds__(kThreads, Power(K, R) == 4 ? 4 : 3)
     ExactKernel(WARP_PARAM Sampler<float> s, const Tiling<uint32_t> tiling, const void* __restrict__ values,
                 const float* __restrict__ coords, WARP_PARAM Sums<float> sums, int channel, int capacity) {
   extern __shared__ uint4 storage[];
   auto* slots = reinterpret_cast<Slot<kPass>*>(storage);
-  const TilePointsOf<R> points(s, tiling, blockIdx.x, threadIdx.x, coords);
+  const TilePointsOf<R, K> points(s, tiling, blockIdx.x, threadIdx.x, coords);
   float value[kThreadPoints][C] = {};
   WithType<float>(s.dtype, [&](auto zero) {
     ReadValues(s, points, static_cast<const decltype(zero)*>(values), channel, value);
@@ -124,9 +124,11 @@ Status SplatExactly(const Device& device, const SampleParams& p, const void* val
     const bool measuring = pass == Pass::kMeasure;
     const int bytes = C * (measuring ? sizeof(Slot<Pass::kMeasure>) : sizeof(Slot<Pass::kFixed>));
     const int capacity = Min(kExactBoxPixels[R - 2], (limit - 256) / bytes / 8 * 8);
-    return Launch(device, measuring ? ExactKernel<R, C, Pass::kMeasure> : ExactKernel<R, C, Pass::kFixed>,
-                  tiling.count(), capacity * bytes, Sampler<float>(p), tiling, values, coords, sums, channel,
-                  capacity);
+    auto kernel = measuring ? ExactKernel<R, 2, C, Pass::kMeasure> : ExactKernel<R, 2, C, Pass::kFixed>;
+    if (p.taps() == 16)
+      kernel = measuring ? ExactKernel<2, 4, C, Pass::kMeasure> : ExactKernel<2, 4, C, Pass::kFixed>;
+    return Launch(device, kernel, tiling.count(), capacity * bytes, Sampler<float>(p), tiling, values, coords,
+                  sums, channel, capacity);
   });
 }
 
