@@ -41,6 +41,10 @@ namespace warp_ops::cuda {
 // larger.
 constexpr int kImageLeadDivisor = 4;
 
+// Pixels of up to this many bytes that fill no vector are sampled as flat. Larger ones fill a group of lanes
+// well enough.
+constexpr int kMostFlatBytes = 128;
+
 // Listing a point in the bins of its pixels costs as much as adding this many channels atomically.
 constexpr int kChannelsForBins = 11;
 

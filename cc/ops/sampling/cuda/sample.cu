@@ -4,16 +4,6 @@
 namespace warp_ops::cuda {
 namespace {
 
-// What a point's result holds besides its pixels.
-template <class A, int R, int K>
-WARP_DEVICE A ConstantPart(const Sampler<A>& s, const Footprint<A, R, K>& footprint, bool found, A constant) {
-  if (!found) return s.Missing(constant);
-  A padding = 0;
-#pragma unroll
-  for (int tap = 0; tap < Power(K, R); ++tap) padding += footprint.Inside(tap) ? 0 : footprint.Weight(s, tap);
-  return s.PaddingTerm(padding, constant);
-}
-
 template <class T, int R, int K, class Lanes, int kPoints, class A = Acc<T>, class I = typename Lanes::Index>
 __global__ void __launch_bounds__(kThreads, BlocksFor(Power(K, R)))
     SampleKernel(const Sampler<A> s, const Tiling<I> tiling, const Lanes lanes, const T* __restrict__ images,
@@ -151,6 +141,7 @@ Status Sample(const Device& device, const SampleParams& p, const SampleTensors& 
   if (!IsFloat(p.dtype)) return SampleAny(device, p, t, false);
   WARP_RETURN_IF_ERROR(DispatchFloat(p.dtype, [&](auto zero) {
     using T = decltype(zero);
+    if (SamplesFlat(p)) return SampleFlat(device, p, t);
     return RunSample(device, p, static_cast<const T*>(t.images), static_cast<const Acc<T>*>(t.coords),
                      static_cast<const T*>(t.fill), static_cast<T*>(t.values));
   }));

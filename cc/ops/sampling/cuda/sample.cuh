@@ -22,6 +22,21 @@ inline Lookaheads LookAhead(const SampleParams& p, const void* images, const voi
        distance / kImageLeadDivisor}};
 }
 
+template <class F>
+Status DispatchNarrowFloat(DType dtype, const F& f) {
+  return dtype == DType::kFloat16 ? f(Half{}) : dtype == DType::kBFloat16 ? f(BFloat16{}) : f(float{});
+}
+
+// What a point's result holds besides its pixels.
+template <class A, int R, int K>
+WARP_DEVICE A ConstantPart(const Sampler<A>& s, const Footprint<A, R, K>& footprint, bool found, A constant) {
+  if (!found) return s.Missing(constant);
+  A padding = 0;
+#pragma unroll
+  for (int tap = 0; tap < Power(K, R); ++tap) padding += footprint.Inside(tap) ? 0 : footprint.Weight(s, tap);
+  return s.PaddingTerm(padding, constant);
+}
+
 // Stored one by one, a pixel's channels would each be a partial write of every sector of the cache. Here
 // four lanes with adjacent pixels, from an aligned address, store three channels as three packs of four.
 template <int N, class T>
@@ -47,6 +62,10 @@ inline bool ReadsRows(const SampleParams& p) {
 
 Status SampleByRows(const Device&, const SampleParams&, const SampleTensors&);
 Status CoordGradByRows(const Device&, const SampleParams&, const CoordGradTensors&);
+
+// Whether the kernels of sample_flat.cu serve a call.
+bool SamplesFlat(const SampleParams&);
+Status SampleFlat(const Device&, const SampleParams&, const SampleTensors&);
 
 // Any type, layout and fill. With `only_border` it writes only the points that read the constant.
 Status SampleAny(const Device&, const SampleParams&, const SampleTensors&, bool only_border);

@@ -196,11 +196,6 @@ Status RunSample(const Device& device, const SampleParams& p, const SampleTensor
   });
 }
 
-template <class F>
-Status DispatchNarrowFloat(DType dtype, const F& f) {
-  return dtype == DType::kFloat16 ? f(Half{}) : dtype == DType::kBFloat16 ? f(BFloat16{}) : f(float{});
-}
-
 }  // namespace
 
 Status SampleByRows(const Device& device, const SampleParams& p, const SampleTensors& t) {
