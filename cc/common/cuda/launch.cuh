@@ -53,18 +53,25 @@ inline Status AllowSharedMemory(const void* kernel, int bytes) {
                                     most - static_cast<int>(attributes.sharedSizeBytes)));
 }
 
-// Runs `blocks` blocks of kThreads threads.
+// A count of blocks, each of kThreads threads unless it says otherwise.
+struct Grid {
+  int64_t blocks;
+  int threads;
+
+  Grid(int64_t count, int each = kThreads) : blocks(count), threads(each) {}
+};
+
 template <class... Params>
-Status Launch(const Device& device, void (*kernel)(Params...), int64_t blocks, int shared_bytes,
+Status Launch(const Device& device, void (*kernel)(Params...), Grid grid, int shared_bytes,
               std::decay_t<Params>... args) {
-  if (blocks == 0) return {};
-  if (blocks > INT32_MAX) return {"the tensor needs more than 2^31 CUDA blocks"};
+  if (grid.blocks == 0) return {};
+  if (grid.blocks > INT32_MAX) return {"the tensor needs more than 2^31 CUDA blocks"};
   const void* function = reinterpret_cast<const void*>(kernel);
   // Static shared memory counts towards the default too.
   if (shared_bytes > 32 * 1024) WARP_RETURN_IF_ERROR(AllowSharedMemory(function, shared_bytes));
   void* pointers[] = {&args...};
-  return Check(cudaLaunchKernel(function, dim3(static_cast<unsigned>(blocks)), dim3(kThreads), pointers,
-                                shared_bytes, static_cast<cudaStream_t>(device.stream)));
+  return Check(cudaLaunchKernel(function, dim3(static_cast<unsigned>(grid.blocks)), dim3(grid.threads),
+                                pointers, shared_bytes, static_cast<cudaStream_t>(device.stream)));
 }
 
 inline Status Zero(const Device& device, void* memory, int64_t bytes) {

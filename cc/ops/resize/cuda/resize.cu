@@ -8,14 +8,19 @@ namespace {
 enum class Method { kWalk, kSlide, kGrow, kShrink, kDirect, kPasses };
 
 // ShrinkKernel's tiles: the inputs of a row that a block holds, and the most pixels whose inputs fit those,
-// evened out over a row.
+// evened out over a row. A short row takes a smaller block, whose spare warps would only wait.
 struct ShrinkTiles {
-  int span, width, inputs;
+  int span, width, inputs, threads = kThreads;
 
   explicit ShrinkTiles(const ResizeFilters& t)
       : span((WidthFor(t, 4 * kThreads) >= Min(8, t.p.to[2]) ? 4 : 8) * kThreads),
         width(WidthFor(t, span)),
-        inputs(t.filter[1].MaxReach(t.p.adjoint, kShrinkRows)) {}
+        inputs(t.filter[1].MaxReach(t.p.adjoint, kShrinkRows)) {
+    const int64_t warps = CeilDiv(t.p.from[2] * t.p.channels, 4 * 32);
+    if (warps >= kThreads / 32) return;
+    threads = 32 * Max<int>(warps, 1);
+    span = 4 * threads;
+  }
 
   static int WidthFor(const ResizeFilters& t, int span) {
     int width = 0;
@@ -101,8 +106,9 @@ Status RunOnFlatRows(const Device& device, const ResizeTables<float>& t, Method 
   const ShrinkTiles tiles(t);
   const OutputTiling tiling(p, CeilDiv(p.to[2], tiles.width), kShrinkRows);
   const auto kernel = wide_in ? ShrinkKernel<In, Out, true> : ShrinkKernel<In, Out, false>;
-  return Launch(device, kernel, tiling.Count(p), (tiles.span + tiles.inputs) * kShrinkRows * sizeof(float), t,
-                tiling, channels, tiles.width, tiles.span, in, out);
+  return Launch(device, kernel, {tiling.Count(p), tiles.threads},
+                (tiles.span + tiles.inputs) * kShrinkRows * sizeof(float), t, tiling, channels, tiles.width,
+                tiles.span, in, out);
 }
 
 template <class A>

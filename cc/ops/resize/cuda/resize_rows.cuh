@@ -82,13 +82,13 @@ __global__ void __launch_bounds__(kThreads, 4)
   const int top = RunOf(t.axis[1], tile.y).first, inputs = RunOf(t.axis[1], tile.y + rows - 1).end() - top;
   const int own = Min<int>(threadIdx.x % kRows, rows - 1);
   const Run own_run = RunOf(t.axis[1], tile.y + own);
-  for (int j = threadIdx.x / kRows; j < inputs; j += kThreads / kRows) {
+  for (int j = threadIdx.x / kRows; j < inputs; j += blockDim.x / kRows) {
     const unsigned k = top + j - own_run.first;
     weights[j].at[threadIdx.x % kRows] = k < own_run.count ? Load(t.axis[1].Weights(tile.y + own) + k) : 0;
   }
   __syncthreads();
   for (int i = threadIdx.x * N - (kAdjacent ? 0 : 3 * (threadIdx.x % 32)); begin + i < end;
-       i += kThreads * N) {
+       i += blockDim.x * N) {
     Pack<float, N> sums[kRows] = {};
     ForEachSlice(t, tile, [&](float scale, int64_t slice) {
       constexpr int kBatch = kShrinkLoads;
@@ -129,7 +129,7 @@ __global__ void __launch_bounds__(kThreads, 4)
   }
   __syncthreads();
   out += OutputRow(p, tile, tile.y) * out_size;
-  for (int column = left * depth + threadIdx.x; column < right * depth; column += kThreads) {
+  for (int column = left * depth + threadIdx.x; column < right * depth; column += blockDim.x) {
     uint32_t x = column;
     const int c = channels.Split(x);
     const Run run = RunOf(t.axis[2], x);
