@@ -9,11 +9,15 @@ from benchmarks.suites import Run, Table, ratios
 from benchmarks.timing import Column, Times, apart, best
 
 OURS = "blocks_on_tensorflow"
-PEERS = {"pytorch": ("PyTorch", "time_eager"), "compile": ("`torch.compile`", "time_compiled")}
+PEERS = {
+    "xla": ("Stock, XLA", OURS, "time_stock"),
+    "pytorch": ("PyTorch", "blocks_on_pytorch", "time_eager"),
+    "compile": ("`torch.compile`", "blocks_on_pytorch", "time_compiled"),
+}
 
 
 def _peers(run: Run, cases: list[Block]) -> dict[str, Column]:
-    return {title: ("blocks_on_pytorch", timer, cases) for key, (title, timer) in PEERS.items() if key in run.peers}
+    return {title: (module, timer, cases) for key, (title, module, timer) in PEERS.items() if key in run.peers}
 
 
 def _beside_peers(run: Run, cases: list[Block], ours: dict[str, list[Block]]) -> Table:
@@ -27,7 +31,7 @@ def _beside_peers(run: Run, cases: list[Block], ours: dict[str, list[Block]]) ->
 
 
 def blocks(run: Run) -> Table:
-    """The blocks of today's networks, beside PyTorch and torchvision."""
+    """The blocks of today's networks, beside stock TensorFlow, PyTorch and torchvision."""
     cases = run.chosen(listed(run.device))
     return _beside_peers(run, cases, {"tf_warp_ops": cases, "Under XLA": [b.varied(xla=True) for b in cases]})
 
@@ -76,7 +80,7 @@ def _odd_blocks() -> Iterable[Block]:
 
 
 def odd_blocks(run: Run) -> Table:
-    """Blocks of odd sizes and channel counts, beside PyTorch."""
+    """Blocks of odd sizes and channel counts, beside the same peers."""
     cases = run.chosen(b if run.device == "gpu" else b.eighth() for b in _odd_blocks())
     return _beside_peers(run, cases, {"tf_warp_ops": cases})
 

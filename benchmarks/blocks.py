@@ -40,6 +40,7 @@ class Block:
     roughness: float = 1.0  # The width of the uniform noise on a flow, in pixels.
     dtype: str = "float32"
     xla: bool = False
+    stock: bool = False
     deterministic: bool = False
 
     def varied(self, **changes: Any) -> Block:

@@ -1,4 +1,4 @@
-"""Times the blocks on tf_warp_ops."""
+"""Times the blocks on tf_warp_ops, and on stock TensorFlow."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import tensorflow as tf
 from tensorflow.python.framework.config import disable_op_determinism
 
 import tf_warp_ops as ops
+from benchmarks import stock
 from benchmarks.blocks import INPUTS, Block, Given, elements
 from benchmarks.on_tensorflow import Function, select, time_both, with_gradients
 from benchmarks.timing import Times
@@ -18,6 +19,10 @@ from tf_warp_ops import addons
 
 def _lookups(b: Block) -> Function:
     """The graph pools the second feature map once for all iterations."""
+    if b.stock:
+        return lambda first, second, coords: stock.all_pairs_lookups(
+            first, second, [coords + i / 8 for i in range(b.iterations)]
+        )
     return lambda first, second, coords: [
         ops.correlation_lookup(first, second, coords + i / 8) for i in range(b.iterations)
     ]
@@ -70,6 +75,12 @@ def time_ours(device: str, cases: list[Block]) -> list[Times]:
         times.append(time_both(device, function, tensors, sources, calls, block.xla, apart=True))
         disable_op_determinism()
     return times
+
+
+def time_stock(device: str, cases: list[Block]) -> list[Times]:
+    """Stock ops under XLA: RAFT's volume of all pairs, and otherwise the portable path."""
+    with ops.portable():
+        return time_ours(device, [block.varied(stock=True, xla=True) for block in cases])
 
 
 def peak_bytes(cases: list[Block]) -> list[tuple[int, int]]:

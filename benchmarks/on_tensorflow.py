@@ -11,7 +11,7 @@ import tensorflow as tf
 
 import tf_warp_ops as ops
 from benchmarks import stock, workloads
-from benchmarks.timing import Times, median_seconds
+from benchmarks.timing import BUDGET, Times, median_seconds
 from benchmarks.workloads import Workload
 
 Function = Callable[..., Any]
@@ -103,6 +103,7 @@ def time_both(
     calls: int,
     xla: bool,
     apart: bool = False,
+    budget: float = BUDGET,
 ) -> Times:
     """Each traced function makes `calls` calls, so that a short kernel does not wait for Python.
 
@@ -125,7 +126,7 @@ def time_both(
         # Python takes longer to bind an argument than a GPU to run a short kernel, so there they are captured.
         arguments = [] if device == "gpu" else copies
         concrete = tf.function(queue, jit_compile=xla and not apart, autograph=False).get_concrete_function(*arguments)
-        return median_seconds(lambda: concrete(*arguments), wait) / calls
+        return median_seconds(lambda: concrete(*arguments), wait, budget) / calls
 
     if not sources:
         return seconds(function, tensors), math.nan
@@ -138,7 +139,9 @@ def time_both(
 
 def _time(device: str, w: Workload, function: Function, calls: int) -> Times:
     tensors = inputs(w)
-    return time_both(device, function, tensors, range(w.coords_only, len(tensors)), calls, w.xla, w.op == "correlation")
+    return time_both(
+        device, function, tensors, range(w.coords_only, len(tensors)), calls, w.xla, w.op == "correlation", w.budget
+    )
 
 
 def select(device: str) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from benchmarks.suites import Run, Table, ratios
-from benchmarks.timing import apart, in_turns
+from benchmarks.timing import BUDGET, apart, in_turns
 from benchmarks.workloads import Workload, listed
 
 CHANNELS = (*range(1, 73), 96, 98, 104, 127, 128, 130, 136, 196, 200, 256, 258, 264)
@@ -53,7 +53,9 @@ def _by_channels(device: str, name: str, channels: int) -> Workload:
     }
     # Each case moves about as many bytes, so that none is too short to time.
     batch = (1024 if device == "gpu" else 64) // (channels + {"correlation": 80, "warp": 1}.get(name, 0))
-    return Workload(name, shape=(max(batch, 1), height, width, channels), queued=True, most_calls=4, **how[name])
+    budget = BUDGET / 3 if device == "gpu" else BUDGET  # The cases are many, and a GPU's times are steady.
+    shape = (max(batch, 1), height, width, channels)
+    return Workload(name, shape=shape, queued=True, most_calls=4, budget=budget, **how[name])
 
 
 def channels(run: Run) -> Table:

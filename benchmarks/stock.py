@@ -38,3 +38,17 @@ def correlation(a: tf.Tensor, b: tf.Tensor, shifts: Sequence[int]) -> tf.Tensor:
     b = tf.pad(b, [[0, 0], [reach, reach], [reach, reach], [0, 0]])
     corners = itertools.product([reach + shift for shift in shifts], repeat=2)
     return tf.stack([tf.reduce_mean(a * b[:, y : y + height, x : x + width], -1) for y, x in corners], -1)
+
+
+def all_pairs_lookups(first: tf.Tensor, second: tf.Tensor, centres: Sequence[tf.Tensor]) -> list[tf.Tensor]:
+    """RAFT's way: one pyramid of all pairs, with four levels, and a window of radius 4 about each of `centres`."""
+    batch, height, width, channels = first.shape
+    first, second = (tf.reshape(x, [batch, height * width, channels]) for x in (first, second))
+    pyramid = [tf.reshape(tf.matmul(first, second, transpose_b=True) / math.sqrt(channels), [-1, height, width, 1])]
+    for _ in range(3):
+        pyramid.append(tf.nn.avg_pool2d(pyramid[-1], 2, 2, "VALID"))
+    window = tf.constant(list(itertools.product(range(-4, 5), repeat=2)), tf.float32)
+    return [
+        tf.concat([sample(level, tf.reshape(xy, [-1, 1, 2]) / 2**i + window) for i, level in enumerate(pyramid)], 1)
+        for xy in centres
+    ]

@@ -19,8 +19,11 @@ Times = tuple[float, float]
 Column = tuple[str, str, list[Any]]
 """A module of this package, its function from a device and cases to their times, and the cases."""
 
+BUDGET = 0.15
+"""The seconds that one figure is timed for, roughly."""
 
-def median_seconds(call: Callable[[], object], wait: Callable[[], object], budget: float = 0.15) -> float:
+
+def median_seconds(call: Callable[[], object], wait: Callable[[], object], budget: float = BUDGET) -> float:
     """The median wall-clock time that one more call adds to a queue of calls.
 
     Starting a GPU's queue and waiting for it cost up to a millisecond, so a queue of one is subtracted.

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from benchmarks.timing import BUDGET
+
 Array = NDArray[np.float32]
 
 
@@ -40,6 +42,7 @@ class Workload:
     coords_only: bool = False
     queued: bool = False  # Whether to hide Python on the CPU too, as on the GPU.
     most_calls: int = 10  # In one traced function.
+    budget: float = BUDGET
 
     def varied(self, **changes: Any) -> Workload:
         return replace(self, **changes)
