@@ -46,7 +46,7 @@ def ours(case: str, shape: tuple[int, int, int], options: argparse.Namespace) ->
         optimizer.apply(tape.gradient(loss, model.trainable_variables), model.trainable_variables)
         return loss
 
-    def infer(pair: list[tf.Tensor], _truth: tf.Tensor) -> tf.Tensor:
+    def infer(pair: list[tf.Tensor], truth: tf.Tensor) -> tf.Tensor:
         return tf.reduce_mean(model(pair))
 
     def peak_bytes() -> int:

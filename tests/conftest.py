@@ -2,14 +2,22 @@ import os
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+# Workers and subprocesses inherit this. Large tensors then take huge pages, and far fewer page faults.
+os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
+# The references' matrices are small, and idle BLAS threads would spin on the other workers' cores.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# XLA compiles far longer than its tiny programs run. This skips LLVM's optimisations, and none of XLA's own.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 
 import contextlib
 import gc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import tensorflow as tf
 from tensorflow.python.framework.config import disable_op_determinism
+from tensorflow.python.util import tf_stack
 
 import tf_warp_ops
 
@@ -33,6 +41,21 @@ def pytest_collection_finish():
     """Tracing makes millions of objects, and the collector need not walk through TensorFlow's modules each time."""
     gc.freeze()
     gc.set_threshold(50_000)
+
+
+def pytest_sessionfinish():
+    """Nor need it walk through every traced graph on the way out."""
+    gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_stack_for_all_ops():
+    """TensorFlow records the Python stack of each op that it traces, and under pytest that stack is deep."""
+    with ThreadPoolExecutor(1) as pool:
+        stack = pool.submit(tf_stack.extract_stack).result()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tf_stack, "extract_stack", lambda stacklevel=1: stack)
+        yield
 
 
 def pytest_report_header():

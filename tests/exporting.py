@@ -7,6 +7,7 @@ import logging
 from unittest import mock
 
 import tensorflow as tf
+from tensorflow.lite.python.lite import TFLiteSavedModelConverterV2
 
 
 class Traced:
@@ -26,7 +27,8 @@ class Traced:
                 {name: graph.get_tensor_by_name(f"{name}:0") for name in end} for end in (self.inputs, self.outputs)
             ]
             tf.compat.v1.saved_model.simple_save(session, str(folder / "saved"), *ends)
-        converter = tf.lite.TFLiteConverter.from_saved_model(str(folder / "saved"))
+        # `from_saved_model` returns this, after loading the model in Python for nothing.
+        converter = TFLiteSavedModelConverterV2(str(folder / "saved"), {"serve"}, ["serving_default"])
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
         # Adding metadata and sharing equal buffers each parse the finished model in Python, and change no op.
         converter.exclude_conversion_metadata = True

@@ -2,8 +2,6 @@
 
 import os
 import subprocess
-import sys
-import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -149,10 +147,6 @@ def run(*command, cwd=ROOT, **variables):
 def resident_bytes():
     on_gpu = tf.config.experimental.get_memory_info("GPU:0")["current"] if HAS_GPU else 0
     return on_gpu + int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-
-
-def run_python(code, *arguments, **options):
-    return run(sys.executable, "-c", textwrap.dedent(code), *arguments, **options)
 
 
 INTEGERS = [np.uint8, np.int8, np.uint16, np.int16, np.uint32, np.int32, np.uint64, np.int64]

@@ -6,7 +6,7 @@ import re
 import pytest
 import tensorflow as tf
 
-from tests.support import run_python
+from tests.forked import run_python
 from tf_warp_ops import addons as tfa
 from tf_warp_ops.addons._imports import _REPLACEMENTS
 

@@ -2,13 +2,12 @@
 
 import json
 import socket
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
-from tests.support import run
+from tests.forked import run_module
 
 pytestmark = pytest.mark.subprocess
 
@@ -20,7 +19,7 @@ def _assert_matches_one_device(output):
 
 
 def test_mirrored_strategy():
-    _assert_matches_one_device(run(sys.executable, "-m", "tests.contracts.distributed_worker", "mirrored"))
+    _assert_matches_one_device(run_module("tests.contracts.distributed_worker", "mirrored"))
 
 
 def test_multi_worker_strategy():
@@ -29,9 +28,7 @@ def test_multi_worker_strategy():
 
     def work(index):
         config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
-        return run(
-            sys.executable,
-            "-m",
+        return run_module(
             "tests.contracts.distributed_worker",
             "workers",
             TF_CONFIG=config,

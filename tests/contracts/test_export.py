@@ -10,8 +10,9 @@ import tensorflow as tf
 import tf_warp_ops as ops
 from tests.calls import CALLS, LAYERS, make_call
 from tests.exporting import Traced
+from tests.forked import run_python
 from tests.rows import BATCH, Input
-from tests.support import ROOT, assert_all_close, assert_close, noise, run_python, value_and_gradients
+from tests.support import ROOT, assert_all_close, assert_close, noise, value_and_gradients
 
 pytestmark = pytest.mark.filterwarnings("ignore:(?s).*tf.lite.Interpreter is deprecated")
 SHAPES = ["fixed", "unknown batch", "unknown sizes"]
@@ -138,7 +139,7 @@ def test_a_keras_model_by_the_converters_usual_ways(rng, tmp_path):
     import tf2onnx
 
     symbols = [tf.keras.Input((6, 8, 3), name="images"), tf.keras.Input((6, 8, 2), name="flow")]
-    model = tf.keras.Model(symbols, ops.resize(ops.layers.Warp()(symbols), (4, 9)))
+    model = tf.keras.Model(symbols, ops.layers.DeformConv2D(2, (1, 2))(ops.resize(ops.layers.Warp()(symbols), (4, 9))))
     inputs = {x.name: noise(rng, (3, *x.shape[1:])).numpy() for x in symbols}
     specs = [tf.TensorSpec(x.shape, name=x.name) for x in symbols]
     with ops.portable():

@@ -1,11 +1,9 @@
 """The CPU kernels of the instruction sets that this machine would not choose."""
 
-import sys
-
 import pytest
 
 import tf_warp_ops as ops
-from tests.support import run
+from tests.forked import run_module
 
 pytestmark = pytest.mark.subprocess
 INFO = ops.build_info()
@@ -17,9 +15,7 @@ def test_other_instruction_sets(isa):
     files += ["tests/contracts/test_peer_cases.py", "tests/pad/test_pad.py::test_outputs_larger_than_the_caches"]
     slow = ("portable", "second_order", "loop", "real_sizes", "published", "test_lookup[5-", "test_lookup[64-")
     selection = " and ".join(f"not {name}" for name in slow)
-    output = run(
-        sys.executable,
-        "-m",
+    output = run_module(
         "pytest",
         "-p",
         "no:cacheprovider",

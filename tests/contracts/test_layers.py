@@ -12,9 +12,10 @@ import tensorflow as tf
 
 import tf_warp_ops as ops
 from tests.calls import LAYERS
+from tests.forked import run_python
 from tests.rows import IMAGE
 from tests.stored_models import every_layer
-from tests.support import HAS_GPU, assert_close, noise, run, run_python, wide
+from tests.support import HAS_GPU, assert_close, noise, run, wide
 from tf_warp_ops import layers
 from tf_warp_ops._core.layer import OpLayer
 

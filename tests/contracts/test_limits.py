@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support import run_python
+from tests.forked import run_python
 
 
 @pytest.mark.subprocess

@@ -1,5 +1,6 @@
 """The portable path's memory grows with its inputs and results, and not with their product."""
 
+import ctypes
 import functools
 import json
 import re
@@ -22,13 +23,18 @@ def _step(function, differentiable, *inputs):
     return [output, tape.gradient(output, inputs, output) if differentiable else []]
 
 
+def _forget_peak():
+    """Returns what malloc kept of earlier calls, which would count against the next, and resets the peak."""
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+
+
 def _peak_bytes():
-    """Unlike `ru_maxrss`, this does not start from the peak of the parent process."""
     return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
 def main():
-    """Prints the process's growth so far, in MB, after each call: eagerly, and in a graph of unknown sizes."""
+    """Prints the process's greatest growth, in MB, during each call: eagerly, and in a graph of unknown sizes."""
     ops.pad([1.0], 1)
     resource.setrlimit(resource.RLIMIT_DATA, (6 << 30, 6 << 30))
     start, growth = resident_bytes(), {}
@@ -41,6 +47,7 @@ def main():
             "eager": step,
             "graph": tf.function(step, input_signature=specs, autograph=False),
         }.items():
+            _forget_peak()
             with ops.portable():
                 version(*inputs)
             growth[f"{name}, {mode}"] = (_peak_bytes() - start) >> 20

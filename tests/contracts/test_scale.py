@@ -7,8 +7,9 @@ import tensorflow as tf
 
 import tf_warp_ops as ops
 from tests.calls import CALLS, every_call, make_call
+from tests.forked import run_python
 from tests.rows import BATCH
-from tests.support import assert_all_close, noise, run_python, value_and_gradients
+from tests.support import assert_all_close, noise, value_and_gradients
 
 
 @every_call

@@ -9,9 +9,10 @@ import tensorflow as tf
 
 import tf_warp_ops as ops
 from tests.calls import CALLS, every_row, make_call
+from tests.forked import run_python
 from tests.rows import BATCH
 from tests.stored_models import some_functions
-from tests.support import assert_all_close, noise, run_python, wide
+from tests.support import assert_all_close, noise, wide
 from tf_warp_ops import addons as tfa
 
 

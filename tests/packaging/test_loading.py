@@ -7,9 +7,11 @@ import sys
 from pathlib import Path
 
 import pytest
+import tensorflow as tf
 
 import tf_warp_ops
-from tests.support import MINOR, run, run_python
+from tests.forked import run_python
+from tests.support import MINOR, run
 from tf_warp_ops._core import thin
 
 pytestmark = pytest.mark.subprocess
@@ -66,6 +68,14 @@ def test_a_library_that_does_not_fit_warns_once_and_falls_back(tmp_path, damage,
     assert result == [0, 1, 3, 4]
 
 
+@pytest.fixture
+def empty_tensorflow(tmp_path, monkeypatch):
+    """Each link against the real libraries takes seconds, and the sources of these tests call nothing."""
+    run("c++", "-shared", "-x", "c++", "/dev/null", "-o", tmp_path / "libtensorflow_cc.so.2")
+    monkeypatch.setattr(tf.sysconfig, "get_link_flags", lambda: [f"-L{tmp_path}"])
+
+
+@pytest.mark.usefixtures("empty_tensorflow")
 def test_a_failure_to_compile_the_thin_libraries_is_explained_and_not_repeated(tmp_path, monkeypatch, capsys):
     (tmp_path / "lib/src").mkdir(parents=True)
     (tmp_path / "lib/src/libraries.json").write_text('[["libwarp_ops.so", ["broken.cc"]]]')
@@ -91,6 +101,7 @@ def test_each_thin_library_is_linked_after_those_that_it_calls():
     assert linked == {path.name for path in PACKAGE.glob("lib/**/*.so")}
 
 
+@pytest.mark.usefixtures("empty_tensorflow")
 @pytest.mark.parametrize("broken", ["ops", "addons", "xla"])
 def test_only_the_xla_library_may_fail_to_compile(tmp_path, monkeypatch, broken):
     sources, names = tmp_path / "lib/src", ("ops", "addons", "xla")

@@ -20,7 +20,7 @@ CALLS = {
     ),
     "correlation_at": Call(
         partial(ops.correlation_at, groups=2),
-        [(BATCH, 3, 4), IMAGE, Input((BATCH, 3, 5, 2), 2, 2, coordinates=True, free=(1,))],
+        [(BATCH, 5, 4), IMAGE, Input((BATCH, 5, 3, 2), 2, 2, coordinates=True, free=(1,))],
         each(boundary=BOUNDARIES),
     ),
     "deformable_attention": Call(

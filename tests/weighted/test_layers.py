@@ -5,7 +5,9 @@ import pytest
 import tensorflow as tf
 
 import tf_warp_ops as ops
-from tests.support import assert_close, first, last, noise, run_python, wide
+from tests.exporting import Traced
+from tests.forked import run_python
+from tests.support import assert_close, first, last, noise, wide
 from tests.weighted import reference
 
 SIZES = [(4, 6), (2, 3)]
@@ -132,21 +134,20 @@ def test_round_trips_in_a_fresh_process(rng, tmp_path):
 @pytest.mark.filterwarnings("ignore:(?s).*tf.lite.Interpreter is deprecated")
 @pytest.mark.parametrize("size", [(6, 7), (None, None)])
 def test_export_with_an_unknown_batch(rng, tmp_path, size):
-    import onnxruntime
-    import tf2onnx
+    model, data = _model(size), _data(rng)
+    weights = [np.float32(0.3 * rng.standard_normal(w.shape)) for w in model.get_weights()]
+    model.set_weights(weights)
 
-    model = _model(size)
-    model.set_weights([np.float32(0.3 * rng.standard_normal(w.shape)) for w in model.get_weights()])
-    specs = [tf.TensorSpec(x.shape, name=f"x{i}") for i, x in enumerate(model.inputs)]
-    data = dict(zip(("x0", "x1"), _data(rng), strict=True))
+    def with_constant_weights(*xs):
+        with tf.keras.StatelessScope(list(zip(model.weights, map(tf.constant, weights), strict=True))):
+            return [model(list(xs))]
+
     with ops.portable():
-        model.export(tmp_path / "saved", input_signature=[specs], verbose=False)
-        converted, _ = tf2onnx.convert.from_function(tf.function(lambda *xs: model(list(xs))), specs)
-    content = tf.lite.TFLiteConverter.from_saved_model(str(tmp_path / "saved"), ["serving_default"]).convert()
-    session = onnxruntime.InferenceSession(converted.SerializeToString(), providers=["CPUExecutionProvider"])
-    lite = tf.lite.Interpreter(model_content=content).get_signature_runner()
-    for result in (*lite(**data).values(), *session.run(None, data)):
-        assert_close(result, model(list(data.values())), 1e-4)
+        traced = Traced(
+            with_constant_weights, [tf.TensorSpec(x.shape, name=f"x{i}") for i, x in enumerate(model.inputs)]
+        )
+    for converted in (traced.tflite(tmp_path), traced.onnx()):
+        assert_close(converted(data)[0], model(data), 1e-4)
 
 
 def test_refusals():

@@ -99,9 +99,14 @@ def test_boundaries_and_a_shared_batch(rng, backend, boundary, indexing):
     assert_close(
         ops.correlation_at(a, images, coords, **options), reference.correlation_at(a, images, coords, **options)
     )
-    traced = tf.function(function, input_signature=[tf.TensorSpec([None] * rank) for rank in (4, 5, 4)])
     _assert_gradients_match_float64(function, [images, coords, weights])
-    assert_all_close(*(value_and_gradients(f, [images, coords, weights]) for f in (traced, function)))
+
+
+def test_a_batch_that_is_shared_at_run_time(rng, backend):
+    inputs = [noise(rng, (3, 4, 5, 6)), _places(rng, (1, 11, 2, 3)), noise(rng, (1, 11, 2, 3))]
+    function = partial(ops.weighted_sample, boundary="reflect", indexing="ij")
+    traced = tf.function(function, input_signature=[tf.TensorSpec([None] * rank) for rank in (4, 5, 4)])
+    assert_all_close(*(value_and_gradients(f, inputs) for f in (traced, function)))
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
