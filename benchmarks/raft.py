@@ -1,18 +1,18 @@
 """Times the large RAFT of examples/ beside torchvision's on a GPU: a whole training step, and inference at 1080p.
 
 Both have random weights, run 12 iterations, and may use TF32. Ours runs under XLA, as Keras's `fit` and `predict` do.
-Each measurement has a process of its own. They compile side by side, and are then timed one at a time.
+Each measurement has a process of its own, and the GPU to itself.
 """
 
 from __future__ import annotations
 
 import argparse
-import multiprocessing
 import statistics
-import time
+import timeit
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from typing import Any, NamedTuple
+
+from benchmarks.timing import apart
 
 ITERATIONS = 12
 # The training crop is the authors' for Sintel.
@@ -91,21 +91,13 @@ def torchvision(case: str, shape: tuple[int, int, int], options: argparse.Namesp
 FRAMEWORKS = {"tf_warp_ops": ours, "torchvision": torchvision}
 
 
-def _measure(framework: str, case: str, options: argparse.Namespace, ready: Any, turn: Any) -> str:
-    try:
-        job = FRAMEWORKS[framework](case, SHAPES[case], options)
-        job.step()
-    finally:  # One that fails must not keep the others waiting.
-        ready.wait()
-    with turn:
-        job.step()
-        job.peak_bytes()  # Choosing convolution algorithms took memory that a step does not.
-        seconds = []
-        for _ in range(5):
-            start = time.perf_counter()
-            job.step()
-            seconds.append(time.perf_counter() - start)
-        return f"{1e3 * statistics.median(seconds):.1f} | {job.peak_bytes() / 1e9:.2f}"
+def measure(framework: str, case: str, options: argparse.Namespace) -> tuple[float, int]:
+    """The median seconds of a step, and its peak memory in bytes."""
+    job = FRAMEWORKS[framework](case, SHAPES[case], options)
+    job.step()
+    job.step()
+    job.peak_bytes()  # Choosing convolution algorithms took memory that a step does not.
+    return statistics.median(timeit.repeat(job.step, number=1, repeat=5)), job.peak_bytes()
 
 
 def main() -> None:
@@ -115,16 +107,12 @@ def main() -> None:
     parser.add_argument("--bfloat16", action="store_true", help="mixed precision in both")
     parser.add_argument("--no-xla", action="store_true", help="ours as a plain graph, which starts sooner")
     options = parser.parse_args()
-    rows = [(framework, case) for case in options.cases for framework in options.frameworks]
-    context = multiprocessing.get_context("spawn")
-    with context.Manager() as manager, ProcessPoolExecutor(len(rows), context) as pool:
-        ready, turn = manager.Barrier(len(rows)), manager.Lock()
-        results = [pool.submit(_measure, *row, options, ready, turn) for row in rows]
-        print("| Case | Shape | Model | Median ms | Peak GB |\n| --- | --- | --- | --- | --- |")
-        for (framework, case), result in zip(rows, results, strict=True):
-            figures = f"failed: {result.exception()!r:.300} |" if result.exception() else result.result()
-            print(f"| {case} | {' x '.join(map(str, SHAPES[case]))} | {framework} | {figures} |", flush=True)
-    raise SystemExit(any(result.exception() for result in results))
+    print("| Case | Shape | Model | Median ms | Peak GB |\n| --- | --- | --- | --- | --- |")
+    for case in options.cases:
+        for framework in options.frameworks:
+            seconds, peak = apart("raft", "measure", framework, case, options)
+            shape = " x ".join(map(str, SHAPES[case]))
+            print(f"| {case} | {shape} | {framework} | {1e3 * seconds:.1f} | {peak / 1e9:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

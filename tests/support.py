@@ -52,9 +52,9 @@ def value_and_gradients(function, inputs, upstream=None):
         tape.watch(inputs)
         output = function(*inputs)
     if upstream is None:
-        upstream = tf.cast(
-            tf.reshape(tf.cos(tf.cast(tf.range(tf.size(output)) % 101, tf.float32)), tf.shape(output)), output.dtype
-        )
+        # From a table, as a GPU's cosine differs in its last bit from the one that a graph folds on the CPU.
+        waves = tf.gather(np.cos(np.arange(101, dtype=np.float32)), tf.range(tf.size(output)) % 101)
+        upstream = tf.cast(tf.reshape(waves, tf.shape(output)), output.dtype)
     return [output, *tape.gradient(output, inputs, tf.convert_to_tensor(upstream))]
 
 

@@ -56,7 +56,9 @@ def main():
 
 @pytest.mark.subprocess
 def test_large_calls_and_their_gradients_stay_under_a_gigabyte():
-    growth = json.loads(run(sys.executable, "-m", __name__, CUDA_VISIBLE_DEVICES="", TF_ENABLE_ONEDNN_OPTS="0"))
+    # With a fixed threshold malloc returns each large tensor when it is freed, so what is resident is in use.
+    variables = {"CUDA_VISIBLE_DEVICES": "", "TF_ENABLE_ONEDNN_OPTS": "0", "MALLOC_MMAP_THRESHOLD_": str(1 << 20)}
+    growth = json.loads(run(sys.executable, "-m", __name__, **variables))
     assert len(growth) == 2 * len(LARGE)
     assert max(growth.values()) < 1000, growth
 
