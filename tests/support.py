@@ -10,9 +10,9 @@ import tensorflow as tf
 from tensorflow.python.framework import op_def_registry
 
 import tf_warp_ops
+from tests.forked import ROOT
 from tf_warp_ops._core import library
 
-ROOT = Path(__file__).resolve().parent.parent
 MINOR = ".".join(tf.__version__.split(".")[:2])
 DATA = ROOT / "tests/data"
 BOUNDARIES = ["constant", "edge", "reflect", "symmetric", "wrap"]
