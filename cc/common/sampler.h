@@ -137,6 +137,14 @@ struct Footprint {
     return signs >= 0;
   }
 
+  // Whether the taps are a rectangle of the image's pixels, in order: no boundary drops, repeats or swaps
+  // any.
+  WARP_INLINE bool IsContiguous() const {
+    static_assert(R == 2);
+    return (index[0][0] | index[1][0]) >= 0 && index[0][K - 1] == index[0][0] + K - 1 &&
+           index[1][K - 1] == index[1][0] + K - 1;
+  }
+
   // The flat index of a tap that is inside.
   template <class I = int64_t>
   WARP_INLINE I Pixel(const Sampler<A>& s, int tap) const {

@@ -173,9 +173,6 @@ Tiling<typename Lanes::Index> TilePoints(const SampleParams& p, const Lanes& lan
   return {p.batch, grid, {kLogThreads, rows ? 5 : 4, p.rank == 3, points, !rows, true}};
 }
 
-// The blocks that should share a multiprocessor, which caps a kernel's registers.
-constexpr int BlocksFor(int taps) { return taps <= 8 ? 4 : taps <= 16 ? 2 : 1; }
-
 }  // namespace warp_ops::cuda
 
 #endif  // CC_COMMON_CUDA_POINTS_CUH_

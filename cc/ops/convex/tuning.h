@@ -11,6 +11,11 @@ constexpr int kLogConvexLanes = 4;
 // The channels whose nine neighbours a lane holds in registers: those of a flow.
 constexpr int kConvexChannels = 2;
 
+// The blocks of the gradient that a multiprocessor must hold, which bounds a thread's registers. Sums of
+// float64 take twice as many.
+template <class A>
+constexpr int kConvexGradBlocks = sizeof(A) == 4 ? 3 : 1;
+
 }  // namespace warp_ops::cuda
 
 #endif  // CC_OPS_CONVEX_TUNING_H_

@@ -41,6 +41,12 @@ constexpr int kFeatureLeadDivisor = 3;
 // The displacements along x that a lane has in flight for a volume: a whole row of the usual radius of 1.
 constexpr int kVolumeColumns = 3;
 
+// The blocks of each kernel that a multiprocessor must hold, which bounds a thread's registers. WindowDot
+// keeps its tiles of sums in them.
+constexpr int kVolumeBlocks = 4, kSumBlocks = 2;
+template <int kTilesOfSums>
+constexpr int kDotBlocks = kTilesOfSums > 9 ? 1 : 2;
+
 }  // namespace warp_ops::cuda
 
 #endif  // CC_OPS_CORRELATION_TUNING_H_

@@ -14,9 +14,9 @@ constexpr int kListedAtOnce = 128;
 // that its blocks take no longer than those of a fine level.
 constexpr int64_t kSourcesPerPart = 1024;
 
-// The blocks of each gradient's kernel that a multiprocessor must hold, which bounds a thread's registers.
+// The blocks of each tiled kernel that a multiprocessor must hold, which bounds a thread's registers.
 // With more, they spill.
-constexpr int kGatherTileBlocks = 2, kScatterTileBlocks = 3;
+constexpr int kDotTileBlocks = 2, kGatherTileBlocks = 2, kScatterTileBlocks = 3;
 
 // The shared memory that a block of the blend may take. Wider windows, beyond a radius of about 7, go
 // straight to global memory, where their rows are long enough.

@@ -31,6 +31,19 @@ constexpr int kEach = sizeof(U) == 16 ? 4 : 8;
 // Rows of up to this many words take four lanes, so that eight of them share a warp.
 constexpr int kShortRow = 48;
 
+// Rows of up to this many words take half a warp, as they would leave a quarter of a whole one idle.
+template <class U>
+constexpr int kMediumRow = 24 * kEach<U>;
+
+// From this many words on, a row has work for two warps, and is split among several.
+template <class U>
+constexpr int kShortestSplitRow = 64 * kEach<U>;
+
+// The blocks of the adjoint that a multiprocessor must hold, which bounds a thread's registers. Words of N >
+// 1 elements need more of them.
+template <int N>
+constexpr int kAdjointBlocks = N > 1 ? 4 : 6;
+
 }  // namespace warp_ops::cuda
 
 #endif  // CC_OPS_PAD_TUNING_H_

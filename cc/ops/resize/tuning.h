@@ -64,6 +64,12 @@ constexpr int kQuarteredChannels = 32;
 // The terms of a pass's sum that one thread adds.
 constexpr int kPassTerms = 32;
 
+// The blocks of each kernel that a multiprocessor must hold, which bounds a thread's registers. Sliding keeps
+// K mixed rows in them.
+constexpr int kWalkBlocks = 5, kShrinkBlocks = 4;
+template <int K>
+constexpr int kSlideBlocks = K <= 3 ? 4 : 3;
+
 }  // namespace warp_ops::cuda
 
 #endif  // CC_OPS_RESIZE_TUNING_H_

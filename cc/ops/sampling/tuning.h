@@ -45,11 +45,23 @@ constexpr int kImageLeadDivisor = 4;
 // well enough.
 constexpr int kMostFlatBytes = 128;
 
+// A lane that samples flat pixels locates this many points, and has the loads of a few rounds of each in
+// flight. Of the two counts of rounds, the one that repeats fewer channels is taken.
+constexpr int kFlatPoints = 2, kFewFlatRounds = 3, kManyFlatRounds = 5;
+
+// The points of a thread that reads rows of K taps. Either way it has 16 taps in flight.
+template <int K>
+constexpr int kRowPoints = K == 2 ? 4 : 1;
+
 // Listing a point in the bins of its pixels costs as much as adding this many channels atomically.
 constexpr int kChannelsForBins = 11;
 
 // The longest bin. Denser points would need more scratch memory than the values themselves.
 constexpr int kMaxBinCapacity = 80;
+
+// The channels that a lane sums from a bin at once, and the sums that a thread rounds at once after a bin has
+// overflowed. Both hide the latency of their loads.
+constexpr int kBinChannelsInFlight = 8, kFinishLoads = 4;
 
 // For few channels, a thread of Splat holds this many points of up to this many channels in registers.
 constexpr int kThreadPoints = 4, kTileChannels = 4;
@@ -61,6 +73,26 @@ constexpr int kImageTileChannels = 8;
 // tile that is rotated, sheared or rough, and for three or four blocks on a multiprocessor. Deterministic
 // sums are wider than list heads, so their box is smaller.
 constexpr int kBoxCells[] = {3840, 5120}, kExactBoxPixels[] = {2304, 4096};
+
+// A flow that converges has a small box and long lists, so the points of a box of at most this many pixels
+// are spread over this many copies of it.
+constexpr int kTinyBox = 24, kTinyBoxCopies = 8, kSmallBox = 96, kSmallBoxCopies = 2;
+
+// The blocks of each kernel that a multiprocessor must hold, which bounds a thread's registers. More taps,
+// axes or channels need more registers, and so get fewer blocks.
+constexpr int kFlatBlocks = 4, kRowBlocks = 4, kBinBlocks = 4;
+template <int kTaps>
+constexpr int kSampleBlocks = kTaps <= 8    ? 4
+                              : kTaps <= 16 ? 2
+                                            : 1;
+template <int kTaps>
+constexpr int kExactBlocks = kTaps == 4 ? 4 : 3;
+template <int R, int C>
+constexpr int kCellBlocks = C > 6              ? 2
+                            : R == 2 && C <= 4 ? 4
+                                               : 3;
+template <int C>
+constexpr int kCubicCellBlocks = C < 4 ? 3 : 2;
 
 }  // namespace warp_ops::cuda
 

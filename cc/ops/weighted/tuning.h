@@ -54,7 +54,7 @@ constexpr int kSamplesInFlight = sizeof(T) == 4 ? 4 : 2;
 
 // The blocks that a multiprocessor must hold, which bounds a thread's registers. The gradients of coordinates
 // and weights keep four taps in registers, and would spill with more.
-constexpr int kGatherBlocks = 4;
+constexpr int kGatherBlocks = 4, kSplatBlocks = 4;
 constexpr int kGradBlocks = 3;
 
 }  // namespace warp_ops::cuda

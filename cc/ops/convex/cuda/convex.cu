@@ -105,7 +105,7 @@ __global__ void __launch_bounds__(kThreads)
 
 // The first round also writes the gradient of the mask, which runs over all channels.
 template <class M, class A = Acc<M>>
-__global__ void __launch_bounds__(kThreads, sizeof(A) == 4 ? 3 : 1)
+__global__ void __launch_bounds__(kThreads, kConvexGradBlocks<A>)
     GradKernel(WARP_PARAM ConvexParams p, WARP_PARAM ConvexLanes lanes, const ConvexGradTensors t,
                A* __restrict__ all_shares) {
   const CoarsePixel<M> pixel(p, lanes, t.padded, t.mask);

@@ -49,7 +49,7 @@ struct Voxel {
 };
 
 template <class T, class Lanes, class A = Acc<T>>
-__global__ void __launch_bounds__(kThreads, 4)
+__global__ void __launch_bounds__(kThreads, kVolumeBlocks)
     VolumeDotKernel(const VolumeParams p, const Tiling<int64_t> tiling, const Divider groups,
                     const Lanes lanes, const T* __restrict__ a, const T* __restrict__ b,
                     T* __restrict__ volume) {
@@ -92,7 +92,7 @@ __global__ void __launch_bounds__(kThreads, 4)
 }
 
 template <class T, class Lanes, class A = Acc<T>>
-__global__ void __launch_bounds__(kThreads, 4)
+__global__ void __launch_bounds__(kThreads, kVolumeBlocks)
     VolumeSumKernel(const VolumeSumParams p, const Tiling<int64_t> tiling, const Divider groups,
                     const Lanes lanes, const T* __restrict__ volume, const T* __restrict__ features,
                     T* __restrict__ sums) {

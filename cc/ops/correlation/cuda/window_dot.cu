@@ -83,7 +83,7 @@ WARP_DEVICE bool WriteRun(int count, const float* results, float scale, T* out) 
 #endif
 
 template <class T, class Chunk, bool kUnits>
-__global__ void __launch_bounds__(kThreads, Chunk::kTiles* Chunk::kRows > 9 ? 1 : 2)
+__global__ void __launch_bounds__(kThreads, kDotBlocks<Chunk::kTiles * Chunk::kRows>)
     DotKernel(WARP_PARAM WindowParams p, const WindowTiling tiling, const T* __restrict__ a,
               const T* __restrict__ b, T* __restrict__ volume, Move move, bool in_runs, bool in_fours,
               const Lookaheads ahead) {

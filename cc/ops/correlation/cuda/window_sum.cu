@@ -77,7 +77,7 @@ WARP_DEVICE void AddNeighbours(const Pack<uint32_t, 4> (&pixels)[4], const Band&
 #endif
 
 template <class T, class Chunk, bool kUnits>
-__global__ void __launch_bounds__(kThreads, 2)
+__global__ void __launch_bounds__(kThreads, kSumBlocks)
     SumKernel(WARP_PARAM WindowSumParams p, const WindowTiling tiling, const T* __restrict__ volume,
               const T* __restrict__ features, T* __restrict__ out, Move move) {
 #if __CUDA_ARCH__ >= 800

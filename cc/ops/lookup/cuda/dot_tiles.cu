@@ -50,7 +50,7 @@ __device__ __noinline__ float PlainDot(const T* a, const T* b, int channels) {
 #endif
 
 template <class T>
-__global__ void __launch_bounds__(kThreads, 2)
+__global__ void __launch_bounds__(kThreads, kDotTileBlocks)
     DotTilesKernel(WARP_PARAM LookupParams p, const Origin* __restrict__ origins, const T* __restrict__ a,
                    WARP_PARAM Pyramid<const T> b, float* __restrict__ wide) {
 #if __CUDA_ARCH__ >= 800

@@ -166,7 +166,7 @@ __global__ void __launch_bounds__(kThreads)
 
 // A word is N elements.
 template <class T, int N, int kLanes>
-__global__ void __launch_bounds__(kThreads, N > 1 ? 4 : 6)
+__global__ void __launch_bounds__(kThreads, kAdjointBlocks<N>)
     AdjointKernel(const Rows rows, const T* __restrict__ padded, T* __restrict__ out) {
   using U = Word<sizeof(T) * N>;
   const Segment<kLanes> segment(rows);
@@ -254,12 +254,12 @@ PadParams InWords(PadParams p, int size) {
 // Calls launch(rows, blocks, Int<lanes>). Short rows share a warp, and so the cost of finding their place.
 template <class U, class F>
 Status LaunchRows(Rows rows, const F& launch) {
-  const bool whole = rows.width < 64 * kEach<U>;
+  const bool whole = rows.width < kShortestSplitRow<U>;
   rows.span = whole ? rows.width : 32 * kEach<U>;
   rows.per_row = Divider(CeilDiv(rows.width, rows.span));
   return DispatchInt<4, 16, 32>(
       rows.width <= kShortRow       ? 4
-      : rows.width <= 24 * kEach<U> ? 16
+      : rows.width <= kMediumRow<U> ? 16
                                     : 32,
       [&](auto lanes) {
         return launch(rows, CeilDiv(rows.count * rows.per_row.divisor(), kThreads / lanes), lanes);

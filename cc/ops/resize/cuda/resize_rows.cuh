@@ -65,7 +65,7 @@ __global__ void __launch_bounds__(kThreads)
 // Each input row is read once for all of the block's output rows. A thread's four columns are
 // kAdjacent where rows are aligned to that, and otherwise a warp apart.
 template <class In, class Out, bool kAdjacent>
-__global__ void __launch_bounds__(kThreads, 4)
+__global__ void __launch_bounds__(kThreads, kShrinkBlocks)
     ShrinkKernel(const ResizeTables<float> t, const OutputTiling tiling, const Divider channels, int width,
                  int span, const In* __restrict__ in, Out* __restrict__ out) {
   constexpr int N = 4, kRows = kShrinkRows;

@@ -33,7 +33,7 @@ struct PlainAxis {
 
 // Plain linear resizing, N columns to a thread. In a volume, each row is first mixed from two slices.
 template <class In, class Out, int N, bool kWholeVectors, bool kVolume>
-__global__ void __launch_bounds__(kThreads, 5)
+__global__ void __launch_bounds__(kThreads, kWalkBlocks)
     WalkKernel(const ResizeParams p, const PlainAxis deep, const PlainAxis down, const PlainAxis across,
                const OutputTiling tiling, const Divider channels, int log_width, const In* __restrict__ in,
                Out* __restrict__ out) {
@@ -98,7 +98,7 @@ __global__ void __launch_bounds__(kThreads, 5)
 // More rows out than in, in 2-D, with at most K taps along each axis. A thread's four columns are `adjacent`
 // where rows are aligned to that, and otherwise a warp apart, so that its stores still coalesce.
 template <class In, class Out, int K>
-__global__ void __launch_bounds__(kThreads, K <= 3 ? 4 : 3)
+__global__ void __launch_bounds__(kThreads, kSlideBlocks<K>)
     SlideKernel(const ResizeTables<float> t, const OutputTiling tiling, const Divider channels, int log_width,
                 bool adjacent, const In* __restrict__ in, Out* __restrict__ out) {
   const ResizeParams& p = t.p;

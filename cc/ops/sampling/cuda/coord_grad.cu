@@ -5,7 +5,7 @@ namespace warp_ops::cuda {
 namespace {
 
 template <class T, int R, int K, class Lanes, int kPoints, class A = Acc<T>, class I = typename Lanes::Index>
-__global__ void __launch_bounds__(kThreads, BlocksFor(Power(K, R)))
+__global__ void __launch_bounds__(kThreads, kSampleBlocks<Power(K, R)>)
     CoordGradKernel(const Sampler<A> s, const Tiling<I> tiling, const Lanes lanes,
                     const T* __restrict__ images, const A* __restrict__ coords, const T* __restrict__ fill,
                     const T* __restrict__ values, A* __restrict__ gradient) {

@@ -5,7 +5,7 @@ namespace warp_ops::cuda {
 namespace {
 
 template <class T, int R, int K, class Lanes, int kPoints, class A = Acc<T>, class I = typename Lanes::Index>
-__global__ void __launch_bounds__(kThreads, BlocksFor(Power(K, R)))
+__global__ void __launch_bounds__(kThreads, kSampleBlocks<Power(K, R)>)
     SampleKernel(const Sampler<A> s, const Tiling<I> tiling, const Lanes lanes, const T* __restrict__ images,
                  const A* __restrict__ coords, const T* __restrict__ fill, T* __restrict__ values,
                  const Lookaheads ahead) {
@@ -126,6 +126,14 @@ Status RunSample(const Device& device, const SampleParams& p, const T* images, c
   });
 }
 
+Status SampleByLanes(const Device& device, const SampleParams& p, const SampleTensors& t) {
+  return DispatchFloat(p.dtype, [&](auto zero) {
+    using T = decltype(zero);
+    return RunSample(device, p, static_cast<const T*>(t.images), static_cast<const Acc<T>*>(t.coords),
+                     static_cast<const T*>(t.fill), static_cast<T*>(t.values));
+  });
+}
+
 }  // namespace
 
 Status Sample(const Device& device, const SampleParams& p, const SampleTensors& t, Scratch& scratch) {
@@ -139,12 +147,7 @@ Status Sample(const Device& device, const SampleParams& p, const SampleTensors& 
   }
   if (ReadsRows(p)) return SampleByRows(device, p, t);
   if (!IsFloat(p.dtype)) return SampleAny(device, p, t, false);
-  WARP_RETURN_IF_ERROR(DispatchFloat(p.dtype, [&](auto zero) {
-    using T = decltype(zero);
-    if (SamplesFlat(p)) return SampleFlat(device, p, t);
-    return RunSample(device, p, static_cast<const T*>(t.images), static_cast<const Acc<T>*>(t.coords),
-                     static_cast<const T*>(t.fill), static_cast<T*>(t.values));
-  }));
+  WARP_RETURN_IF_ERROR(SamplesFlat(p) ? SampleFlat(device, p, t) : SampleByLanes(device, p, t));
   // That took the first channel's fill for all.
   return p.fill_per_channel ? SampleAny(device, p, t, true) : Status{};
 }

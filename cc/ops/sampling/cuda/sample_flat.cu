@@ -12,13 +12,6 @@
 namespace warp_ops::cuda {
 namespace {
 
-constexpr int kFlatPoints = 2;
-
-WARP_DEVICE bool IsPlain(const Footprint<float, 2, 2>& f) {
-  return (f.index[0][0] | f.index[1][0]) >= 0 && f.index[0][1] == f.index[0][0] + 1 &&
-         f.index[1][1] == f.index[1][0] + 1;
-}
-
 template <class X>
 WARP_DEVICE X FromLane(X own, uint32_t lane) {
   return __shfl_sync(kAllLanes, own, lane);
@@ -26,7 +19,7 @@ WARP_DEVICE X FromLane(X own, uint32_t lane) {
 
 // The loads of kRounds rounds are in flight together. Rounds past the last repeat it.
 template <class T, int kRounds>
-__global__ void __launch_bounds__(kThreads, 4)
+__global__ void __launch_bounds__(kThreads, kFlatBlocks)
     FlatKernel(WARP_PARAM Sampler<float> s, const Tiling<uint32_t> tiling, const Divider channels,
                const T* __restrict__ images, const float* __restrict__ coords, const T* __restrict__ fill,
                T* __restrict__ values, const Lookaheads ahead) {
@@ -37,7 +30,7 @@ __global__ void __launch_bounds__(kThreads, 4)
   const uint32_t depth = s.channels, pitch = s.size[1] * depth;
   bool plain = !s.derivative;
 #pragma unroll
-  for (const auto& footprint : points.footprint) plain &= IsPlain(footprint);
+  for (const auto& footprint : points.footprint) plain &= footprint.IsContiguous();
   if (__all_sync(kAllLanes, plain)) {
 #pragma unroll 1
     for (uint32_t first = 0; first < depth; first += kRounds) {
@@ -145,9 +138,10 @@ Status Run(const Device& device, const SampleParams& p, const T* images, const f
   WARP_RETURN_IF_ERROR(FindLookaheadDistance(&distance));
   const auto tiling = TilePoints(p, Lanes<Access::kPixel, 1, uint32_t>(p), kFlatPoints);
   const auto repeated = [&](int rounds) { return CeilDiv(p.channels, rounds) * rounds; };
-  return Launch(device, repeated(5) <= repeated(3) ? FlatKernel<T, 5> : FlatKernel<T, 3>, tiling.count(), 0,
-                s, tiling, Divider(p.channels), images, coords, fill, values,
-                LookAhead(p, images, coords, tiling.count(), distance));
+  const auto kernel = repeated(kManyFlatRounds) <= repeated(kFewFlatRounds) ? FlatKernel<T, kManyFlatRounds>
+                                                                            : FlatKernel<T, kFewFlatRounds>;
+  return Launch(device, kernel, tiling.count(), 0, s, tiling, Divider(p.channels), images, coords, fill,
+                values, LookAhead(p, images, coords, tiling.count(), distance));
 }
 
 }  // namespace

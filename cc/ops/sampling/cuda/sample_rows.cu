@@ -43,7 +43,7 @@ WARP_DEVICE bool ForEachRowOfTaps(const Sampler<float>& s, const Footprint<float
                                   const T* image, float constant, const F& f) {
   const int (&y)[K] = footprint.index[0], (&x)[K] = footprint.index[1];
   const uint32_t pitch = s.size[1] * C, corner = y[0] * pitch + x[0] * C;
-  bool plain = (y[0] | x[0]) >= 0 && y[K - 1] == y[0] + K - 1 && x[K - 1] == x[0] + K - 1;
+  bool plain = footprint.IsContiguous();
   if constexpr (sizeof(T) == 1)
     plain &= corner >= kByteSlack && corner + (K - 1) * pitch + K * C + kByteSlack <= s.size[0] * pitch;
   if (plain) {
@@ -106,7 +106,7 @@ WARP_DEVICE void StorePixel(bool packs, bool present, T* to, const float (&own)[
 }
 
 template <class In, class Out, int K, int C, int kPoints>
-__global__ void __launch_bounds__(kThreads, 4)
+__global__ void __launch_bounds__(kThreads, kRowBlocks)
     SampleRowsKernel(WARP_PARAM Sampler<float> s, const Tiling<uint32_t> tiling,
                      const In* __restrict__ images, const float* __restrict__ coords,
                      const Out* __restrict__ fill, Out* __restrict__ values, bool packs,
@@ -141,7 +141,7 @@ __global__ void __launch_bounds__(kThreads, 4)
 }
 
 template <class T, int C>
-__global__ void __launch_bounds__(kThreads, 4)
+__global__ void __launch_bounds__(kThreads, kRowBlocks)
     CoordGradRowsKernel(WARP_PARAM Sampler<float> s, const Tiling<uint32_t> tiling,
                         const T* __restrict__ images, const float* __restrict__ coords,
                         const T* __restrict__ fill, const T* __restrict__ values,
@@ -183,7 +183,7 @@ Tiling<uint32_t> TileRows(const SampleParams& p, int points) {
 
 template <class In, class Out, int K>
 Status RunSample(const Device& device, const SampleParams& p, const SampleTensors& t) {
-  constexpr int kPoints = K == 2 ? 4 : 1;
+  constexpr int kPoints = kRowPoints<K>;
   int distance;
   WARP_RETURN_IF_ERROR(FindLookaheadDistance(&distance));
   const auto tiling = TileRows(p, kPoints);

@@ -39,14 +39,13 @@ template <class T, class A = Acc<T>>
 __global__ void __launch_bounds__(kThreads)
     FinishKernel(const Sampler<A> s, const Bins<A> bins, const Sums<A> sums, T* __restrict__ images) {
   if (!bins.NeedsAtomics()) return;
-  constexpr int kEach = 4;
   const int64_t count = s.batch * s.images.item;
-  for (int64_t first = int64_t{blockIdx.x} * kThreads * kEach + threadIdx.x; first < count;
-       first += int64_t{gridDim.x} * kThreads * kEach) {
-    A values[kEach];
-    bool wanted[kEach];
+  for (int64_t first = int64_t{blockIdx.x} * kThreads * kFinishLoads + threadIdx.x; first < count;
+       first += int64_t{gridDim.x} * kThreads * kFinishLoads) {
+    A values[kFinishLoads];
+    bool wanted[kFinishLoads];
 #pragma unroll
-    for (int k = 0; k < kEach; ++k) {
+    for (int k = 0; k < kFinishLoads; ++k) {
       const int64_t i = first + k * kThreads;
       wanted[k] =
           i < count &&
@@ -54,7 +53,7 @@ __global__ void __launch_bounds__(kThreads)
       if (wanted[k]) values[k] = sums.Read(i);
     }
 #pragma unroll
-    for (int k = 0; k < kEach; ++k) {
+    for (int k = 0; k < kFinishLoads; ++k) {
       if (wanted[k]) images[first + k * kThreads] = Narrow<T>(values[k]);
     }
   }
@@ -143,8 +142,8 @@ Status Run(const Device& device, const SampleParams& p, const T* values, const A
       Scatter(device, p, values, coords, bins, sums, sums.exact() ? Pass::kFixed : Pass::kFloat, coord_grad));
   if (bins.dots) WARP_RETURN_IF_ERROR(CoordGradFromDots(device, p, values, coords, bins.dots, coord_grad));
   if (!bins.any_overflow || sums.InPlace(images)) return RoundSums(device, sums, count, images);
-  return Launch(device, FinishKernel<T>, Min(CeilDiv(count, 4 * kThreads), kResidentBlocks), 0, Sampler<A>(p),
-                bins, sums, images);
+  return Launch(device, FinishKernel<T>, Min(CeilDiv(count, kFinishLoads * kThreads), kResidentBlocks), 0,
+                Sampler<A>(p), bins, sums, images);
 }
 
 Status RunAnyType(const Device& device, const SampleParams& p, const void* values, const void* coords,

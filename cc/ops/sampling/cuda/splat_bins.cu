@@ -58,11 +58,11 @@ struct SortBin {
 
 // A count leads to entries, which lead to values. To hide that wait, a lane sums several chunks at once.
 template <class Lanes>
-constexpr int kChunksAtOnce = Lanes::kVector ? 8 / Lanes::kCount : 1;
+constexpr int kChunksAtOnce = Lanes::kVector ? kBinChannelsInFlight / Lanes::kCount : 1;
 
 // Where the lanes take several rounds to cover the channels, the dots wait in shared memory: [slot][group].
 template <class T, class Lanes, bool kDots, class A = Acc<T>>
-__global__ void __launch_bounds__(kThreads, 4)
+__global__ void __launch_bounds__(kThreads, kBinBlocks)
     GatherBinsKernel(const Sampler<A> s, const Tiling<uint32_t> tiling, const Lanes lanes,
                      const T* __restrict__ values, const T* __restrict__ sampled, const Bins<A> bins,
                      const Sums<A> sums, T* images) {

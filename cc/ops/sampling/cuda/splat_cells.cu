@@ -69,10 +69,9 @@ WARP_DEVICE void WriteCoordGrad(const Sampler<float>& s, const TilePointsOf<R>& 
   }
 }
 
-// A flow that converges has a small box and long lists, so its points are spread over copies of the box.
 template <int R>
 WARP_DEVICE int CopiesOf(const Box<R>& box) {
-  return box.pixels() <= 24 ? 8 : box.pixels() <= 96 ? 2 : 1;
+  return box.pixels() <= kTinyBox ? kTinyBoxCopies : box.pixels() <= kSmallBox ? kSmallBoxCopies : 1;
 }
 
 // Lists a point, or returns false. One whose taps a boundary repeats, swaps or drops has its weights moved
@@ -181,9 +180,7 @@ WARP_DEVICE void SumCells(const Sampler<float>& s, const Box<R>& box, Lists<R, C
 }
 
 template <int R, int C>
-__global__ void __launch_bounds__(kThreads, C > 6              ? 2
-                                            : R == 2 && C <= 4 ? 4
-                                                               : 3)
+__global__ void __launch_bounds__(kThreads, kCellBlocks<R, C>)
     CellKernel(WARP_PARAM Sampler<float> s, const Tiling<uint32_t> tiling, const void* __restrict__ values,
                const float* __restrict__ coords, float* sums, const FusedCoordGrad coord_grad, int channel,
                int capacity, bool packed) {

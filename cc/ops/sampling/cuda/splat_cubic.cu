@@ -95,7 +95,7 @@ __device__ __noinline__ void AddPoint(const Sampler<float>& s, const Footprint<f
 }
 
 template <int C>
-__global__ void __launch_bounds__(kThreads, C < 4 ? 3 : 2)
+__global__ void __launch_bounds__(kThreads, kCubicCellBlocks<C>)
     CubicCellKernel(WARP_PARAM Sampler<float> s, const Tiling<uint32_t> tiling,
                     const void* __restrict__ values, const float* __restrict__ coords, float* sums,
                     int channel, bool packed) {
@@ -112,8 +112,7 @@ __global__ void __launch_bounds__(kThreads, C < 4 ? 3 : 2)
 #pragma unroll
   for (int i = 0; i < kThreadPoints; ++i) {
     const auto& index = points.footprint[i].index;
-    const bool plain = (index[0][0] | index[1][0]) >= 0 && index[0][K - 1] == index[0][0] + K - 1 &&
-                       index[1][K - 1] == index[1][0] + K - 1;
+    const bool plain = points.footprint[i].IsContiguous();
 #pragma unroll
     for (int k = 0; k < 4; ++k) ends[i].index[k / 2][k % 2] = plain ? index[k / 2][k % 2 * (K - 1)] : -1;
   }

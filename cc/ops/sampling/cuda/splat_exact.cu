@@ -90,7 +90,7 @@ WARP_DEVICE void Flush(const Sampler<float>& s, const Box<R>& box, int rows, con
 }
 
 template <int R, int K, int C, Pass kPass>
-__global__ void __launch_bounds__(kThreads, Power(K, R) == 4 ? 4 : 3)
+__global__ void __launch_bounds__(kThreads, kExactBlocks<Power(K, R)>)
     ExactKernel(WARP_PARAM Sampler<float> s, const Tiling<uint32_t> tiling, const void* __restrict__ values,
                 const float* __restrict__ coords, WARP_PARAM Sums<float> sums, int channel, int capacity) {
   extern __shared__ uint4 storage[];

@@ -179,7 +179,7 @@ WARP_DEVICE void Walk(const WeightedParams& p, const WeightedGradTensors& t, con
 }
 
 template <class T, class Teams, bool kDots, class A = Acc<T>>
-__global__ void __launch_bounds__(kThreads, kDots ? kGradBlocks : 4)
+__global__ void __launch_bounds__(kThreads, kDots ? kGradBlocks : kSplatBlocks)
     GradKernel(WARP_PARAM WeightedParams p, WARP_PARAM SampleList list, const Teams teams,
                const WeightedGradTensors t, const WantedGradients wanted, WARP_PARAM Sums<A> sums,
                Pass pass) {
