@@ -34,6 +34,13 @@ def _results(pieces: Sequence[Piece], tensors: Sequence[tf.Tensor], summed: bool
     return results
 
 
+def _dense(gradient: tf.Tensor | tf.IndexedSlices) -> tf.Tensor:
+    """`tf.convert_to_tensor` would warn about a gather's gradient of unknown or large size."""
+    if isinstance(gradient, tf.IndexedSlices):
+        return tf.math.unsorted_segment_sum(gradient.values, gradient.indices, gradient.dense_shape[0])
+    return gradient
+
+
 def in_turn(pieces: Sequence[Piece], *tensors: tf.Tensor, summed: bool = False) -> list[tf.Tensor]:
     """`[piece(*tensors) for piece in pieces]`, or a list of their sum, holding one piece's intermediates at a time.
 
@@ -54,7 +61,7 @@ def in_turn(pieces: Sequence[Piece], *tensors: tf.Tensor, summed: bool = False) 
                     tape.watch(copies)
                     result = piece(*copies)
                 parts = tape.gradient(result, copies, [upstream], tf.UnconnectedGradients.ZERO)
-                totals = [total + tf.convert_to_tensor(part) for total, part in zip(totals, parts, strict=True)]
+                totals = [total + _dense(part) for total, part in zip(totals, parts, strict=True)]
             return totals
 
         return _results(pieces, [tf.stop_gradient(x) for x in inputs], summed), gradient
@@ -84,16 +91,13 @@ def gathered_dots(a: tf.Tensor, b: tf.Tensor, index: tf.Tensor, inside: tf.Tenso
     It is 0 where `inside` `[K, P]` is false. Memory does not grow with the product of K and C.
     """
     channels, index = dims(a)[1], _or_spare(index, inside, b)
+    grouped = [reshape(x, [dims(x)[0], groups, channels // groups]) for x in (a, with_spare_row(b))]
 
     def piece(rows: tf.Tensor) -> Piece:
-        def dots(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
-            products = a * tf.gather(reshape(b, dims(b)), rows)
-            return tf.reduce_sum(reshape(products, [*dims(rows), groups, channels // groups]), -1)
+        return lambda a, b: tf.reduce_sum(a * tf.gather(b, rows), 3)
 
-        return dots
-
-    result = tf.concat(in_turn([piece(index[run]) for run in _runs(index, channels)], a, with_spare_row(b)), 0)
-    return select(tf.expand_dims(inside, -1), result, tf.zeros((), a.dtype))
+    result = tf.concat(in_turn([piece(index[run]) for run in _runs(index, channels)], *grouped), 0)
+    return select(tf.expand_dims(inside, -1), result, tf.constant(0, a.dtype))
 
 
 def gathered_sums(table: tf.Tensor, index: tf.Tensor, inside: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
@@ -102,11 +106,11 @@ def gathered_sums(table: tf.Tensor, index: tf.Tensor, inside: tf.Tensor, weights
     It leaves out the terms where `inside` `[K, P]` is false. Memory does not grow with the product of K and C.
     """
     index = _or_spare(index, inside, table)
-    weights = tf.expand_dims(select(inside, weights, tf.zeros((), weights.dtype)), -1)
+    weights = tf.expand_dims(select(inside, weights, tf.constant(0, weights.dtype)), -1)
 
     def piece(run: slice) -> Piece:
         rows = index[run]
-        return lambda table, weights: blend(tf.gather(reshape(table, dims(table)), rows), weights[run])
+        return lambda table, weights: blend(tf.gather(table, rows), weights[run])
 
     pieces = [piece(run) for run in _runs(index, dims(table)[1])]
     return in_turn(pieces, with_spare_row(table), weights, summed=True)[0]

@@ -37,6 +37,8 @@ def product(sizes: Sequence[Dim]) -> Dim:
 
 
 def reshape(x: tf.Tensor, shape: Sequence[Dim]) -> tf.Tensor:
+    if shape and all(isinstance(size, int) for size in shape):
+        return tf.reshape(x, tf.constant(shape))  # Eagerly, a list would take twice as long.
     result = tf.reshape(x, list(shape))
     result.set_shape(known(shape))
     return result
@@ -110,7 +112,7 @@ def saturate(x: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
     `tf.saturate_cast` will not do: it clamps to a bound that rounds up and out of a wide type's range.
     """
     x = cast(x, sum_type(x.dtype))
-    beyond, zero = x >= float(dtype.max + 1), tf.zeros((), x.dtype)
+    beyond, zero = x >= float(dtype.max + 1), tf.constant(0, x.dtype)
     within = tf.where(x < float(dtype.max + 1), tf.maximum(x, float(dtype.min)), zero)
     return tf.where(beyond, tf.constant(dtype.max, dtype), tf.cast(within, dtype))
 

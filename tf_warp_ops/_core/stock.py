@@ -130,7 +130,7 @@ def spread_outside(index: tf.Tensor, inside: tf.Tensor, rows: Dim) -> tf.Tensor:
 def scatter_add(values: tf.Tensor, index: tf.Tensor, inside: tf.Tensor, rows: Dim) -> tf.Tensor:
     """Sums `values` `[*index.shape, C]` into `[rows, C]`, but for those that are not `inside`."""
     count, channels = product(dims(index)), dims(values)[-1]
-    values = select(reshape(inside, [count, 1]), reshape(values, [count, channels]), tf.zeros((), values.dtype))
+    values = select(reshape(inside, [count, 1]), reshape(values, [count, channels]), tf.constant(0, values.dtype))
     index, copies = _spread(spread_outside(index, inside, rows), rows + 1)
     sums = tf.math.unsorted_segment_sum(values, index, copies * (rows + 1))
     if copies > 1:

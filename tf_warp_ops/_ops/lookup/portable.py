@@ -19,7 +19,7 @@ def _blend_neighbours(dots: tf.Tensor, cells: tf.Tensor, t: tf.Tensor) -> tf.Ten
     """Interpolates `[side, any, P]` along its first axis, whose pixels are `cells` `[side, P]`."""
     mixed = blend(tf.stack([dots[:-1], dots[1:]]), reshape(tf.stack([1 - t, t]), [2, 1, 1, *dims(t)]))
     within = tf.not_equal(cells[:-1], -1) | (t > 0)  # A point at exactly -1 is outside.
-    return select(tf.expand_dims(within, 1), mixed, tf.zeros((), dots.dtype))
+    return select(tf.expand_dims(within, 1), mixed, tf.constant(0, dots.dtype))
 
 
 def _level_dot(a: tf.Tensor, b: tf.Tensor, coords: tf.Tensor, options: Lookup) -> tf.Tensor:

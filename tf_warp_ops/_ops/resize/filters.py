@@ -73,7 +73,7 @@ def taps(old: Dim, new: Dim, options: Resizing, dtype: tf.DType) -> tuple[tf.Ten
     sharpened = options.antialias and options.interpolation == "cubic"
     kernel = _FILTERS["catmull_rom" if sharpened else options.interpolation]
     centre = position - (0.5 if options.align == "half_pixel" else 0)
-    scale = tf.maximum(step, 1) if options.antialias else tf.ones((), step.dtype)
+    scale = tf.maximum(step, 1) if options.antialias else tf.constant(1, step.dtype)
     width = int(2 * kernel.radius)
     # Rounding may bring a Gaussian's last pixel in, so it has one to spare at each end.
     spare = int(options.interpolation == "gaussian")
@@ -88,4 +88,4 @@ def taps(old: Dim, new: Dim, options: Resizing, dtype: tf.DType) -> tuple[tf.Ten
         counts &= (index >= 0) & (index < old)
     if kernel.interpolates:  # An axis that keeps its size is copied, though a sine is not exactly zero.
         counts &= (distance < 0.5) | tf.not_equal(old, new)
-    return index, tf.where(counts, kernel.at(distance), tf.zeros((), distance.dtype))
+    return index, tf.where(counts, kernel.at(distance), tf.constant(0, distance.dtype))

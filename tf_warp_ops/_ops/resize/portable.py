@@ -50,7 +50,7 @@ def _resize_axis(x: tf.Tensor, axis: int, new: Dim, options: Resizing, wanted: t
         weight = tf.where(wanted, weight, tf.cast(tf.equal(index, tf.expand_dims(tf.range(new), 1)), weight.dtype))
     heaviest = fold(index[:, 0] + tf.argmax(weight, 1, tf.int32), old, "edge")
     weight = tf.expand_dims(tf.expand_dims(weight, 0), -1)
-    weight, zero = cast(weight / tf.expand_dims(_sum_taps(weight), 2), x.dtype), tf.zeros((), x.dtype)
+    weight, zero = cast(weight / tf.expand_dims(_sum_taps(weight), 2), x.dtype), tf.constant(0, x.dtype)
 
     def mix(flat: tf.Tensor) -> tf.Tensor:
         # Weighing each pixel's difference from the heaviest keeps a flat image exactly flat.

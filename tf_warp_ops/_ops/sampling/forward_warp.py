@@ -42,7 +42,7 @@ def _taps(flow: tf.Tensor, weights: tf.Tensor, options: Sampling, softmax: bool)
     """Where each pixel lands, and how much it counts there, as `[2^R, N, pixels]`. Channels are last."""
     batch, *size, _ = dims(weights)
     pixel, inside, share = Footprints(flow, batch, size, (), options).corners()
-    zero = tf.zeros((), flow.dtype)
+    zero = tf.constant(0, flow.dtype)
     weights = select(inside, reshape(weights, [batch, product(size)]), zero)
     if softmax:  # Each target pixel's logits are shifted by their own maximum.
         lowest, count = zero + flow.dtype.min, product([batch, *size])
@@ -58,7 +58,7 @@ def _divide(sums: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     total = sums[..., -1:]
     hole = tf.equal(total, 0)
     return select(
-        hole, tf.zeros((), sums.dtype), sums[..., :-1] / tf.where(hole, tf.ones((), sums.dtype), total)
+        hole, tf.constant(0, sums.dtype), sums[..., :-1] / tf.where(hole, tf.constant(1, sums.dtype), total)
     ), total
 
 
@@ -71,7 +71,7 @@ def _average_gradients(
     subtracts, and so divide the mean's rounding error by a total that may be next to nothing.
     """
     batch, *size, channels = dims(images)
-    limits, zero = np.finfo(images.dtype.name), tf.zeros((), images.dtype)
+    limits, zero = np.finfo(images.dtype.name), tf.constant(0, images.dtype)
     values = reshape(images, [batch, product(size), channels])
     upstream = tf.convert_to_tensor(upstream)
     # These reshapes also make the gathers' gradients dense.

@@ -46,7 +46,7 @@ def _matrix_gradient(per_point: tf.Tensor, matrix: tf.Tensor, indexing: Indexing
     if matrix.shape[1] != rank:
         placed = apply_rows(with_denominator(matrix, rank), reorder(positions(size, matrix.dtype), indexing))
         # Where the denominator is zero, so is the point's gradient.
-        denominator = tf.where(tf.equal(placed[..., rank:], 0), tf.ones((), matrix.dtype), placed[..., rank:])
+        denominator = tf.where(tf.equal(placed[..., rank:], 0), tf.constant(1, matrix.dtype), placed[..., rank:])
         along = -tf.reduce_sum(per_point * placed[..., :rank], -1, keepdims=True) / denominator
         per_point = tf.concat([per_point, along], -1) / denominator
     # TensorFlow sums a middle axis slowly. The adjoint of a corner-aligned resize reads the gradients at
@@ -95,14 +95,16 @@ class _Sampled:
     def in_coords(self) -> tf.Tensor:
         if self.options["interpolation"].startswith("nearest"):
             return tf.zeros_like(self.coords)
-        fill = tf.zeros((), self.fill.dtype) if self.fill.shape.rank else self.fill
+        fill = tf.constant(0, self.fill.dtype) if self.fill.shape.rank else self.fill
         per_point = ops.warp_ops_coord_grad(self.images, self.coords, fill, self.values, **self.options)
         if self.fill.shape.rank:  # The op takes one constant. Those of all channels act as one on a blank image.
             dtype, data_format = self.coords.dtype, self.options["data_format"]
             fills = _along_channels(cast(self.fill, dtype), self.values, data_format)
-            fills = tf.where(tf.math.is_finite(fills), fills, tf.zeros((), dtype))
+            fills = tf.where(tf.math.is_finite(fills), fills, tf.constant(0, dtype))
             dots = tf.reduce_sum(cast(self.values, dtype) * fills, channel_axis(data_format), keepdims=True)
-            per_point += ops.warp_ops_coord_grad(self._blank(), self.coords, tf.ones((), dtype), dots, **self.options)
+            per_point += ops.warp_ops_coord_grad(
+                self._blank(), self.coords, tf.constant(1, dtype), dots, **self.options
+            )
         return self._from_points(per_point)
 
     def in_both(self) -> tuple[tf.Tensor, tf.Tensor]:
@@ -117,7 +119,7 @@ class _Sampled:
         return tf.zeros(image_shape(batch, spatial(dims(self.images), data_format), 1, data_format), self.coords.dtype)
 
     def in_fill(self) -> tf.Tensor:
-        terms = cast(self.values, self.coords.dtype) * self.in_values(self._blank(), tf.ones((), self.coords.dtype))
+        terms = cast(self.values, self.coords.dtype) * self.in_values(self._blank(), tf.constant(1, self.coords.dtype))
         if not self.fill.shape.rank:
             return cast(total(terms), self.fill.dtype)
         axes = tf.range(tf.rank(terms) - 1)
@@ -149,7 +151,7 @@ def _sample_to_float_gradient(op: Any, grad: tf.Tensor) -> Gradients:
 @register_gradient("WarpOpsSplat")
 def _splat_gradient(op: Any, grad: tf.Tensor) -> Gradients:
     values, coords = op.inputs[:2]
-    term = _Sampled(tf.convert_to_tensor(grad), coords, tf.zeros((), values.dtype), values, attributes(op, SAMPLING))
+    term = _Sampled(tf.convert_to_tensor(grad), coords, tf.constant(0, values.dtype), values, attributes(op, SAMPLING))
     return wanted(op, lambda: with_shape_of(term.in_values(term.images, term.fill), values), term.in_coords)
 
 

@@ -82,7 +82,7 @@ def _locate(x: tf.Tensor, base: tf.Tensor | None, size: Dim, options: Sampling) 
     """
     magnitude, periodic = tf.abs(x), options.boundary not in ("constant", "edge")
     found = tf.equal(x, x) if options.boundary == "edge" else magnitude <= (x.dtype.max if periodic else MAX_AXIS)
-    x = select(found, x, tf.zeros((), x.dtype))
+    x = select(found, x, tf.constant(0, x.dtype))
     if options.boundary == "edge":
         x = tf.maximum(tf.minimum(x, MAX_AXIS + 64), -MAX_AXIS - 64)
     whole = tf.stop_gradient(tf.round(x) if options.nearest else tf.floor(x))
@@ -124,7 +124,9 @@ def _pixel_coordinates(
         if not affine:
             top, bottom = coords[..., :rank], coords[..., rank:]
             flat = tf.equal(bottom, 0)
-            coords = select(flat, tf.stop_gradient(top / bottom), top / tf.where(flat, tf.ones((), top.dtype), bottom))
+            coords = select(
+                flat, tf.stop_gradient(top / bottom), top / tf.where(flat, tf.constant(1, top.dtype), bottom)
+            )
     axes = reorder(tf.unstack(coords, rank, axis=-1), options.indexing)
     if options.units in ("pixels", "negated"):
         return axes if options.units == "pixels" else [-x for x in axes]
@@ -192,7 +194,7 @@ class Footprints:
     ) -> tf.Tensor:
         """`[pixels, C]`, from `values` `[N, P, C]`: the adjoint of `read`."""
         index, inside = self._step(axis, index, inside)
-        shares = select(tf.expand_dims(inside, -1), values, tf.zeros((), values.dtype))
+        shares = select(tf.expand_dims(inside, -1), values, tf.constant(0, values.dtype))
         shares *= tf.expand_dims(self.axes[axis].weight, -1)
         if axis + 1 == len(self.axes):
             return scatter_add(shares, index, inside, self.pixels)
@@ -213,7 +215,7 @@ class Footprints:
 
     def weight_outside(self) -> tf.Tensor:
         """`[N, P]`: the weight of the taps on the padding."""
-        zero = outside = tf.zeros((), self.axes[0].weight.dtype)
+        zero = outside = tf.constant(0, self.axes[0].weight.dtype)
         for taps in self.axes:
             outside = blend(tf.where(taps.inside, outside, zero + 1), taps.weight)
         return outside
@@ -235,7 +237,7 @@ def sample(
     if options.nearest and not dtype.is_floating:
         result = taps.read(with_spare_row(rows, fill))
     else:
-        fill, zero = cast(fill, coords.dtype), tf.zeros((), coords.dtype)
+        fill, zero = cast(fill, coords.dtype), tf.constant(0, coords.dtype)
         finite = is_finite(fill)
         result = taps.read(with_spare_row(cast(rows, coords.dtype), select(finite, fill, zero)))
         if (static := tf.get_static_value(fill)) is None or not np.isfinite(static).all():

@@ -20,7 +20,7 @@ def _read_rows(level: tf.Tensor, pixels: Dim, columns: tf.Tensor) -> tf.Tensor:
 
 def _window(level: tf.Tensor, pixels: Dim, x: tf.Tensor, radius: int) -> tf.Tensor:
     """`[2 radius + 1, pixels]`, around `x` `[pixels]`."""
-    zero = tf.zeros([], x.dtype)
+    zero = tf.constant(0, x.dtype)
     # Any window that misses the row, as one at NaN does, moves to where it still misses but can be an integer.
     meets = (x > -radius - 1) & (x < tf.cast(dims(level)[3] + radius, x.dtype))
     x = select(meets, x, zero - radius - 2)

@@ -44,7 +44,7 @@ def reproject(depth: TensorLike, matrix: TensorLike, name: str | None = None) ->
     rays = apply_rows(rotation, [x, y])
 
     # What is not finite is replaced before any product, whose gradient it would otherwise reach.
-    depth, zero = cast(depth, dtype), tf.zeros((), dtype)
+    depth, zero = cast(depth, dtype), tf.constant(0, dtype)
     finite = tf.abs(depth) <= dtype.max
     depth = where(finite, depth, zero)
     qx, qy, qz = (depth * rays[..., i : i + 1] + tf.expand_dims(translation[:, i : i + 1], 2) for i in range(3))

@@ -28,7 +28,7 @@ class _Samples:
         footprints = Footprints(reshape(coords, [batch, points * self.count, 2]), batch, size, (), how)
         self.table = reshape(images, [footprints.pixels, channels])
         self.index, self.inside, self.weight = (self._by_sample(x, CORNERS) for x in footprints.corners())
-        zero = tf.zeros((), images.dtype)
+        zero = tf.constant(0, images.dtype)
         # `[K, N * P]`: NaN for a sample that names no pixel. It is added, so that other samples keep their gradients.
         self.missing = None
         if options.boundary != "constant":
@@ -53,7 +53,7 @@ def _weighted_sums(images: tf.Tensor, coords: tf.Tensor, weights: tf.Tensor, opt
     """`[N, H, W, C]` at `[N, P, K, 2]`, by `[N, P, K]`, as `[N * P, C]`."""
     taps = _Samples(images, coords, options)
     weights = tf.transpose(reshape(weights, [taps.rows, taps.count]))
-    weights = select(taps.inside, weights, tf.zeros((), weights.dtype)) * taps.weight
+    weights = select(taps.inside, weights, tf.constant(0, weights.dtype)) * taps.weight
     sums = gathered_sums(taps.table, *map(taps.flat, (taps.index, taps.inside, weights)))
     return sums if taps.missing is None else sums + tf.expand_dims(tf.reduce_sum(taps.missing, 0), -1)
 

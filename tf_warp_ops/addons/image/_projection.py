@@ -35,7 +35,7 @@ def _reflect(x: tf.Tensor, n: tf.Tensor) -> tf.Tensor:
 def _wrap(x: tf.Tensor, n: tf.Tensor) -> tf.Tensor:
     """The op counts periods of `n - 1` but removes periods of `n`, so near a seam it lands outside, and is clamped."""
     count = _periods(x, tf.maximum(n - 1, 1))
-    return x - n * tf.where(x < 0, count - 1, tf.where(x > n - 1, count, tf.zeros((), x.dtype)))
+    return x - n * tf.where(x < 0, count - 1, tf.where(x > n - 1, count, tf.constant(0, x.dtype)))
 
 
 def project(
@@ -60,7 +60,7 @@ def project(
     if not affine:
         denominator = axes.pop()
         horizon = tf.equal(denominator, 0)
-        axes = [each / tf.where(horizon, tf.ones((), flat.dtype), denominator) for each in axes]
+        axes = [each / tf.where(horizon, tf.constant(1, flat.dtype), denominator) for each in axes]
     if options.boundary in ("symmetric", "wrap"):
         fold = _wrap if options.boundary == "wrap" else _reflect
         axes = [fold(each, tf.cast(n, flat.dtype)) for each, n in zip(axes, dims(images)[2:0:-1], strict=True)]

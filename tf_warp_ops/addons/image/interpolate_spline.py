@@ -59,7 +59,7 @@ def _solve(
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """The points' mean, the points less it, and the weights `[N, n + d + 1, k]`: first w, then v."""
     eps = 1e-16 if points.dtype == tf.float64 else 2.5e-7
-    points, zero = cast(points, tf.float64), tf.zeros((), tf.float64)
+    points, zero = cast(points, tf.float64), tf.constant(0, tf.float64)
     _, count, axes = dims(points)
     finite = tf.reduce_all(is_finite(points), [1, 2])
     points = tf.where(finite[:, tf.newaxis, tf.newaxis], points, zero)
