@@ -1,39 +1,57 @@
 """Converts a traced function for TFLite and for ONNX Runtime, as quickly as the real converters allow.
 
-Both take time for each node, so equal nodes are merged first. Nothing else about the graph changes.
+Both take time for each node, so equal nodes are merged. Nothing else about the graph changes.
 """
 
 import logging
 from unittest import mock
 
 import tensorflow as tf
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tensorflow.lite.python.lite import TFLiteSavedModelConverterV2
+
+
+class _MergingGraph(tf.Graph):
+    """A graph that returns the op that it already has, when it is asked for an equal one."""
+
+    def __init__(self):
+        super().__init__()
+        self._made = {}
+
+    def _create_op_internal(self, op_type, inputs, dtypes=None, input_types=None, name=None, attrs=None, **more):
+        after = self._control_dependencies_for_inputs({x.op for x in inputs})
+        attributes = sorted((key, value.SerializeToString()) for key, value in (attrs or {}).items())
+        key = (op_type, op_type in ("Placeholder", "Identity") and name, *(x.name for x in inputs), *after, *attributes)
+        if key not in self._made:
+            self._made[key] = super()._create_op_internal(op_type, inputs, dtypes, input_types, name, attrs, **more)
+        return self._made[key]
 
 
 class Traced:
     def __init__(self, function, specs):
         """`function` returns a list of tensors. Each spec needs a name."""
-        with tf.Graph().as_default() as graph:
+        with _MergingGraph().as_default() as graph:
             tensors = [tf.compat.v1.placeholder(spec.dtype, spec.shape, spec.name) for spec in specs]
-            self.outputs = [tf.identity(y, f"y{i}").op.name for i, y in enumerate(function(*tensors))]
-        self.inputs = [spec.name for spec in specs]
-        self.graph_def = _merged(graph.as_graph_def(), keep={*self.inputs, *self.outputs})
+            results = [tf.identity(y, f"y{i}") for i, y in enumerate(function(*tensors))]
+            ends = [{x.op.name: x for x in end} for end in (tensors, results)]
+            self.signature = tf.compat.v1.saved_model.predict_signature_def(*ends)
+        self.inputs, self.outputs = map(list, ends)
+        self.graph_def = graph.as_graph_def()
+
+    def _saved_model(self):
+        graph = {"graph_def": self.graph_def, "signature_def": {"serving_default": self.signature}}
+        return SavedModel(saved_model_schema_version=1, meta_graphs=[{"meta_info_def": {"tags": ["serve"]}, **graph}])
 
     def tflite(self, folder):
         """A function from the list of inputs to the list of outputs, on TFLite's builtin ops."""
-        with tf.Graph().as_default() as graph, tf.compat.v1.Session() as session:
-            tf.import_graph_def(self.graph_def, name="")
-            ends = [
-                {name: graph.get_tensor_by_name(f"{name}:0") for name in end} for end in (self.inputs, self.outputs)
-            ]
-            tf.compat.v1.saved_model.simple_save(session, str(folder / "saved"), *ends)
+        (folder / "saved_model.pb").write_bytes(self._saved_model().SerializeToString())
         # `from_saved_model` returns this, after loading the model in Python for nothing.
-        converter = TFLiteSavedModelConverterV2(str(folder / "saved"), {"serve"}, ["serving_default"])
+        converter = TFLiteSavedModelConverterV2(str(folder), {"serve"}, ["serving_default"])
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
         # Adding metadata and sharing equal buffers each parse the finished model in Python, and change no op.
         converter.exclude_conversion_metadata = True
         try:
-            with mock.patch("tensorflow.lite.python.lite._deduplicate_readonly_buffers", lambda model: model):
+            with mock.patch.object(converter, "_optimize_tflite_model", lambda model, *_, **__: model):
                 runner = tf.lite.Interpreter(model_content=converter.convert()).get_signature_runner()
         except Exception as error:  # Its message holds the whole model.
             raise RuntimeError(_first_errors(str(error))) from None
@@ -61,17 +79,3 @@ class Traced:
 
 def _first_errors(message):
     return "\n".join([line[:300] for line in message.splitlines() if "error: " in line][:10]) or message[:2000]
-
-
-def _merged(graph_def, keep):
-    merged, seen, renamed = tf.compat.v1.GraphDef(versions=graph_def.versions, library=graph_def.library), {}, {}
-    for node in graph_def.node:
-        for i, given in enumerate(node.input):
-            name = given.lstrip("^").partition(":")[0]
-            node.input[i] = given.replace(name, renamed.get(name, name), 1)
-        attributes = sorted((name, value.SerializeToString()) for name, value in node.attr.items())
-        first = node.name if node.name in keep else seen.setdefault((node.op, *node.input, *attributes), node.name)
-        renamed[node.name] = first
-        if first == node.name:
-            merged.node.append(node)
-    return merged

@@ -4,6 +4,7 @@ Importing TensorFlow takes seconds, so each process is forked from a server that
 TensorFlow reads on import needs a process of its own: use `tests.support.run` for that.
 """
 
+import gc
 import multiprocessing
 import os
 import sys
@@ -18,6 +19,7 @@ _context.set_forkserver_preload(["tensorflow"])
 
 def _main(code, arguments, cwd, environment, outputs):
     assert "tf_warp_ops" not in sys.modules
+    gc.freeze()  # A collection would copy every page of the server's objects.
     for stream, path in enumerate(outputs, 1):
         os.dup2(os.open(path, os.O_WRONLY), stream)
     os.chdir(cwd)

@@ -24,7 +24,7 @@ HAS_GPU = bool(tf.config.list_physical_devices("GPU"))
 
 
 def wide(x):
-    return np.asarray(tf.convert_to_tensor(x).numpy()).astype(np.float64)
+    return np.asarray(x if isinstance(x, np.ndarray) else tf.convert_to_tensor(x).numpy()).astype(np.float64)
 
 
 def assert_close(actual, expected, tolerance=None):

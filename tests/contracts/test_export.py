@@ -16,6 +16,8 @@ from tests.support import ROOT, assert_all_close, assert_close, noise, value_and
 
 pytestmark = pytest.mark.filterwarnings("ignore:(?s).*tf.lite.Interpreter is deprecated")
 SHAPES = ["fixed", "unknown batch", "unknown sizes"]
+# A conversion has a fixed cost, and tf2onnx's time grows faster than a model does.
+MODELS = 8
 
 
 def _exports():
@@ -75,9 +77,12 @@ def _check_conversions(rng, folder, exports, shapes):
     assert not wrong, "\n".join(f"{name}, on {error}" for name, error in wrong.items())
 
 
+@pytest.mark.parametrize("model", range(MODELS))
 @pytest.mark.parametrize("shapes", SHAPES)
-def test_converted_models_give_the_native_results(rng, tmp_path, shapes):
-    _check_conversions(rng, tmp_path, _exports(), shapes)
+def test_converted_models_give_the_native_results(rng, tmp_path, shapes, model):
+    exports = _exports()
+    names = np.array_split(list(exports), MODELS)[model]
+    _check_conversions(rng, tmp_path, {name: exports[name] for name in names}, shapes)
 
 
 def test_sizes_whose_clamps_look_like_activations(rng, tmp_path):

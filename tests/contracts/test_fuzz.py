@@ -1,5 +1,6 @@
 """Whatever a public function or a raw op is given, it returns the right result or raises a clear error."""
 
+import functools
 import os
 
 import numpy as np
@@ -29,6 +30,13 @@ ENORMOUS = [2**41, -(2**41), 2**62, 2**63 - 1, -(2**63)]
 WILD = [np.nan, np.inf, -np.inf, 1e30, -3 * 2.0**40, 2.0**31, -(2.0**31)]
 integers = st.one_of(st.integers(-2, 5), st.sampled_from(ENORMOUS))
 shapes = st.lists(st.integers(0, 4), max_size=6)
+wrong_words = st.sampled_from(["", "other", None, 3])
+
+
+@functools.cache
+def _indices(count):
+    """Hypothesis takes longer to make a strategy than to draw from it."""
+    return st.sampled_from(range(count))
 
 
 class Arguments:
@@ -38,17 +46,20 @@ class Arguments:
         self.draw = data.draw
         self.rng = np.random.default_rng(self.draw(st.integers(0, 99)))
 
+    def pick(self, *choices):
+        return choices[self.draw(_indices(len(choices)))]
+
     def mostly(self, value, other):
         return self.draw(other) if self.draw(st.integers(0, 11)) == 11 else value
 
     def size(self, count, least=0):
-        return [self.draw(st.sampled_from([3, 1, 2, 5, least])) for _ in range(count)]
+        return [self.pick(3, 1, 2, 5, least) for _ in range(count)]
 
     def integer(self, *choices):
-        return self.mostly(self.draw(st.sampled_from(choices)), integers)
+        return self.mostly(self.pick(*choices), integers)
 
     def word(self, *choices):
-        return self.mostly(self.draw(st.sampled_from(choices)), st.sampled_from(["", "other", None, 3]))
+        return self.mostly(self.pick(*choices), wrong_words)
 
     def tensor(self, *shape):
         return self.rng.standard_normal(self.mostly(shape, shapes))
@@ -111,16 +122,14 @@ def _spoil_input(a, x):
     if x.dtype in (tf.int32, tf.int64):
         values = [a.draw(integers) if a.draw(st.booleans()) else n for n in x.numpy().ravel().tolist()]
         return tf.constant(np.resize(np.int64(values), a.mostly(x.shape, shapes)))
-    shape = [a.draw(st.sampled_from([n, n, 0, 1, n + 1])) for n in x.shape]
+    shape = [a.pick(n, n, 0, 1, n + 1) for n in x.shape]
     return tf.cast(a.coords(*shape), x.dtype)
 
 
 def _spoil_attribute(a, value):
     if isinstance(value, str | bytes):
-        return a.draw(
-            st.sampled_from(
-                ["", "channels_first", "NCHW", "flow", "matrix", "cubic", "nearest", "corners", "negated", *BOUNDARIES]
-            )
+        return a.pick(
+            "", "channels_first", "NCHW", "flow", "matrix", "cubic", "nearest", "corners", "negated", *BOUNDARIES
         )
     if isinstance(value, list | tuple):
         return a.draw(
@@ -140,13 +149,13 @@ def _spoil_attribute(a, value):
 @given(st.data())
 def test_raw_op(valid_calls, op, data):
     a = Arguments(data)
-    inputs, attributes = a.draw(st.sampled_from(valid_calls[op]))
+    inputs, attributes = a.pick(*valid_calls[op])
     inputs, attributes = list(inputs), dict(attributes)
     targets = [
         *range(len(inputs)),
         *(name for name, value in attributes.items() if name not in ("T", "C", "I", "W", "N", "out_type")),
     ]
-    for target in a.draw(st.lists(st.sampled_from(targets), min_size=1, max_size=2, unique=True)):
+    for target in dict.fromkeys(a.pick(*targets) for _ in range(a.pick(1, 2))):
         if isinstance(target, int):
             inputs[target] = _spoil_input(a, inputs[target])
         else:

@@ -1,7 +1,5 @@
 """This family's rows of the table of calls."""
 
-from hypothesis import strategies as st
-
 import tf_warp_ops as ops
 from tests.rows import BATCH, Call, each
 from tests.support import BOUNDARIES
@@ -11,7 +9,7 @@ CALLS = {"convex_upsample": Call(ops.convex_upsample, [(BATCH, 2, 3, 2), (BATCH,
 
 def _convex_upsample(a):
     values, _, _ = a.image_and_flow(2)
-    mask = a.tensor(*values.shape[:3], a.draw(st.sampled_from([9, 36, 81, 10, 0])))
+    mask = a.tensor(*values.shape[:3], a.pick(9, 36, 81, 10, 0))
     return [values, mask], {"boundary": a.word(*BOUNDARIES)}
 
 

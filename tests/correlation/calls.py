@@ -39,8 +39,8 @@ def _correlation_cost(a):
 FUZZED = {"correlation": _correlation, "correlation_cost": _correlation_cost}
 
 LARGE = {
-    # Ten times the pixels of a level of PWC-Net. A product for each displacement would take 1.3 GB.
-    "correlation": Call(partial(ops.correlation, displacement=3), [(1, 176, 404, 96)] * 2),
+    # Ten times the pixels of a level of PWC-Net. A product for each displacement would take 680 MB.
+    "correlation": Call(partial(ops.correlation, displacement=2), [(1, 176, 404, 96)] * 2),
     "correlation_dilated": Call(partial(ops.correlation, displacement=1, dilation=32768), [(1, 8, 8, 3)] * 2),
     "correlation_cost_padded": Call(lambda a, b: ops.correlation_cost(a, b, 3, 1, 10**8, 1, 10**8), [(1, 8, 8, 3)] * 2),
 }

@@ -6,9 +6,8 @@ import numpy as np
 
 
 def _shifted(x, shifts):
-    margin = max(map(abs, shifts))
-    padded = np.pad(x, [(0, 0), *[(margin, margin)] * len(shifts), (0, 0)])
-    starts = [margin + shift for shift in shifts]
+    padded = np.pad(x, [(0, 0), *[(max(-shift, 0), max(shift, 0)) for shift in shifts], (0, 0)])
+    starts = [max(shift, 0) for shift in shifts]
     return padded[(slice(None), *(slice(i, i + n) for i, n in zip(starts, x.shape[1:-1], strict=True)))]
 
 

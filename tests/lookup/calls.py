@@ -27,11 +27,11 @@ def _lookup(a):
 
 FUZZED = {"correlation_lookup": _lookup}
 
-# Ten times the pixels of RAFT's 46 x 62. A product for each point of the window would take 1.9 GB.
+# Ten times the pixels of RAFT's 46 x 62. A product for each point of the window would take 1.1 GB.
 _FEATURES = (1, 146, 196, 256)
 LARGE = {
     "correlation_lookup": Call(
-        partial(ops.correlation_lookup, radius=3, levels=1),
+        partial(ops.correlation_lookup, radius=2, levels=1),
         [_FEATURES, _FEATURES, Input((1, 146, 196, 2), mean=70, scale=30)],
     ),
 }

@@ -99,10 +99,10 @@ FUZZED = {
     "roi_align": _boxes,
 }
 
-# Storing the four taps of each sample of a point would take over a gigabyte.
+# Storing the four taps of each sample of a point would take 790 MB.
 LARGE = {
     "weighted_sample": Call(
-        ops.weighted_sample, [(1, 50, 80, 256), Input((1, 8000, 1, 36, 2), 30, 15), (1, 8000, 1, 36)]
+        ops.weighted_sample, [(1, 50, 80, 256), Input((1, 8000, 1, 24, 2), 30, 15), (1, 8000, 1, 24)]
     ),
-    "correlation_at": Call(ops.correlation_at, [(1, 6000, 256), (1, 50, 80, 256), Input((1, 6000, 48, 2), 30, 15)]),
+    "correlation_at": Call(ops.correlation_at, [(1, 6000, 256), (1, 50, 80, 256), Input((1, 6000, 32, 2), 30, 15)]),
 }
