@@ -44,13 +44,24 @@ struct TapWeights {
 inline constexpr float kNear = kMaxAxis + 1024.0f;
 inline constexpr int kNoCell = INT32_MIN;
 
+// fmod for a finite whole number. Each step is exact, and takes 52 bits off the quotient.
+//
+// CUDA's own fmod nests so many branches that ptxas runs out of convergence barriers, and spills one
+// inside FarCell while the caller's other threads wait on it. Those threads are then lost.
+WARP_INLINE double Remainder(double whole, double period) {
+  const double inverse = 1 / period;
+  double rest = whole;
+  for (int step = 0; step < 21; ++step) rest = std::fma(-std::rint(rest * inverse), period, rest);
+  return rest + (whole * rest < 0 ? std::copysign(period, whole) : 0);
+}
+
 // A cell that reads the same pixels as the far or non-finite `base + whole`.
 WARP_OUTLINE int FarCell(double whole, int base, int size, Boundary boundary) {
   if (boundary == Boundary::kConstant || whole != whole) return kNoCell;
   if (boundary == Boundary::kEdge) return whole < 0 ? -kMaxFilterTaps : size + kMaxFilterTaps;
   if (!IsFinite(whole)) return kNoCell;
   const int64_t period = Period(size, boundary);
-  return static_cast<int>((static_cast<int64_t>(fmod(whole, static_cast<double>(period))) + base) % period);
+  return static_cast<int>((static_cast<int64_t>(Remainder(whole, period)) + base) % period);
 }
 
 // Finds the K taps of the coordinate `base + x`. The sum is never formed in

@@ -54,11 +54,12 @@ class RandomCases {
     return Noise(Image{batch_, size, channels}.ToShape(first_));
   }
 
-  // Multiples of 1/16, which every device computes with exactly, and a few wild values.
+  // Multiples of 1/16, which every device computes with exactly, and wild values. Some seeds have so many of
+  // those that most warps diverge.
   Tensor Coordinates(const Shape& shape, int64_t low, int64_t high) {
     Tensor tensor(AccType(type_), shape);
     for (int64_t i = 0; i < tensor.size(); ++i) {
-      tensor.Set(i, Between(0, 199)
+      tensor.Set(i, Between(0, seed_ % 3 == 1 ? 7 : 199)
                         ? Between(16 * low, 16 * high) / 16.0
                         : Pick<double>({NAN, INFINITY, -INFINITY, 3e9, -1e30, 1e9, -2147483648.0}));
     }
