@@ -155,7 +155,7 @@ def test_raw_op(valid_calls, op, data):
         *range(len(inputs)),
         *(name for name, value in attributes.items() if name not in ("T", "C", "I", "W", "N", "out_type")),
     ]
-    for target in dict.fromkeys(a.pick(*targets) for _ in range(a.pick(1, 2))):
+    for target in a.draw(st.lists(st.sampled_from(targets), min_size=1, max_size=2, unique=True)):
         if isinstance(target, int):
             inputs[target] = _spoil_input(a, inputs[target])
         else:
