@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.python.autograph.impl import api as autograph
 
 import tf_warp_ops as ops
 from tests.calls import CALLS, every_call, make_call
@@ -141,6 +142,15 @@ def test_unknown_rank_is_inferred_from_the_other_arguments():
     images, coords = make_call("sample")[1]
     traced = tf.function(ops.sample).get_concrete_function(tf.TensorSpec(None), tf.TensorSpec([None, None, 2]))
     assert_close(traced(images, coords), ops.sample(images, coords))
+
+
+def test_autograph_leaves_a_function_alone_even_when_it_is_an_argument(monkeypatch):
+    converted, convert = [], autograph._convert_actual
+    monkeypatch.setattr(autograph, "_convert_actual", lambda f, *more: converted.append(f) or convert(f, *more))
+    x = tf.ones([2])
+    padded = tf.function(lambda function, x: function(x, 1) + ops.pad(x, 1))(ops.pad, x)
+    assert_close(padded, [0, 2, 2, 0])
+    assert {function.__module__ for function in converted} == {__name__}
 
 
 def test_name_scopes_the_ops():

@@ -36,7 +36,8 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
         return symbolic.add_to_model(call, args, kwargs)
 
     # Nothing here branches on a tensor, so AutoGraph need not spend seconds rewriting it.
-    call.autograph_info__ = None  # type: ignore[attr-defined]
+    # Both are marked, because `tf.function` unwraps a function that it gets as an argument.
+    call.autograph_info__ = function.autograph_info__ = None  # type: ignore[attr-defined]
     return call
 
 
