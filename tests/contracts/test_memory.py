@@ -1,12 +1,10 @@
 """The portable path's memory grows with its inputs and results, and not with their product."""
 
-import ctypes
 import functools
 import gc
 import json
 import re
 import resource
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +13,8 @@ import tensorflow as tf
 
 import tf_warp_ops as ops
 from tests.calls import LARGE, make_call
-from tests.support import check_gradients, resident_bytes, run
+from tests.forked import run_module
+from tests.support import check_gradients, resident_bytes
 from tf_warp_ops._core import pieces
 
 
@@ -26,22 +25,19 @@ def _step(function, differentiable, *inputs):
     return [output, tape.gradient(output, inputs, output) if differentiable else []]
 
 
-def _forget_peak():
-    """Returns what malloc kept of earlier calls, which would count against the next, and resets the peak."""
-    ctypes.CDLL(None).malloc_trim(0)
-    Path("/proc/self/clear_refs").write_text("5")
-
-
 def _peak_bytes():
     return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
 def main():
-    """Prints the process's greatest growth, in MB, during each call: eagerly, and in a graph of unknown sizes."""
+    """Prints the most MB that tensors held during each call, eagerly and in a graph of unknown sizes.
+
+    It also prints how far the whole process grew, which counts NumPy's arrays, graphs and fragmentation too.
+    """
     ops.pad([1.0], 1)
     gc.freeze()
     resource.setrlimit(resource.RLIMIT_DATA, (6 << 30, 6 << 30))
-    start, growth = resident_bytes(), {}
+    start, peaks = resident_bytes(), {}
     for name, call in LARGE.items():
         function, inputs = make_call(name, table=LARGE)
         specs = [tf.TensorSpec([None] * (x.shape.rank - 1) + [x.shape[-1]]) for x in inputs]
@@ -51,20 +47,21 @@ def main():
             "eager": step,
             "graph": tf.function(step, input_signature=specs, autograph=False),
         }.items():
-            _forget_peak()
+            tf.config.experimental.reset_memory_stats("CPU:0")
             with ops.portable():
                 version(*inputs)
-            growth[f"{name}, {mode}"] = (_peak_bytes() - start) >> 20
-    print(json.dumps(growth))
+            peaks[f"{name}, {mode}"] = tf.config.experimental.get_memory_info("CPU:0")["peak"] >> 20
+    print(json.dumps([peaks, (_peak_bytes() - start) >> 20]))
 
 
 @pytest.mark.subprocess
 def test_large_calls_and_their_gradients_stay_under_600_megabytes():
-    # With a fixed threshold malloc returns each large tensor when it is freed, so what is resident is in use.
-    variables = {"CUDA_VISIBLE_DEVICES": "", "TF_ENABLE_ONEDNN_OPTS": "0", "MALLOC_MMAP_THRESHOLD_": str(1 << 20)}
-    growth = json.loads(run(sys.executable, "-m", __name__, **variables))
-    assert len(growth) == 2 * len(LARGE)
-    assert max(growth.values()) < 600, growth
+    # This allocator counts the bytes in use. It also keeps freed pages, which saves faulting them in again.
+    variables = {"CUDA_VISIBLE_DEVICES": "", "TF_ENABLE_ONEDNN_OPTS": "0", "TF_CPU_ALLOCATOR_USE_BFC": "true"}
+    peaks, growth = json.loads(run_module(__name__, **variables))
+    assert len(peaks) == 2 * len(LARGE)
+    assert 100 < max(peaks.values()) < 600, peaks
+    assert growth < 1000
 
 
 @pytest.mark.filterwarnings("error:Converting sparse IndexedSlices")
