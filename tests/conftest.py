@@ -38,6 +38,8 @@ def pytest_collection_modifyitems(config, items):
     }
     config.hook.pytest_deselected(items=list(left_out))
     items[:] = [item for item in items if item not in left_out]
+    # Together at the front, these fall to one worker, so only one fork server imports TensorFlow.
+    items.sort(key=lambda item: not item.get_closest_marker("subprocess"))
 
 
 def pytest_collection_finish():
@@ -52,7 +54,8 @@ def pytest_sessionfinish():
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_testnodedown(node):
-    node.config.tested_on = getattr(node, "workeroutput", {}).get("tested_on", "")
+    if tested_on := getattr(node, "workeroutput", {}).get("tested_on"):
+        node.config.tested_on = tested_on
 
 
 def pytest_terminal_summary(terminalreporter, config):

@@ -50,9 +50,11 @@ class Traced:
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
         # Adding metadata and sharing equal buffers each parse the finished model in Python, and change no op.
         converter.exclude_conversion_metadata = True
+        converter._optimize_tflite_model = lambda model, *_, **__: model
+        # It would rebuild the graph in Python only to find the inputs and outputs, which it then does not use.
+        converter._load_saved_model = lambda *_: (self.graph_def, [], [])
         try:
-            with mock.patch.object(converter, "_optimize_tflite_model", lambda model, *_, **__: model):
-                runner = tf.lite.Interpreter(model_content=converter.convert()).get_signature_runner()
+            runner = tf.lite.Interpreter(model_content=converter.convert()).get_signature_runner()
         except Exception as error:  # Its message holds the whole model.
             raise RuntimeError(_first_errors(str(error))) from None
 
@@ -63,15 +65,18 @@ class Traced:
         return run
 
     def onnx(self):
-        """The same on ONNX Runtime. tf2onnx's optimisers would double the time, and are skipped."""
+        """The same on ONNX Runtime, by the steps of `from_graph_def`. Its last, optimising, would double the time."""
         import onnxruntime
-        import tf2onnx.convert
-        import tf2onnx.optimizer
+        from tf2onnx import tf_loader, tfonnx
 
         logging.getLogger("tf2onnx").setLevel(logging.WARNING)
         inputs, outputs = ([f"{name}:0" for name in end] for end in (self.inputs, self.outputs))
-        with mock.patch("tf2onnx.optimizer.optimize_graph", lambda graph, *_, **__: graph):
-            model, _ = tf2onnx.convert.from_graph_def(self.graph_def, input_names=inputs, output_names=outputs)
+        # Looking for functions costs a whole pass over the graph, even when it has none.
+        functions = tf_loader.resolve_functions if self.graph_def.library.function else lambda _: []
+        with tf.Graph().as_default() as graph, mock.patch.object(tfonnx, "resolve_functions", functions):
+            tf.import_graph_def(tf_loader.tf_optimize(inputs, outputs, self.graph_def), name="")
+            converted = tfonnx.process_tf_graph(graph, continue_on_error=True, input_names=inputs, output_names=outputs)
+            model = converted.make_model("test")
         session = onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
         used = {x.name for x in session.get_inputs()}
         return lambda values: session.run(outputs, {n: x for n, x in zip(inputs, values, strict=True) if n in used})

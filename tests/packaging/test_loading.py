@@ -3,14 +3,13 @@
 import json
 import re
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
 import tensorflow as tf
 
 import tf_warp_ops
-from tests.forked import run_python
+from tests.forked import run_module, run_python
 from tests.support import MINOR, run
 from tf_warp_ops._core import thin
 
@@ -19,7 +18,7 @@ PACKAGE = Path(tf_warp_ops.__file__).parent
 
 
 def test_the_module_reports_each_device():
-    output = run(sys.executable, "-m", "tf_warp_ops")
+    output = run_module("tf_warp_ops")
     assert "native: True" in output
     assert all(line.endswith(": ok") for line in output.splitlines() if line.startswith("/device"))
     assert "CPU:0: ok" in output and "CPU:0 under XLA: ok" in output
