@@ -38,7 +38,7 @@ def pytest_collection_modifyitems(config, items):
     }
     config.hook.pytest_deselected(items=list(left_out))
     items[:] = [item for item in items if item not in left_out]
-    # Together at the front, these fall to one worker, so only one fork server imports TensorFlow.
+    # Together at the front, these fall to one worker, so the others need not start a fork server.
     items.sort(key=lambda item: not item.get_closest_marker("subprocess"))
 
 

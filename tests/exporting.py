@@ -65,7 +65,7 @@ class Traced:
         return run
 
     def onnx(self):
-        """The same on ONNX Runtime, by the steps of `from_graph_def`. Its last, optimising, would double the time."""
+        """The same on ONNX Runtime, by the steps of `from_graph_def` but for its optimisers, which double the time."""
         import onnxruntime
         from tf2onnx import tf_loader, tfonnx
 

@@ -64,9 +64,7 @@ def test_fit(rng, policy, how):
     model, images = every_layer(), np.float32(rng.random((8, 9, 11, 3)))
     targets = np.zeros((8, *model.output_shape[1:]), np.float32)
     model.compile(tf.keras.optimizers.Adam(0.02), "mse", **({"jit_compile": True} if how == "xla" else {}))
-    # Keras would make a new iterator over arrays for each epoch, which takes longer than the epoch.
-    batches = tf.data.Dataset.from_tensor_slices((images, targets)).batch(4).repeat()
-    losses = model.fit(batches, steps_per_epoch=2, epochs=15, shuffle=False, verbose=0).history["loss"]
+    losses = model.fit(images, targets, batch_size=4, epochs=15, verbose=0).history["loss"]
     assert losses[-1] < 0.6 * losses[0]
     assert bool(model.jit_compile) == (how == "xla" or (HAS_GPU and not LEGACY))
 
