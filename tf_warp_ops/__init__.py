@@ -6,6 +6,7 @@ if importlib.util.find_spec("tensorflow") is None:
     raise ImportError("tf_warp_ops needs TensorFlow: pip install tensorflow (or tensorflow-cpu).")
 
 from tf_warp_ops import io, layers
+from tf_warp_ops._core import stock_gradients  # noqa: F401
 from tf_warp_ops._core.backend import portable
 from tf_warp_ops._core.library import build_info
 from tf_warp_ops._ops.color.functions import flow_to_color

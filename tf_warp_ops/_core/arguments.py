@@ -14,6 +14,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.eager.context import context
 
+from tf_warp_ops._core.forward_mode import ensure_shape
 from tf_warp_ops._core.shapes import Dim, cast, channel_axis, sum_type
 from tf_warp_ops._core.types import CHANNELS_FIRST, Boundary, DataFormat, Indexing, SizeLike, TensorLike
 
@@ -114,7 +115,7 @@ def static_shape(value: Any) -> tf.TensorShape:
 def check_shape(name: str, x: tf.Tensor, expected: Sequence[int | None], shared_batch: bool = False) -> tf.Tensor:
     """`x`, with the rank of `expected` and no size at odds with it."""
     if x.shape.rank is None:
-        return tf.ensure_shape(x, [None] * len(expected))
+        return ensure_shape(x, [None] * len(expected))
     shape = x.shape.as_list()
     if shape == expected:
         return x
@@ -139,7 +140,7 @@ def image(
     if rank is None:
         if not (only or axes):
             raise ValueError(f"The rank of {name} is unknown; set it with tf.ensure_shape.")
-        x = tf.ensure_shape(x, [None] * ((only or axes or 0) + 2))
+        x = ensure_shape(x, [None] * ((only or axes or 0) + 2))
         rank = x.shape.rank
     if not (rank == only + 2 if only else 3 <= rank <= 5):
         layout = "[N, C, *spatial]" if data_format == CHANNELS_FIRST else "[N, *spatial, C]"
@@ -182,7 +183,7 @@ def _unstack(name: str, x: tf.Tensor) -> Any:
 def size_list(value: SizeLike, axes: int | None = None, least: int = 0, name: str = "size") -> list[Dim]:
     """A spatial `size`, of `axes` entries or else 1 to 3."""
     if isinstance(value, tf.Tensor) and axes and not value.shape.is_fully_defined():
-        value = tf.ensure_shape(value, [axes])
+        value = ensure_shape(value, [axes])
     size = whole_numbers(name, value)
     if (
         not isinstance(size, list)
@@ -237,7 +238,7 @@ def check_components(flow: tf.Tensor, data_format: DataFormat, name: str = "flow
     expected: list[int | None] = [None] * flow.shape.rank
     expected[channel_axis(data_format)] = flow.shape.rank - 2
     flow = check_shape(name, flow, expected)
-    return flow if flow.shape[channel_axis(data_format)] else tf.ensure_shape(flow, expected)
+    return flow if flow.shape[channel_axis(data_format)] else ensure_shape(flow, expected)
 
 
 def is_one_flow(flow: tf.Tensor, data_format: DataFormat) -> bool:

@@ -42,7 +42,8 @@ def wanted(op: Any, *makers: Callable[[], tf.Tensor]) -> Gradients:
 
 def differentiated(options: Attributes, component: int) -> Attributes:
     """`options`, differentiated once more along one component."""
-    order = [*(options["order"] or ()), 0, 0, 0][:3]
+    order = list(options["order"] or ())
+    order += [0] * (component + 1 - len(order))
     order[component] += 1
     return options | {"order": order}
 

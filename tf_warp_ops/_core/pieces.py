@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable, Sequence
 
 import tensorflow as tf
-from tensorflow.python.eager.forwardprop_util import pack_tangents
 
+from tf_warp_ops._core.forward_mode import has_tangents, inner_tape
 from tf_warp_ops._core.shapes import Dim, dims, product, reshape
 from tf_warp_ops._core.stock import blend, select, with_spare_row
 
@@ -18,11 +18,6 @@ _MAX_PIECES = 128
 _PIECES_IF_UNKNOWN = 16
 
 Piece = Callable[..., tf.Tensor]
-
-
-def has_tangents(*tensors: tf.Tensor) -> bool:
-    """Whether forward mode watches any of `tensors`. A custom gradient cannot then open a tape of its own."""
-    return bool(pack_tangents(list(tensors))[1])
 
 
 def _results(pieces: Sequence[Piece], tensors: Sequence[tf.Tensor], summed: bool) -> list[tf.Tensor]:
@@ -57,8 +52,7 @@ def in_turn(pieces: Sequence[Piece], *tensors: tf.Tensor, summed: bool = False) 
             for piece, upstream in zip(pieces, dense * len(pieces) if summed else dense, strict=True):
                 with tf.control_dependencies([upstream, *totals]):
                     copies = [tf.identity(x) for x in inputs]
-                with tf.GradientTape(watch_accessed_variables=False) as tape:
-                    tape.watch(copies)
+                with inner_tape(copies) as tape:
                     result = piece(*copies)
                 parts = tape.gradient(result, copies, [upstream], tf.UnconnectedGradients.ZERO)
                 totals = [total + _dense(part) for total, part in zip(totals, parts, strict=True)]

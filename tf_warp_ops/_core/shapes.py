@@ -8,6 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import tensorflow as tf
 
+from tf_warp_ops._core.forward_mode import ensure_shape
 from tf_warp_ops._core.types import CHANNELS_FIRST, DataFormat, Indexing
 
 Dim: TypeAlias = "int | tf.Tensor"
@@ -123,4 +124,4 @@ def with_batch_of(x: tf.Tensor, other: tf.Tensor) -> tf.Tensor:
         return x
     (own, *rest), batch = dims(x), dims(other)[0]
     copies: list[Any] = [batch if x.shape[0] == 1 else tf.where(tf.equal(own, 1), batch, 1), *[1] * len(rest)]
-    return tf.ensure_shape(tf.tile(x, copies), [other.shape[0] if x.shape[0] == 1 else None, *known(rest)])
+    return ensure_shape(tf.tile(x, copies), [other.shape[0] if x.shape[0] == 1 else None, *known(rest)])

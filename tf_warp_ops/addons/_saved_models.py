@@ -10,6 +10,7 @@ import tensorflow as tf
 from tensorflow.python.framework.op_def_registry import get as op_definition
 
 from tf_warp_ops._core import library
+from tf_warp_ops._core.forward_mode import ensure_shape, inner_tape
 from tf_warp_ops._core.gradients import Gradients, attributes, has_gradient, register_gradient
 from tf_warp_ops._core.shapes import cast, from_channels_last, sum_type
 from tf_warp_ops._core.types import CHANNELS_FIRST, CHANNELS_LAST
@@ -34,7 +35,7 @@ def _correlate(op: Any, a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
     volume = window_dot(
         a, b, cost_options(**attributes(op, _COST), data_format=CHANNELS_FIRST if first else CHANNELS_LAST)
     )
-    return volume if first else from_channels_last(tf.ensure_shape(volume, [None] * 4), CHANNELS_FIRST)
+    return volume if first else from_channels_last(ensure_shape(volume, [None] * 4), CHANNELS_FIRST)
 
 
 def _register(name: str, forward: Forward, backward: Any, names: tuple[str, ...]) -> None:
@@ -45,10 +46,8 @@ def _register(name: str, forward: Forward, backward: Any, names: tuple[str, ...]
     @register_gradient(f"{name}Grad")
     def second_gradient(op: Any, *grads: tf.Tensor | None) -> Gradients:
         inputs = [tf.identity(x) for x in op.inputs]  # Distinct, even if the op was given one tensor twice.
-        with tf.GradientTape() as outer:
-            outer.watch(inputs)
-            with tf.GradientTape() as inner:
-                inner.watch(inputs[:2])
+        with inner_tape(inputs) as outer:
+            with inner_tape(inputs[:2]) as inner:
                 output = forward(op, *inputs[:2])
             firsts = inner.gradient(output, inputs[:2], inputs[2])
         upstream = [tf.zeros_like(first) if grad is None else grad for first, grad in zip(firsts, grads, strict=True)]

@@ -6,6 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from tf_warp_ops._core.forward_mode import ensure_shape, inner_tape
 from tf_warp_ops._core.gradients import Gradients, register_gradient
 from tf_warp_ops._core.library import ops
 from tf_warp_ops._ops.convex import portable
@@ -19,11 +20,10 @@ def _first_derivatives(op: Any, grad: tf.Tensor) -> Gradients:
 @register_gradient("WarpOpsConvexGrad")
 def _second_derivatives(op: Any, *grads: tf.Tensor) -> Gradients:
     # The inputs may belong to an enclosing graph, where these tapes would not follow them.
-    padded, mask, upstream = inputs = [tf.ensure_shape(x, [None] * 4) for x in op.inputs]
-    with tf.GradientTape() as outer:
-        outer.watch(inputs)
-        with tf.GradientTape() as inner:
-            inner.watch([padded, mask])
+    padded, mask, upstream = inputs = [ensure_shape(x, [None] * 4) for x in op.inputs]
+    with inner_tape(inputs) as outer:
+        with inner_tape([padded, mask]) as inner:
             fine = portable.upsample(padded, mask)
-        firsts = inner.gradient(fine, [padded, mask], upstream)
-    return list(outer.gradient(firsts, inputs, [tf.convert_to_tensor(x) for x in grads]))
+        firsts: Any = inner.gradient(fine, [padded, mask], [upstream])
+    seconds = outer.gradient(firsts, inputs, [tf.convert_to_tensor(x) for x in grads])
+    return [tf.convert_to_tensor(x) for x in seconds]

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.arguments import choice
+from tf_warp_ops._core.forward_mode import ensure_shape
 from tf_warp_ops._core.public import public
 from tf_warp_ops._core.shapes import Dim
 from tf_warp_ops._core.types import Boundary, TensorLike
@@ -83,12 +84,12 @@ def pad(
     if not (x.dtype.is_floating or x.dtype.is_integer or x.dtype.is_bool or x.dtype.is_complex):
         raise TypeError(f"x must be numeric or boolean, got {x.dtype.name}.")
     if isinstance(paddings, tf.Tensor) and not paddings.shape.is_fully_defined() and paddings.shape.rank != 1:
-        paddings = tf.ensure_shape(paddings, [x.shape.rank, 2])
+        paddings = ensure_shape(paddings, [x.shape.rank, 2])
     paddings = args.whole_numbers("paddings", paddings)
     if x.shape.rank is None:
         if not isinstance(paddings, list) or _is_flat(paddings):
             raise ValueError("The rank of x is unknown; set it with tf.ensure_shape, or give paddings for every axis.")
-        x = tf.ensure_shape(x, [None] * len(paddings))
+        x = ensure_shape(x, [None] * len(paddings))
     if x.shape.rank > MAX_RANK:
         raise ValueError(f"x must have rank {MAX_RANK} at most, got shape {x.shape}.")
     pairs = _pairs(paddings, x.shape.rank)

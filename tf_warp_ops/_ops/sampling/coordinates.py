@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.arguments import choice
+from tf_warp_ops._core.forward_mode import ensure_shape
 from tf_warp_ops._core.public import public
 from tf_warp_ops._core.shapes import apply_rows, cast, dims, known, positions, reorder, sum_type, to_channels_last
 from tf_warp_ops._core.types import CHANNELS_LAST, DataFormat, Indexing, SizeLike, TensorLike
@@ -68,7 +69,7 @@ def affine_grid(
     matrix = _widened("theta", theta)
     size = args.size_list(size, matrix.shape[1] if matrix.shape.rank == 3 else None)
     shape = [None, len(size), len(size) + 1]
-    matrix = tf.ensure_shape(args.check_shape("theta", matrix, shape), shape)
+    matrix = ensure_shape(args.check_shape("theta", matrix, shape), shape)
     axes = []
     for index, length in zip(positions(size, matrix.dtype), size, strict=True):
         n = tf.cast(length, matrix.dtype)

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.arguments import choice
-from tf_warp_ops._core.pieces import has_tangents
+from tf_warp_ops._core.forward_mode import has_tangents, inner_tape
 from tf_warp_ops._core.public import public
 from tf_warp_ops._core.shapes import (
     cast,
@@ -114,8 +114,7 @@ def _average_by_splatting(images: tf.Tensor, flow: tf.Tensor, weights: tf.Tensor
 
         def gradient(upstream: tf.Tensor) -> Sequence[tf.Tensor]:
             copies = [tf.identity(flow), tf.identity(weights)]  # Distinct, even if one tensor was given twice.
-            with tf.GradientTape(watch_accessed_variables=False) as tape:
-                tape.watch(copies)
+            with inner_tape(copies) as tape:
                 taps = _taps(copies[0], copies[1], options, softmax=False)
             to_images, to_taps = _average_gradients(upstream, images, mean, total, taps)
             return [to_images, *map(tf.convert_to_tensor, tape.gradient(taps.weight, copies, [to_taps]))]

@@ -78,6 +78,7 @@ class _Sampled:
     ) -> None:
         self.images, self.coords, self.fill, self.options = images, coords, fill, options
         self.values = tf.convert_to_tensor(values)
+        self.fill_per_channel = fill.shape.rank != 0  # A fill of unknown rank may be either, and this serves both.
 
     def in_images(self) -> tf.Tensor:
         return with_shape_of(
@@ -95,16 +96,15 @@ class _Sampled:
     def in_coords(self) -> tf.Tensor:
         if self.options["interpolation"].startswith("nearest"):
             return tf.zeros_like(self.coords)
-        fill = tf.constant(0, self.fill.dtype) if self.fill.shape.rank else self.fill
+        fill = tf.constant(0, self.fill.dtype) if self.fill_per_channel else self.fill
         per_point = ops.warp_ops_coord_grad(self.images, self.coords, fill, self.values, **self.options)
-        if self.fill.shape.rank:  # The op takes one constant. Those of all channels act as one on a blank image.
+        if self.fill_per_channel:  # The op takes one constant. Those of all channels act as one on a blank image.
             dtype, data_format = self.coords.dtype, self.options["data_format"]
             fills = _along_channels(cast(self.fill, dtype), self.values, data_format)
             fills = tf.where(tf.math.is_finite(fills), fills, tf.constant(0, dtype))
             dots = tf.reduce_sum(cast(self.values, dtype) * fills, channel_axis(data_format), keepdims=True)
-            per_point += ops.warp_ops_coord_grad(
-                self._blank(), self.coords, tf.constant(1, dtype), dots, **self.options
-            )
+            of_fills = ops.warp_ops_coord_grad(self._blank(), self.coords, tf.constant(1, dtype), dots, **self.options)
+            per_point += with_shape_of(of_fills, per_point)
         return self._from_points(per_point)
 
     def in_both(self) -> tuple[tf.Tensor, tf.Tensor]:
@@ -120,11 +120,14 @@ class _Sampled:
 
     def in_fill(self) -> tf.Tensor:
         terms = cast(self.values, self.coords.dtype) * self.in_values(self._blank(), tf.constant(1, self.coords.dtype))
-        if not self.fill.shape.rank:
+        if not self.fill_per_channel:
             return cast(total(terms), self.fill.dtype)
         axes = tf.range(tf.rank(terms) - 1)
         axes += tf.cast(axes > 0, tf.int32) * int(self.options["data_format"] == CHANNELS_FIRST)
-        return with_shape_of(cast(tf.reduce_sum(terms, axes), self.fill.dtype), self.fill)
+        sums = tf.reduce_sum(terms, axes)
+        if self.fill.shape.rank is None:
+            sums = tf.reduce_sum(sums, tf.range(1 - tf.rank(self.fill)))
+        return with_shape_of(cast(sums, self.fill.dtype), self.fill)
 
     def in_values(self, images: tf.Tensor, fill: tf.Tensor) -> tf.Tensor:
         size = size_input(self.values, self.options["data_format"])
@@ -136,7 +139,7 @@ def _sample_gradient(op: Any, grad: tf.Tensor) -> Gradients:
     term = _Sampled(op.inputs[0], op.inputs[1], op.inputs[2], grad, attributes(op, SAMPLING))
     # Only a tape says what it needs; tf.gradients relies on pruning, which XLA does op by op.
     needs_both = not {0, 1} & set(getattr(op, "skip_input_indices", (0,)) or ())
-    if not needs_both or term.options["interpolation"] != "linear" or term.fill.shape.rank:
+    if not needs_both or term.options["interpolation"] != "linear" or term.fill_per_channel:
         return wanted(op, term.in_images, term.in_coords, term.in_fill)
     to_images, to_coords = term.in_both()
     return wanted(op, lambda: to_images, lambda: to_coords, term.in_fill)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import tensorflow as tf
 
@@ -23,6 +24,11 @@ def _is_faster_transposed(images: tf.Tensor, coords: tf.Tensor, options: Samplin
     return bool(channels and points and pixels and channels >= 16 and 4 * points >= pixels)
 
 
+def _attributes(options: Sampling, axes: int) -> dict[str, Any]:
+    """`order` has an entry for each axis, or forward mode would trace one gradient for images of every rank."""
+    return options._asdict() | {"order": [0] * axes}
+
+
 def sample(
     images: tf.Tensor,
     coords: tf.Tensor,
@@ -37,10 +43,11 @@ def sample(
         return from_channels_last(
             sample(to_channels_last(images, CHANNELS_FIRST), coords, fill, size, last, truncate), CHANNELS_FIRST
         )
+    attributes = _attributes(options, images.shape.rank - 2)
     if fill.dtype != images.dtype:
-        return ops.warp_ops_sample_to_float(images, coords, fill, host_input(size), **options._asdict())
-    return ops.warp_ops_sample(images, coords, fill, host_input(size), truncate=truncate, **options._asdict())
+        return ops.warp_ops_sample_to_float(images, coords, fill, host_input(size), **attributes)
+    return ops.warp_ops_sample(images, coords, fill, host_input(size), truncate=truncate, **attributes)
 
 
 def splat(values: tf.Tensor, coords: tf.Tensor, size: Sequence[Dim], options: Sampling) -> tf.Tensor:
-    return ops.warp_ops_splat(values, coords, host_input(size), **options._asdict())
+    return ops.warp_ops_splat(values, coords, host_input(size), **_attributes(options, len(size)))

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.arguments import MAX_AXIS, choice, integer
+from tf_warp_ops._core.forward_mode import ensure_shape
 from tf_warp_ops._core.public import public
 from tf_warp_ops._core.shapes import Dim, cast, sum_type
 from tf_warp_ops._core.types import CHANNELS_LAST, Boundary, Indexing, TensorLike
@@ -27,7 +28,7 @@ def _ranked(name: str, x: tf.Tensor, form: str, least: int, implied: int | None)
     if x.shape.rank is None:
         if implied is None:
             raise ValueError(f"The rank of {name} is unknown; set it with tf.ensure_shape.")
-        x = tf.ensure_shape(x, [None] * implied)
+        x = ensure_shape(x, [None] * implied)
     if len(x.shape) < least or x.shape[-1] not in (2, None):
         raise ValueError(f"{name} must have shape {form}, got {x.shape.as_list()}.")
     return x
@@ -136,7 +137,7 @@ def correlation_at(
 
 def _level_sizes(value: TensorLike, count: int | None) -> list[list[Dim]]:
     if isinstance(value, tf.Tensor) and count and not value.shape.is_fully_defined():
-        value = tf.ensure_shape(value, [count, 2])
+        value = ensure_shape(value, [count, 2])
     sizes = args.whole_numbers("level_sizes", value)
     pairs = isinstance(sizes, list) and all(
         isinstance(pair, list) and len(pair) == 2 and not any(isinstance(n, list) for n in pair) for pair in sizes

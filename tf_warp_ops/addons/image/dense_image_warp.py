@@ -5,6 +5,7 @@ from __future__ import annotations
 import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
+from tf_warp_ops._core.forward_mode import ensure_shape
 from tf_warp_ops._core.public import public
 from tf_warp_ops._core.shapes import dims, reshape
 from tf_warp_ops._core.types import CHANNELS_LAST, Indexing, TensorLike
@@ -18,7 +19,7 @@ __getattr__ = explain_missing(__name__)
 def _broadcast(flow: tf.Tensor, image: tf.Tensor) -> tf.Tensor:
     """`flow` at the size of `image`. The kernel shares a batch of 1 by itself."""
     if flow.shape.rank is None:
-        flow = tf.ensure_shape(
+        flow = ensure_shape(
             tf.reshape(flow, tf.pad(tf.shape(flow), [[4 - tf.rank(flow), 0]], constant_values=1)), [None] * 4
         )
     if flow.shape.rank < 4:

@@ -6,6 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
+from tf_warp_ops._core.forward_mode import ensure_shape
 from tf_warp_ops._core.public import public
 from tf_warp_ops._core.shapes import Dim, dims, reshape
 from tf_warp_ops._core.types import TensorLike
@@ -31,7 +32,7 @@ def _control_points(name: str, value: TensorLike, images: tf.Tensor, count: int 
     points = args.coordinates(name, value, images.dtype)
     points = tf.expand_dims(points, 0) if points.shape.rank == 2 else points
     points = args.check_shape(name, points, [images.shape[0], count, 2], shared_batch=True)
-    return tf.ensure_shape(points, [None, None, 2])
+    return ensure_shape(points, [None, None, 2])
 
 
 @public

@@ -14,6 +14,7 @@ import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.arguments import choice, choices
+from tf_warp_ops._core.forward_mode import ensure_shape
 from tf_warp_ops._core.public import public
 from tf_warp_ops._core.shapes import Dim, cast, dims, sum_type
 from tf_warp_ops._core.stock import select
@@ -40,7 +41,7 @@ def rows(name: str, value: TensorLike, *shape: int, exact: bool = True) -> tf.Te
     if x.shape.rank is None:
         x = tf.reshape(x, [-1, *shape])
     x = args.check_shape(name, tf.expand_dims(x, 0) if x.shape.rank == len(shape) else x, [None, *shape])
-    return tf.ensure_shape(cast(x, dtype), [None, *shape])
+    return ensure_shape(cast(x, dtype), [None, *shape])
 
 
 def apply(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
+from tf_warp_ops._core.forward_mode import ensure_shape
 from tf_warp_ops._core.public import public
 from tf_warp_ops._core.types import TensorLike
 from tf_warp_ops.addons._imports import explain_missing
@@ -43,7 +44,7 @@ def to_4D_image(image: TensorLike, name: str | None = None) -> tf.Tensor:
             shape = tf.concat(
                 [ones[: tf.cast(rank < 4, tf.int32)], tf.shape(x), ones[: tf.cast(rank < 3, tf.int32)]], 0
             )
-        return tf.ensure_shape(tf.reshape(x, shape), [None] * 4)
+        return ensure_shape(tf.reshape(x, shape), [None] * 4)
     if rank not in (2, 3, 4):
         raise ValueError(f"`image` must be 2/3/4D tensor: [H, W], [H, W, C] or [N, H, W, C]; got shape {x.shape}.")
     return x if rank == 4 else tf.expand_dims(x if rank == 3 else tf.expand_dims(x, -1), 0)
