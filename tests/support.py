@@ -98,6 +98,12 @@ def check_gradients(rng, function, inputs, order=2):
         )
 
 
+def training_losses(model, *data, **options):
+    """Fits a compiled model, and returns each epoch's loss."""
+    model.optimizer.build(model.trainable_variables)  # A step that creates variables is traced twice.
+    return model.fit(*data, verbose=0, **options).history["loss"]
+
+
 def repeatable(function, runs=6):
     results = [tf.nest.flatten(function()) for _ in range(runs)]
     assert len({b"".join(x.numpy().tobytes() for x in result) for result in results}) == 1

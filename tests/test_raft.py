@@ -14,7 +14,7 @@ from skimage import data, io
 
 import tf_warp_ops as ops
 from examples import raft, torch_checkpoint
-from tests.support import DATA
+from tests.support import DATA, training_losses
 
 RECORDED = np.load(DATA / "raft.npz")
 PAIR = [image[200:328, 300:460] for image in data.stereo_motorcycle()[:2]]
@@ -114,7 +114,7 @@ def test_fit_learns_a_sparsely_labelled_flow_under_mixed_precision(mixed_precisi
     model.compile(keras.optimizers.SGD(1e-3), raft.sequence_loss)
     truth = np.full((1, 64, 64, 2), 3, np.float32)
     truth[:, ::2] = np.nan
-    losses = model.fit([image[None, :64, :64] for image in PAIR], truth, epochs=3, verbose=0).history["loss"]
+    losses = training_losses(model, [image[None, :64, :64] for image in PAIR], truth, epochs=3)
     assert losses[-1] < 0.9 * losses[0]
 
 

@@ -17,6 +17,7 @@ def test_other_instruction_sets(isa):
     selection = " and ".join(f"not {name}" for name in slow)
     output = run_module(
         "pytest",
+        "--disable-plugin-autoload",
         "-p",
         "no:cacheprovider",
         "-k",

@@ -15,7 +15,7 @@ from tests.calls import LAYERS
 from tests.forked import run_python
 from tests.rows import IMAGE
 from tests.stored_models import every_layer
-from tests.support import HAS_GPU, assert_close, noise, run, wide
+from tests.support import HAS_GPU, assert_close, noise, run, training_losses, wide
 from tf_warp_ops import layers
 from tf_warp_ops._core.layer import OpLayer
 
@@ -64,7 +64,7 @@ def test_fit(rng, policy, how):
     model, images = every_layer(), np.float32(rng.random((8, 9, 11, 3)))
     targets = np.zeros((8, *model.output_shape[1:]), np.float32)
     model.compile(tf.keras.optimizers.Adam(0.02), "mse", **({"jit_compile": True} if how == "xla" else {}))
-    losses = model.fit(images, targets, batch_size=4, epochs=15, verbose=0).history["loss"]
+    losses = training_losses(model, images, targets, batch_size=4, epochs=15)
     assert losses[-1] < 0.6 * losses[0]
     assert bool(model.jit_compile) == (how == "xla" or (HAS_GPU and not LEGACY))
 
@@ -171,5 +171,5 @@ if not LEGACY:
 
     @pytest.mark.subprocess
     def test_under_tf_keras():
-        options = ["-q", "-p", "no:cacheprovider", "-k", "not (mixed and xla)"]
+        options = ["-q", "--disable-plugin-autoload", "-p", "no:cacheprovider", "-k", "not (mixed and xla)"]
         assert " passed" in run(sys.executable, "-m", "pytest", *options, __file__, TF_USE_LEGACY_KERAS="1")

@@ -58,13 +58,13 @@ def test_a_non_finite_value_stays_in_its_batch_element(rng, backend, name):
 def test_half_precision_is_accurate_whenever_the_true_values_fit(rng, backend, name, dtype):
     """Each upstream gradient is scaled up, by 2^15 at most, as far as the true gradients still fit."""
     function, specs, largest = CALLS[name].function, CALLS[name].specs, 65000 if dtype == tf.float16 else 1e38
+    shape = function(*make_call(name)[1]).shape
     for seed, size in enumerate([0.01, 1, 100] if dtype == tf.float16 else [1]):
         inputs = [
             x if spec.coordinates else tf.cast(x if np.any(spec.mean) else size * (x if seed else abs(x)), dtype)
             for x, spec in zip(make_call(name, seed=seed)[1], specs, strict=True)
         ]
         # Small positive inputs and a positive upstream make the sums on the way large beside the true gradients.
-        shape = function(*inputs).shape
         upstream = wide(tf.cast(rng.uniform(0.5, 1, shape) * (rng.choice([-1, 1], shape) if seed else 1), dtype))
         exact = [wide(x) for x in _results(function, map(wide, inputs), upstream)]
         scale = 2.0 ** min(15, np.floor(np.log2(largest / max([1e-30, *(np.abs(x).max() for x in exact[1:])]))))

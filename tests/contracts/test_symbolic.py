@@ -12,7 +12,7 @@ from tests.calls import CALLS, every_row, make_call
 from tests.forked import run_python
 from tests.rows import BATCH
 from tests.stored_models import some_functions
-from tests.support import assert_all_close, noise, wide
+from tests.support import assert_all_close, noise, training_losses, wide
 from tf_warp_ops import addons as tfa
 
 
@@ -68,7 +68,7 @@ def test_training_under_xla_and_mixed_precision(rng, mixed_float16):
     model, images = some_functions((9, 11)), np.float32(rng.random((4, 9, 11, 3)))
     assert model.outputs[0].dtype == "float16"
     model.compile(tf.keras.optimizers.Adam(0.02), "mse", jit_compile=True)
-    losses = model.fit(images, np.zeros((4, *model.output_shape[1:])), epochs=25, verbose=0).history["loss"]
+    losses = training_losses(model, images, np.zeros((4, *model.output_shape[1:])), epochs=25)
     assert model.jit_compile
     assert losses[-1] < 0.6 * losses[0]
 

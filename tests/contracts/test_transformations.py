@@ -35,7 +35,6 @@ def test_portable_path_matches_to_second_order(rng, name):
     with ops.portable():
         assert_all_close(value_and_gradients(function, inputs), expected)
         check_gradients(rng, function, inputs)
-        assert not any(op.startswith("WarpOps") for op in traced_ops(function, *inputs))
 
 
 @every_call
@@ -46,12 +45,13 @@ def test_unknown_dimensions(name, backend):
 
 
 @every_call
-def test_static_shapes_are_inferred(name, backend):
+def test_a_trace_has_static_shapes_and_the_ops_of_its_backend(name, backend):
     function, inputs = make_call(name)
     specs = [tf.TensorSpec([None, *x.shape[1:]] if x.shape[:1] == [BATCH] else x.shape) for x in inputs]
-    assert (
-        tf.function(function).get_concrete_function(*specs).structured_outputs.shape[1:] == function(*inputs).shape[1:]
-    )
+    traced = tf.function(function).get_concrete_function(*specs)
+    assert traced.structured_outputs.shape[1:] == function(*inputs).shape[1:]
+    has_raw_ops = any(op.startswith("WarpOps") for op in op_types(traced.graph.as_graph_def()))
+    assert has_raw_ops == (backend == "native" and CALLS[name].native)
 
 
 @every_call

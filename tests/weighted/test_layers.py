@@ -7,7 +7,7 @@ import tensorflow as tf
 import tf_warp_ops as ops
 from tests.exporting import Traced
 from tests.forked import run_python
-from tests.support import assert_close, first, last, noise, wide
+from tests.support import assert_close, first, last, noise, training_losses, wide
 from tests.weighted import reference
 
 SIZES = [(4, 6), (2, 3)]
@@ -105,7 +105,7 @@ def test_training_under_mixed_precision(rng, policy, xla):
     convolution = next(layer for layer in model.layers if isinstance(layer, ops.layers.DeformConv2D))
     attention, data = model.layers[-1], _data(rng)
     model.compile(tf.keras.optimizers.Adam(0.02), "mse", jit_compile=xla)
-    losses = model.fit(data, np.ones((4, 5, 8), np.float32), epochs=15, verbose=0).history["loss"]
+    losses = training_losses(model, data, np.ones((4, 5, 8), np.float32), epochs=15)
     assert losses[-1] < 0.5 * losses[0]
     assert model(data).dtype == policy.removeprefix("mixed_")
     offsets = convolution.predict_offsets(tf.constant(data[0]))[0]
