@@ -10,7 +10,7 @@ from tensorflow.python.eager.forwardprop_util import pack_tangents, push_forward
 
 
 def has_tangents(*tensors: tf.Tensor) -> bool:
-    """Whether forward mode watches any of `tensors`. In a graph, a custom gradient would lose their tangents."""
+    """Whether forward mode watches any of `tensors`. In a graph, a custom gradient can lose their tangents."""
     return bool(pack_tangents(list(tensors))[1])
 
 
