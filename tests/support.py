@@ -73,6 +73,11 @@ def assert_adjoint(rng, function, x):
     )
 
 
+def central_difference(function, inputs, tangents):
+    high, low = (function(*(x + s * t for x, t in zip(inputs, tangents, strict=True))) for s in (1e-6, -1e-6))
+    return (high - low) / 2e-6
+
+
 def check_gradients(rng, function, inputs, order=2):
     """Checks each input's gradient against central differences in float64, then those gradients' own."""
     inputs = [tf.constant(x, tf.float64) for x in inputs]
@@ -115,8 +120,13 @@ def every_refusal(rows):
     return pytest.mark.parametrize(("error", "message", "call"), rows, ids=[row[1] for row in rows])
 
 
+def with_unknown_sizes(function, inputs, **options):
+    """A `tf.function` that knows only the ranks and types of `inputs`."""
+    return tf.function(function, input_signature=[tf.TensorSpec([None] * x.ndim, x.dtype) for x in inputs], **options)
+
+
 def assert_refused_at_run_time(message, function, inputs):
-    traced = tf.function(function, input_signature=[tf.TensorSpec([None] * x.ndim, x.dtype) for x in inputs])
+    traced = with_unknown_sizes(function, inputs)
     with pytest.raises(tf.errors.InvalidArgumentError, match=rf"\b{message}\b"):
         traced(*inputs)
 

@@ -13,14 +13,16 @@ from tensorflow.python.eager import forwardprop
 
 import tf_warp_ops as ops
 from tests.calls import make_call
-from tests.support import assert_all_close, assert_close, noise, value_and_gradients
+from tests.support import (
+    assert_all_close,
+    assert_close,
+    central_difference,
+    noise,
+    value_and_gradients,
+    with_unknown_sizes,
+)
 from tf_warp_ops._core.forward_mode import ensure_shape
 from tf_warp_ops.addons._saved_models import ops as raw
-
-
-def _traced(function, inputs):
-    specs = [tf.TensorSpec([None] * x.shape.rank, x.dtype) for x in inputs]
-    return tf.function(lambda *xs: function(*xs), input_signature=specs, autograph=False)
 
 
 def _jvp(function, tangents, *inputs):
@@ -31,21 +33,22 @@ def _jvp(function, tangents, *inputs):
 
 def _check_jvp(rng, function, inputs, jvp=_jvp):
     tangents = [noise(rng, x.shape, tf.float64) for x in inputs]
-    high, low = (function(*(x + s * t for x, t in zip(inputs, tangents, strict=True))) for s in (1e-6, -1e-6))
-    assert_close(jvp(function, tangents, *inputs), (high - low) / 2e-6, 1e-6)
+    assert_close(jvp(function, tangents, *inputs), central_difference(function, inputs, tangents), 1e-6)
 
 
 @pytest.mark.parametrize("name", ["grid_sample", "warp"])
 def test_forward_mode_inside_a_graph(rng, name):
     def jvp(function, tangents, *inputs):
-        return _traced(functools.partial(_jvp, function, tangents), inputs)(*inputs)
+        return with_unknown_sizes(lambda *xs: _jvp(function, tangents, *xs), inputs, autograph=False)(*inputs)
 
     _check_jvp(rng, *make_call(name, np.float64), jvp)
 
 
 def test_forward_mode_keeps_the_checks_of_shapes():
     x = tf.ones([1, 3])
-    traced = _traced(lambda x: _jvp(lambda x: tf.sin(ensure_shape(x, [None, 2])), [x], x), [x])
+    traced = with_unknown_sizes(
+        lambda x: _jvp(lambda x: tf.sin(ensure_shape(x, [None, 2])), [x], x), [x], autograph=False
+    )
     with pytest.raises(tf.errors.InvalidArgumentError, match=r"must have shape \[None, 2\]"):
         traced(x)
 
@@ -57,7 +60,7 @@ def test_forward_mode_keeps_the_checks_of_shapes():
 )
 def test_forward_mode_around_a_graph_whose_gradients_open_tapes(rng, function, shapes):
     def jvp(function, tangents, *inputs):
-        return _jvp(_traced(function, inputs), tangents, *inputs)
+        return _jvp(with_unknown_sizes(lambda *xs: function(*xs), inputs, autograph=False), tangents, *inputs)
 
     _check_jvp(rng, function, [noise(rng, shape, tf.float64) for shape in shapes], jvp)
 

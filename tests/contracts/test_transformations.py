@@ -11,11 +11,13 @@ from tests.rows import BATCH
 from tests.support import (
     assert_all_close,
     assert_close,
+    central_difference,
     check_gradients,
     noise,
     op_types,
     value_and_gradients,
     wide,
+    with_unknown_sizes,
 )
 
 
@@ -40,7 +42,7 @@ def test_portable_path_matches_to_second_order(rng, name):
 @every_call
 def test_unknown_dimensions(name, backend):
     function, inputs = make_call(name)
-    traced = tf.function(function, input_signature=[tf.TensorSpec([None] * x.shape.rank) for x in inputs])
+    traced = with_unknown_sizes(function, inputs)
     assert_all_close(value_and_gradients(traced, inputs), value_and_gradients(function, inputs))
 
 
@@ -66,9 +68,7 @@ def test_xla_runs_the_native_kernels(name):
 @every_call
 def test_xla_with_unknown_dimensions_and_an_outer_tape(name):
     function, inputs = make_call(name)
-    compiled = tf.function(
-        function, jit_compile=True, input_signature=[tf.TensorSpec([None] * x.shape.rank) for x in inputs]
-    )
+    compiled = with_unknown_sizes(function, inputs, jit_compile=True)
     assert_all_close(value_and_gradients(compiled, inputs), value_and_gradients(function, inputs))
 
 
@@ -96,10 +96,9 @@ def test_vectorized_map_has_no_loop(name):
 def test_jacobian_and_forward_mode(rng, name):
     function, inputs = make_call(name, np.float64)
     tangents = [noise(rng, x.shape, tf.float64) for x in inputs]
-    high, low = (function(*(x + s * t for x, t in zip(inputs, tangents, strict=True))) for s in (1e-6, -1e-6))
     with tf.autodiff.ForwardAccumulator(inputs, tangents) as accumulator:
         output = function(*inputs)
-    assert_close(accumulator.jvp(output), (high - low) / 2e-6, 1e-6)
+    assert_close(accumulator.jvp(output), central_difference(function, inputs, tangents), 1e-6)
     with tf.GradientTape() as tape:
         tape.watch(inputs)
         some = tf.reshape(function(*inputs), [-1])[::17]

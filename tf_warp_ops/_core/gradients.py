@@ -6,12 +6,13 @@ graph prunes the ops and outputs that it does not use.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import tensorflow as tf
 from tensorflow.python.framework.ops import gradient_registry
 
+from tf_warp_ops._core.forward_mode import inner_tape
 from tf_warp_ops._core.host import host_input
 from tf_warp_ops._core.shapes import cast, dims, spatial, sum_type
 from tf_warp_ops._core.types import CHANNELS_LAST, DataFormat
@@ -81,6 +82,20 @@ def sum_if_shared(gradient: tf.Tensor, coords: tf.Tensor) -> tf.Tensor:
 def total(x: tf.Tensor) -> tf.Tensor:
     """The sum of all elements, taken in float32 at least."""
     return cast(tf.reduce_sum(x if x.dtype.is_complex else cast(x, sum_type(x.dtype))), x.dtype)
+
+
+def second_derivatives(
+    forward: Callable[..., tf.Tensor], inputs: list[tf.Tensor], grads: Sequence[tf.Tensor | None]
+) -> Gradients:
+    """The gradients of an op that gives those of `forward`, whose arguments and upstream gradient are `inputs`."""
+    *arguments, upstream = inputs
+    with inner_tape(inputs) as outer:
+        with inner_tape(arguments) as inner:
+            output = forward(*arguments)
+        firsts: Any = inner.gradient(output, arguments, [upstream])
+    dense = [tf.zeros_like(x) if g is None else tf.convert_to_tensor(g) for x, g in zip(firsts, grads, strict=True)]
+    seconds: Any = outer.gradient(firsts, inputs, dense, tf.UnconnectedGradients.ZERO)
+    return seconds
 
 
 def has_gradient(name: str) -> bool:

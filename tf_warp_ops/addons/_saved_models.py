@@ -10,8 +10,8 @@ import tensorflow as tf
 from tensorflow.python.framework.op_def_registry import get as op_definition
 
 from tf_warp_ops._core import library
-from tf_warp_ops._core.forward_mode import ensure_shape, inner_tape
-from tf_warp_ops._core.gradients import Gradients, attributes, has_gradient, register_gradient
+from tf_warp_ops._core.forward_mode import ensure_shape
+from tf_warp_ops._core.gradients import Gradients, attributes, has_gradient, register_gradient, second_derivatives
 from tf_warp_ops._core.shapes import cast, from_channels_last, sum_type
 from tf_warp_ops._core.types import CHANNELS_FIRST, CHANNELS_LAST
 from tf_warp_ops._core.vectorize import register_batched
@@ -46,12 +46,7 @@ def _register(name: str, forward: Forward, backward: Any, names: tuple[str, ...]
     @register_gradient(f"{name}Grad")
     def second_gradient(op: Any, *grads: tf.Tensor | None) -> Gradients:
         inputs = [tf.identity(x) for x in op.inputs]  # Distinct, even if the op was given one tensor twice.
-        with inner_tape(inputs) as outer:
-            with inner_tape(inputs[:2]) as inner:
-                output = forward(op, *inputs[:2])
-            firsts = inner.gradient(output, inputs[:2], inputs[2])
-        upstream = [tf.zeros_like(first) if grad is None else grad for first, grad in zip(firsts, grads, strict=True)]
-        return list(outer.gradient(firsts, inputs, upstream, unconnected_gradients=tf.UnconnectedGradients.ZERO))
+        return second_derivatives(lambda a, b: forward(op, a, b), inputs, grads)
 
     register_batched(name, 0, 1, wrappers=ops)
     register_batched(f"{name}Grad", 0, 1, 2, wrappers=ops)

@@ -6,8 +6,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_warp_ops._core.forward_mode import ensure_shape, inner_tape
-from tf_warp_ops._core.gradients import Gradients, register_gradient
+from tf_warp_ops._core.forward_mode import ensure_shape
+from tf_warp_ops._core.gradients import Gradients, register_gradient, second_derivatives
 from tf_warp_ops._core.library import ops
 from tf_warp_ops._ops.convex import portable
 
@@ -18,12 +18,6 @@ def _first_derivatives(op: Any, grad: tf.Tensor) -> Gradients:
 
 
 @register_gradient("WarpOpsConvexGrad")
-def _second_derivatives(op: Any, *grads: tf.Tensor) -> Gradients:
-    # The inputs may belong to an enclosing graph, where these tapes would not follow them.
-    padded, mask, upstream = inputs = [ensure_shape(x, [None] * 4) for x in op.inputs]
-    with inner_tape(inputs) as outer:
-        with inner_tape([padded, mask]) as inner:
-            fine = portable.upsample(padded, mask)
-        firsts: Any = inner.gradient(fine, [padded, mask], [upstream])
-    seconds = outer.gradient(firsts, inputs, [tf.convert_to_tensor(x) for x in grads])
-    return [tf.convert_to_tensor(x) for x in seconds]
+def _higher_derivatives(op: Any, *grads: tf.Tensor) -> Gradients:
+    # The inputs may belong to an enclosing graph, where a tape would not follow them.
+    return second_derivatives(portable.upsample, [ensure_shape(x, [None] * 4) for x in op.inputs], grads)
