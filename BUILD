@@ -22,12 +22,14 @@ cc_binary(
     ],
 )
 
-# The three thin libraries serve one minor version of TensorFlow. Each finds those that it calls by their
-# names, since the loader opens them in this order.
+# The three thin libraries serve one minor version of TensorFlow. So that a host can load any of them by its path alone,
+# each looks for the others in its own folder, for the kernels in the one above, and for TensorFlow beside the package.
+THIN_LINK = LINK + ["-Wl,--enable-new-dtags,-rpath,$$ORIGIN:$$ORIGIN/..:$$ORIGIN/../../../tensorflow"]
+
 cc_binary(
     name = "libwarp_ops.so",
     srcs = [":libwarp_kernels.so"],
-    linkopts = LINK + ["-Wl,-soname,libwarp_ops.so"],
+    linkopts = THIN_LINK + ["-Wl,-soname,libwarp_ops.so"],
     linkshared = True,
     deps = ["//cc/runtime:op_kernel"],
 )
@@ -35,7 +37,7 @@ cc_binary(
 cc_binary(
     name = "libwarp_addons.so",
     srcs = [":libwarp_ops.so"],
-    linkopts = LINK,
+    linkopts = THIN_LINK + ["-Wl,-soname,libwarp_addons.so"],
     linkshared = True,
     deps = ["//cc/addons:register"],
 )
@@ -46,7 +48,7 @@ cc_binary(
         ":libwarp_kernels.so",
         ":libwarp_ops.so",
     ],
-    linkopts = LINK,
+    linkopts = THIN_LINK + ["-Wl,-soname,libwarp_xla.so"],
     linkshared = True,
     deps = ["//cc/runtime:xla"],
 )

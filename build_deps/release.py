@@ -55,6 +55,13 @@ def _compiler_flags() -> list[str]:
     return [f"--repo_env=CC={gcc}", f"--repo_env=BAZEL_LINKLIBS={':'.join(libraries)}", *linker]
 
 
+def keep_relative_search_path(library: Path) -> None:
+    """Drops this machine's folders from a library's RUNPATH: Bazel's, TensorFlow's, and that of conda-forge's GCC."""
+    folders = ask(Path(sys.executable).with_name("patchelf"), "--print-rpath", library).strip().split(":")
+    kept = [folder for folder in folders if folder.startswith("$ORIGIN") and "_solib_" not in folder]
+    _run("patchelf", *(["--set-rpath", ":".join(kept)] if kept else ["--remove-rpath"]), library)
+
+
 def build_libraries(folder: Path) -> None:
     toolkit = nvcc.fetched(nvcc.NVCC_AND_GCC, ARCHITECTURES, nvcc.Gpus())
     flags = [*_compiler_flags(), "--platform_suffix=release", "--experimental_convenience_symlinks=ignore"]
@@ -65,8 +72,8 @@ def build_libraries(folder: Path) -> None:
             bazel.build_into(folder, "thin", [*flags, *configure.bazel_flags(_tensorflow(version), toolkit)])
     finally:
         bazel.stop()
-    for library in folder.rglob("*.so"):  # conda-forge's GCC writes its own folder into them.
-        _run("patchelf", "--remove-rpath", library)
+    for library in folder.rglob("*.so"):
+        keep_relative_search_path(library)
 
 
 def write_wheel(libraries: Path, destination: Path) -> Path:

@@ -8,7 +8,7 @@ cc_library(
     hdrs = glob(["include/**"], exclude = ["include/external/llvm-project/**", "include/external/cuda_*/**", "include/external/local_config_cuda/**"], allow_empty = True),
     defines = {defines},
     includes = ["include"],
-    linkopts = ["-L{directory}", "-l:libtensorflow_framework.so.2"],
+    linkopts = ["-L{directory}", "-Wl,-rpath,{directory}", "-l:libtensorflow_framework.so.2"],
 )
 
 cc_library(

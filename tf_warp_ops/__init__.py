@@ -8,7 +8,7 @@ if importlib.util.find_spec("tensorflow") is None:
 from tf_warp_ops import io, layers
 from tf_warp_ops._core import stock_gradients  # noqa: F401
 from tf_warp_ops._core.backend import portable
-from tf_warp_ops._core.library import build_info
+from tf_warp_ops._core.library import build_info, library_paths
 from tf_warp_ops._ops.color.functions import flow_to_color
 from tf_warp_ops._ops.convex.functions import convex_upsample
 from tf_warp_ops._ops.correlation.functions import correlation, correlation_cost
@@ -49,6 +49,7 @@ __all__ = [
     "io",
     "jacobian_determinant",
     "layers",
+    "library_paths",
     "pad",
     "portable",
     "reproject",

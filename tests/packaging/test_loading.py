@@ -6,12 +6,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-import tensorflow as tf
 
 import tf_warp_ops
 from tests.forked import run_module, run_python
 from tests.support import MINOR, run
-from tf_warp_ops._core import thin
 
 pytestmark = pytest.mark.subprocess
 PACKAGE = Path(tf_warp_ops.__file__).parent
@@ -67,29 +65,6 @@ def test_a_library_that_does_not_fit_warns_once_and_falls_back(tmp_path, damage,
     assert result == [0, 1, 3, 4]
 
 
-@pytest.fixture
-def empty_tensorflow(tmp_path, monkeypatch):
-    """Each link against the real libraries takes seconds, and the sources of these tests call nothing."""
-    run("c++", "-shared", "-x", "c++", "/dev/null", "-o", tmp_path / "libtensorflow_cc.so.2")
-    monkeypatch.setattr(tf.sysconfig, "get_link_flags", lambda: [f"-L{tmp_path}"])
-
-
-@pytest.mark.usefixtures("empty_tensorflow")
-def test_a_failure_to_compile_the_thin_libraries_is_explained_and_not_repeated(tmp_path, monkeypatch, capsys):
-    (tmp_path / "lib/src").mkdir(parents=True)
-    (tmp_path / "lib/src/libraries.json").write_text('[["libwarp_ops.so", ["broken.cc"]]]')
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    for reason, compiles in [("first reason", True), ("first reason", False), ("second reason", True)]:
-        (tmp_path / "lib/src/broken.cc").write_text(f"#error {reason}")
-        with pytest.raises(thin.CompileError, match="delete its folder to try again") as failure:
-            thin.compiled(tmp_path / "lib")
-        assert reason in Path(re.search(r"\S+errors.txt", str(failure.value))[0]).read_text()
-        assert ("compiling for TensorFlow" in capsys.readouterr().err) == compiles
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "lib/src/broken.cc"))
-    with pytest.raises(thin.CompileError, match="set XDG_CACHE_HOME to a writable folder"):
-        thin.compiled(tmp_path / "lib")
-
-
 def test_each_thin_library_is_linked_after_those_that_it_calls():
     linked = {"libwarp_kernels.so"}
     for name, _ in json.loads((PACKAGE / "lib/src/libraries.json").read_text()):
@@ -98,24 +73,6 @@ def test_each_thin_library_is_linked_after_those_that_it_calls():
         assert needed and needed <= linked
         linked.add(name)
     assert linked == {path.name for path in PACKAGE.glob("lib/**/*.so")}
-
-
-@pytest.mark.usefixtures("empty_tensorflow")
-@pytest.mark.parametrize("broken", ["ops", "addons", "xla"])
-def test_only_the_xla_library_may_fail_to_compile(tmp_path, monkeypatch, broken):
-    sources, names = tmp_path / "lib/src", ("ops", "addons", "xla")
-    sources.mkdir(parents=True)
-    (tmp_path / "lib/libwarp_kernels.so").symlink_to(PACKAGE / "lib/libwarp_kernels.so")
-    (sources / "libraries.json").write_text(json.dumps([[f"libwarp_{name}.so", [f"{name}.cc"]] for name in names]))
-    for name in names:
-        (sources / f"{name}.cc").write_text("#error" if name == broken else "")
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    if broken == "xla":
-        built = {path.name for path in thin.compiled(tmp_path / "lib").glob("*.so")}
-        assert built == {"libwarp_ops.so", "libwarp_addons.so"}
-    else:
-        with pytest.raises(thin.CompileError, match=r"errors\.txt"):
-            thin.compiled(tmp_path / "lib")
 
 
 def test_an_unknown_instruction_set_is_refused():

@@ -69,7 +69,7 @@ if isinstance(_loaded := _load(), str):
     warnings.warn(f"tf_warp_ops runs on slower stock ops. {problem}", RuntimeWarning, stacklevel=1)
 else:
     _kernels, _thin_folder, ops = _loaded
-    _manifest |= _read_manifest(_thin_folder)
+    _manifest |= {"tensorflow": tf.__version__} | _read_manifest(_thin_folder)
     _isa, _isas = _ask("WarpOpsActiveIsa"), _ask("WarpOpsSupportedIsas").split()
     if not _isa:
         forced = os.environ.get("TF_WARP_OPS_CPU_ISA")
@@ -86,6 +86,26 @@ def load_addons_ops() -> Any:
     if xla is not None:
         xla.WarpOpsRegisterAddonsWithXla()
     return wrappers
+
+
+def library_paths() -> list[str]:
+    """The native libraries that a C or C++ host loads, to run a SavedModel that holds our ops under this TensorFlow.
+
+    Pass each to `TF_LoadLibrary`, in this order, before loading the model. Each finds those that it needs by itself.
+
+    Returns:
+      Absolute paths: of the kernels, of our ops, of Addons' four ops, and of the XLA kernels where there are any.
+
+    Raises:
+      RuntimeError: If the native library did not load.
+
+    >>> [path.rpartition("/")[2] for path in tf_warp_ops.library_paths()][:2]
+    ['libwarp_kernels.so', 'libwarp_ops.so']
+    """
+    if ops is None:
+        raise RuntimeError(f"tf_warp_ops has no native library to offer. {problem}")
+    names = ["libwarp_ops.so", "libwarp_addons.so", *(["libwarp_xla.so"] if xla else [])]
+    return [str(_FOLDER / "libwarp_kernels.so"), *(str(_thin_folder / name) for name in names)]
 
 
 def build_info() -> dict[str, Any]:
