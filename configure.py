@@ -71,12 +71,12 @@ def choose_toolkit(
     tensorflow: TensorFlow | None, arguments: argparse.Namespace, gpus: nvcc.Gpus
 ) -> nvcc.Toolkit | None:
     """None for a build without GPU kernels. A TensorFlow that cannot use them gets them only on request."""
-    if not shutil.which(os.environ.get("CC") or "gcc"):
+    if not (compiler := shutil.which(os.environ.get("CC") or "gcc")):
         raise BuildError("tf_warp_ops needs a C++17 compiler: install g++, or name another compiler in CC.")
     requested = arguments.cuda_archs or os.environ.get("NVCC")
     if arguments.cpu_only or (tensorflow and not tensorflow.uses_cuda and not requested):
         return None
-    return nvcc.choose(arguments.cuda_archs, gpus._replace(driver=arguments.driver or gpus.driver))
+    return nvcc.choose(arguments.cuda_archs, gpus._replace(driver=arguments.driver or gpus.driver), compiler)
 
 
 def bazel_flags(tensorflow: TensorFlow | None, toolkit: nvcc.Toolkit | None) -> list[str]:
@@ -86,8 +86,9 @@ def bazel_flags(tensorflow: TensorFlow | None, toolkit: nvcc.Toolkit | None) -> 
         "TF_VERSION": tensorflow and tensorflow.version,
         "TF_DEFINES": tensorflow and ",".join(tensorflow.defines),
         "NVCC": toolkit and toolkit.nvcc,
-        "CUDART": toolkit and toolkit.file("libcudart_static.a"),
-        "CUDA_INCLUDE": toolkit and toolkit.file("cuda_runtime_api.h").parent,
+        "NVCC_VARIABLES": toolkit and json.dumps(toolkit.variables),
+        "CUDART": toolkit and toolkit.runtime,
+        "CUDA_INCLUDE": toolkit and toolkit.headers,
         "CUDA_VERSION": toolkit and toolkit.version,
         "CUDA_ARCHS": toolkit and ",".join(toolkit.architectures),
     }
@@ -110,7 +111,7 @@ def suits_a_wheel_for(tensorflow: TensorFlow) -> bool:
 def parse_arguments(argv: list[str] | None = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__,
-        epilog="nvcc is $NVCC, or else one that suits in $CUDA_HOME/bin or on PATH. Failing those, it is fetched.",
+        epilog="nvcc is $NVCC, or else that of $CUDA_HOME or PATH if it suits, or else a pinned one that is fetched.",
     )
     parser.add_argument(
         "--cpu-only",

@@ -10,13 +10,13 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))  # Run by its path, this file would not find its own package.
 
-from build_deps.tools import BuildError, Tool, ask, fetch, say  # noqa: E402
+from build_deps.tools import BuildError, Tool, ask, fetch, named_program, say  # noqa: E402
 
 VERSION = (ROOT / ".bazelversion").read_text().strip()
 BAZEL = Tool(
@@ -27,39 +27,26 @@ BAZEL = Tool(
 )
 
 
-def _conda_prefix(program: str) -> Path | None:
-    prefix = Path(program).resolve().parent.parent
-    is_from_conda = all((prefix / name).exists() for name in ("lib/jvm", "conda-meta", "bin/bazel-real"))
-    return prefix if is_from_conda and "bazelisk" not in Path(program).name else None
-
-
-def find() -> str:
-    """$BAZEL, bazelisk, a bazel on PATH of our major version, or else one that is fetched."""
-    if name := os.environ.get("BAZEL"):
-        if not (program := shutil.which(name)):
-            raise BuildError(f"BAZEL is {name!r}, which is not a program.")
-        return program
-    if program := shutil.which("bazelisk"):
-        return program
-    if program := shutil.which("bazel"):
-        # Outside a checkout, a bazelisk by this name would answer for the latest Bazel.
-        if f"bazel {VERSION.partition('.')[0]}." in ask(program, "--version", cwd=ROOT):
-            return program
-        say(f"{program} is not Bazel {VERSION.partition('.')[0]}, so it is passed over.")
-    return str(fetch(BAZEL) / "bin/bazel-real")
+def find() -> tuple[list[str], dict[str, str]]:
+    """The command and the variables of $BAZEL; or else of the one on PATH, if it suits; or else of the pinned one."""
+    if program := named_program("BAZEL"):
+        return [program], {}
+    if program := shutil.which("bazelisk") or shutil.which("bazel"):
+        major = VERSION.partition(".")[0]
+        if f"bazel {major}." in ask(program, "--version", cwd=ROOT):  # bazelisk answers for the checkout that it is in.
+            return [program], {}
+        say(f"{program} does not run Bazel {major}, so it is passed over.")
+    # conda-forge's Bazel runs only on its own Java, and finds its libraries from its own output root.
+    prefix = fetch(BAZEL)
+    return [f"{prefix}/bin/bazel-real", f"--output_user_root={prefix}/share/bazel"], {"JAVA_HOME": f"{prefix}/lib/jvm"}
 
 
 class Bazel:
-    """Runs Bazel in the checkout, with `startup` options and `variables` beside the environment's."""
+    """Runs Bazel in the checkout."""
 
-    def __init__(self, startup: Sequence[str] = (), variables: Mapping[str, str] | None = None) -> None:
-        program = find()
-        self._command = [program, *startup]
-        self._environment = {**os.environ, **(variables or {})}
-        if prefix := _conda_prefix(program):
-            # conda-forge's Bazel runs only on its own Java, and finds its libraries from its own output root.
-            self._command = [f"{prefix}/bin/bazel-real", f"--output_user_root={prefix}/share/bazel", *startup]
-            self._environment["JAVA_HOME"] = f"{prefix}/lib/jvm"
+    def __init__(self) -> None:
+        self._command, variables = find()
+        self._environment = os.environ | variables
 
     def run(self, *arguments: str, capture: bool = False) -> str:
         stdout = subprocess.PIPE if capture else None

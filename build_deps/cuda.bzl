@@ -1,6 +1,6 @@
 """Compiles CUDA sources with nvcc."""
 
-load("@cuda//:config.bzl", "ARCHS", "NVCC")
+load("@cuda//:config.bzl", "ARCHS", "NVCC", "VARIABLES")
 
 def if_cuda(items):
     """`items` in a build with CUDA, else nothing."""
@@ -29,6 +29,7 @@ def _cuda_objects(ctx):
             outputs = [objects[-1]],
             mnemonic = "Nvcc",
             progress_message = "Compiling " + source.short_path,
+            env = VARIABLES,
             use_default_shell_env = True,
         )
     return [DefaultInfo(files = depset(objects))]

@@ -5,14 +5,15 @@ from __future__ import annotations
 import os
 import platform
 import re
+import shlex
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from build_deps.tools import BuildError, Tool, ask, fetch, say
+from build_deps.tools import BuildError, Tool, ask, fetch, named_program, say
 
 OLDEST_GPU = 60
 OLDEST_CUDA = 12
@@ -21,15 +22,17 @@ SPREAD = (60, 70, 75, 80, 90)
 # The first driver of each major version of CUDA, from its release notes.
 FIRST_DRIVER = {12: 525, 13: 580}
 
-_OFFLINE = "Set NVCC to an nvcc of CUDA 12 or later, or TF_WARP_OPS_CPU_ONLY=1 to build without GPU kernels."
-_SUBDIR = "linux-aarch64" if platform.machine() == "aarch64" else "linux-64"
-NVCC = Tool("nvcc-12.9", "nvcc 12.9", ["cuda-nvcc-impl=12.9"], _OFFLINE)
-# nvcc refuses a GCC or a glibc that is newer than itself. It prefers a GCC in its own folder to the machine's.
-NVCC_AND_GCC = Tool(
-    "nvcc-12.9-gcc-12",
-    "nvcc 12.9 with GCC 12 and glibc 2.28's headers",
-    [*NVCC.packages, "gxx=12", f"sysroot_{_SUBDIR}=2.28"],
-    _OFFLINE,
+# Arch's and conda's CUDA name their host compiler in these. Bazel hands nvcc nothing else but the search paths.
+VARIABLES = ("NVCC_CCBIN", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
+_SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "TMPDIR")
+
+# nvcc refuses a GCC or a glibc that is newer than itself, so the pinned one comes with its own.
+_GCC = 12
+PINNED = Tool(
+    f"nvcc-12.9-gcc-{_GCC}",
+    f"nvcc 12.9 with GCC {_GCC} and glibc 2.28's headers",
+    ["cuda-nvcc-impl=12.9", f"gxx={_GCC}", f"sysroot_linux-{platform.machine().removeprefix('x86_')}=2.28"],
+    "Set NVCC to an nvcc of CUDA 12 or later, or TF_WARP_OPS_CPU_ONLY=1 to build without GPU kernels.",
 )
 
 _TRIAL = """
@@ -49,27 +52,11 @@ class Gpus(NamedTuple):
 
 class Toolkit(NamedTuple):
     nvcc: str
+    variables: Mapping[str, str]
     version: str
     architectures: Sequence[str]
-
-    def file(self, name: str) -> Path:
-        """nvcc may be a wrapper script, so it is asked where its libraries and headers are."""
-        plan = ask(self.nvcc, "--dryrun", "nothing.cu")
-        folders = re.findall(r'-[LI]"?([^"\s]+)', plan)
-        folders += [f"{top}/{lib}" for top in re.findall(r"TOP=(\S+)", plan) for lib in ("lib64", "lib", "include")]
-        folders += ["/usr/include", *map(str, Path("/usr/lib").glob("*-linux-gnu"))]
-        for folder in folders:
-            if (file := Path(folder, name)).is_file():
-                return file.resolve()
-        raise UnsuitableError(f"{self.nvcc} has no {name}")
-
-
-class UnsuitableError(BuildError):
-    """One nvcc cannot make this build, though another might."""
-
-
-class HostCompilerError(UnsuitableError):
-    """nvcc rejects the machine's C++ compiler, or its C library's headers."""
+    headers: Path
+    runtime: Path
 
 
 def local_gpus() -> Gpus:
@@ -104,69 +91,73 @@ def _default_architectures(supported: set[int], gpus: Gpus) -> list[str]:
     return [f"sm_{n}" for n in numbers] + [f"compute_{numbers[-1]}"]
 
 
-def _try_compiling(toolkit: Toolkit) -> None:
+def _trial(nvcc: str, variables: Mapping[str, str], architecture: str) -> tuple[Path, Path]:
+    """Compiles a kernel as Bazel will. Returns the folder of the headers that it read, and the runtime beside them."""
+    environment = {name: os.environ[name] for name in _SEARCH_PATHS if name in os.environ} | dict(variables)
+    command = [nvcc, "-std=c++17", f"-arch={architecture}", "-MD", "-MF", "trial.d", "-c", "trial.cu"]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "trial.cu").write_text(_TRIAL)
-        command = [toolkit.nvcc, "-std=c++17", f"-arch={toolkit.architectures[-1]}", "-c", "trial.cu"]
-        trial = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-    if trial.returncode:
-        lines = trial.stderr.strip().splitlines() or ["no message"]
-        cause = next((line for line in lines if "error" in line), lines[-1])
-        raise HostCompilerError(f"{toolkit.nvcc} does not work with this machine's C++ compiler ({cause.strip()})")
+        trial = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
+        if trial.returncode:
+            lines = trial.stderr.strip().splitlines() or ["no message"]
+            cause = next((line for line in lines if "error" in line), lines[-1])
+            raise BuildError(f"{nvcc} does not work with its C++ compiler ({cause.strip()})")
+        read = map(Path, shlex.split(Path(folder, "trial.d").read_text().replace("\\\n", " ")))
+    for headers in (file.parent.resolve() for file in read if file.name == "cuda_runtime.h"):
+        for pattern in ("lib*/libcudart_static.a", f"lib/{platform.machine()}*/libcudart_static.a"):
+            for runtime in headers.parent.glob(pattern):
+                return headers, runtime.resolve()
+    raise BuildError(f"{nvcc} has no libcudart_static.a")
 
 
-def _examine(nvcc: str, wanted: Sequence[str], gpus: Gpus, *, named: bool) -> Toolkit:
+def _examine(nvcc: str, variables: Mapping[str, str], wanted: Sequence[str], gpus: Gpus, *, named: bool) -> Toolkit:
     """The toolkit of `nvcc`, if it suits. Where the GPU is unknown, only one that the user `named` may be CUDA 13."""
     release = re.search(r"release ((\d+)\.\d+)", ask(nvcc, "--version"))
     if not release:
-        raise UnsuitableError(f"{nvcc} does not report a CUDA version")
+        raise BuildError(f"{nvcc} does not report a CUDA version")
     version, major = release[1], int(release[2])
     if major < OLDEST_CUDA:
-        raise UnsuitableError(f"{nvcc} is CUDA {version}, and the kernels need {OLDEST_CUDA}.0 or later")
+        raise BuildError(f"{nvcc} is CUDA {version}, and the kernels need {OLDEST_CUDA}.0 or later")
     if major > OLDEST_CUDA:
         first_driver = FIRST_DRIVER.get(major, max(FIRST_DRIVER.values()))
         if gpus.driver and gpus.driver < first_driver:
-            raise UnsuitableError(f"{nvcc} is CUDA {version}, which needs driver {first_driver}, not {gpus.driver}")
+            raise BuildError(f"{nvcc} is CUDA {version}, which needs driver {first_driver}, not {gpus.driver}")
         if not gpus.driver and not named:
-            raise UnsuitableError(f"{nvcc} is CUDA {version}, whose kernels would not run on older drivers and GPUs")
+            raise BuildError(f"{nvcc} is CUDA {version}, whose kernels would not run on older drivers and GPUs")
     supported = {n for n in map(int, re.findall(r"compute_(\d+)", ask(nvcc, "--list-gpu-arch"))) if n >= OLDEST_GPU}
     if not supported:
-        raise UnsuitableError(f"{nvcc} does not list its architectures")
-    # An nvcc that was only found must know the GPU itself, since the one that would be fetched may.
-    needed = wanted or ([f"sm_{n}" for n in gpus.capabilities] if not named else [])
-    toolkit = Toolkit(os.path.abspath(nvcc), version, wanted or _default_architectures(supported, gpus))
-    for name in (*needed, *toolkit.architectures):
+        raise BuildError(f"{nvcc} does not list its architectures")
+    architectures = wanted or _default_architectures(supported, gpus)
+    # An nvcc that was only found must know the GPU itself, since the pinned one may.
+    for name in (*architectures, *(f"sm_{n}" for n in gpus.capabilities if not wanted and not named)):
         if int(name.partition("_")[2]) not in supported:
-            raise UnsuitableError(f"{nvcc} does not know {name}; it builds for {sorted(supported)}")
-    toolkit.file("libcudart_static.a")
-    _try_compiling(toolkit)
-    return toolkit
+            raise BuildError(f"{nvcc} does not know {name}; it builds for {sorted(supported)}")
+    return Toolkit(
+        os.path.abspath(nvcc), variables, version, architectures, *_trial(nvcc, variables, architectures[-1])
+    )
 
 
-def fetched(tool: Tool, wanted: Sequence[str], gpus: Gpus) -> Toolkit:
-    return _examine(str(fetch(tool) / "bin/nvcc"), wanted, gpus, named=True)
+def pinned(wanted: Sequence[str], gpus: Gpus, host_compiler: str | None = None) -> Toolkit:
+    variables = {"NVCC_CCBIN": host_compiler} if host_compiler else {}
+    return _examine(str(fetch(PINNED) / "bin/nvcc"), variables, wanted, gpus, named=True)
 
 
-def choose(architectures: str, gpus: Gpus) -> Toolkit:
-    """$NVCC; or else the first that suits of $CUDA_HOME's, the one on PATH, and one that is fetched."""
+def choose(architectures: str, gpus: Gpus, compiler: str) -> Toolkit:
+    """$NVCC; or else that of $CUDA_HOME or PATH, if it suits; or else the pinned one. `compiler` links the result."""
     wanted = parse_architectures(architectures)
-    if name := os.environ.get("NVCC"):
-        if not (nvcc := shutil.which(name)):
-            raise BuildError(f"NVCC is {name!r}, which is not a program.")
+    variables = {name: os.environ[name] for name in VARIABLES if os.environ.get(name)}
+    if nvcc := named_program("NVCC"):
         try:
             # With architectures named as well, the build may be for another machine's driver.
-            return _examine(nvcc, wanted, Gpus() if wanted else gpus, named=True)
-        except UnsuitableError as error:
+            return _examine(nvcc, variables, wanted, Gpus() if wanted else gpus, named=True)
+        except BuildError as error:
             raise BuildError(f"{error}. Unset NVCC to have one that works chosen.") from error
-    home = os.environ.get("CUDA_HOME")
-    in_home = shutil.which("nvcc", path=f"{home}/bin") if home else None
-    for nvcc in dict.fromkeys(filter(None, (in_home, shutil.which("nvcc")))):
+    in_home = shutil.which(f"{home}/bin/nvcc") if (home := os.environ.get("CUDA_HOME")) else None
+    if nvcc := in_home or shutil.which("nvcc"):
         try:
-            return _examine(nvcc, wanted, gpus, named=nvcc == in_home and not gpus.capabilities)
-        except UnsuitableError as error:
+            return _examine(nvcc, variables, wanted, gpus, named=bool(in_home) and not gpus.capabilities)
+        except BuildError as error:
             say(f"{error}, so it is passed over.")
-    try:
-        return fetched(NVCC, wanted, gpus)
-    except HostCompilerError as error:
-        say(f"{error}, so it gets a compiler of its own.")
-    return fetched(NVCC_AND_GCC, wanted, gpus)
+    # An older GCC could not link what the pinned one compiles, and nvcc has no objection to it.
+    is_older = ask(compiler, "-dumpversion").partition(".")[0].strip() in map(str, range(_GCC))
+    return pinned(wanted, gpus, compiler if is_older else None)

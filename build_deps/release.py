@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 
 import configure
-from build_deps import nvcc
+from build_deps import barriers, nvcc
 from build_deps.bazel import ROOT, Bazel
 from build_deps.tools import BuildError, Tool, ask, cache, fetch, say
 
@@ -47,7 +47,7 @@ def _tensorflow(version: str) -> configure.TensorFlow:
 
 def _compiler_flags() -> list[str]:
     """Links to a libstdc++ as old as manylinux allows, and takes what GCC 12's headers need beyond it statically."""
-    tools = fetch(nvcc.NVCC_AND_GCC) / "bin"
+    tools = fetch(nvcc.PINNED) / "bin"
     gcc = f"{tools}/{platform.machine()}-conda-linux-gnu-gcc"
     newer = ask(gcc, "-print-file-name=libstdc++.a").strip()
     libraries = [f"{fetch(OLD_LIBSTDCXX)}/lib/libstdc++.so.6", newer, "-Wl,--exclude-libs,libstdc++.a", "-lm"]
@@ -63,11 +63,12 @@ def keep_relative_search_path(library: Path) -> None:
 
 
 def build_libraries(folder: Path) -> None:
-    toolkit = nvcc.fetched(nvcc.NVCC_AND_GCC, ARCHITECTURES, nvcc.Gpus())
+    toolkit = nvcc.pinned(ARCHITECTURES, nvcc.Gpus())
     flags = [*_compiler_flags(), "--platform_suffix=release", "--experimental_convenience_symlinks=ignore"]
     bazel = Bazel()
     try:
         bazel.install(folder, [*flags, *configure.bazel_flags(None, toolkit)])
+        barriers.check(folder)
         for version in TENSORFLOWS:
             bazel.build_into(folder, "thin", [*flags, *configure.bazel_flags(_tensorflow(version), toolkit)])
     finally:

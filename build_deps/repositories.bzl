@@ -54,13 +54,14 @@ def _cuda_repository(ctx):
         ctx.symlink(ctx.os.environ["WARP_CUDART"], "libcudart_static.a")
         ctx.symlink(ctx.os.environ["WARP_CUDA_INCLUDE"], "include")
     ctx.file("BUILD", _CUDA_BUILD)
-    ctx.file("config.bzl", "NVCC = {}\nVERSION = {}\nARCHS = {}\n".format(
+    ctx.file("config.bzl", "NVCC = {}\nVARIABLES = {}\nVERSION = {}\nARCHS = {}\n".format(
         repr(nvcc),
+        json.decode(ctx.os.environ.get("WARP_NVCC_VARIABLES") or "{}"),
         repr(ctx.os.environ.get("WARP_CUDA_VERSION", "")),
         [arch for arch in ctx.os.environ.get("WARP_CUDA_ARCHS", "").split(",") if arch],
     ))
 
 cuda_repository = repository_rule(
     implementation = _cuda_repository,
-    environ = ["WARP_NVCC", "WARP_CUDART", "WARP_CUDA_INCLUDE", "WARP_CUDA_VERSION", "WARP_CUDA_ARCHS"],
+    environ = ["WARP_NVCC", "WARP_NVCC_VARIABLES", "WARP_CUDART", "WARP_CUDA_INCLUDE", "WARP_CUDA_VERSION", "WARP_CUDA_ARCHS"],
 )
