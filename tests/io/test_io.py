@@ -1,9 +1,11 @@
 """The files here are put together byte by byte from the formats' descriptions."""
 
 import doctest
+import itertools
 import re
 import struct
 import zlib
+from functools import partial
 
 import numpy as np
 import pytest
@@ -67,6 +69,9 @@ DAMAGED = {
     "flow_misnamed.flo": (FILES["flow.png"], "starts with PIEH"),
     "flow_grey.pfm": (FILES["disparity.pfm"], "one channel, so it is not flow"),
     "flow_picture.png": (png(np.ones((2, 3, 3)), bits=8), "8-bit"),
+    "flow_photograph.png": (png(np.arange(18).reshape(2, 3, 3) * 999), "blue channel is no mask"),
+    "flow_bgr.png": (png(KITTI_FLOW[..., ::-1]), "blue channel is no mask"),
+    "flow_constant_bgr.png": (png(np.tile([1, 32768, 33000], (2, 3, 1))), "blue channel is no mask"),
     "flow_grey.png": (FILES["disparity.png"], "colour PNG"),
     "flow_short.png": (FILES["flow.png"][:-20], "truncated"),
     "flow_boast.png": (png(KITTI_FLOW, size=(15000, 15000)), "claims 15000 x 15000"),
@@ -75,6 +80,8 @@ DAMAGED = {
     "flow.txt": (flo(), "extension"),
     "disparity.flo": (flo(), "extension"),
     "disparity_short.pfm": (FILES["disparity_crlf.pfm"][:-1], "truncated"),
+    "disparity_short_padded.pfm": (FILES["disparity_spaces.pfm"][:-1], "truncated"),
+    "disparity_unclear.pfm": (b"Pf\n1 1\n1\n\n\x41\x20\x00\n", "unclear where its pixels start"),
     "disparity_boast.pfm": (pfm(b"Pf\n99999999999 99999999999\n-1\n"), "truncated"),
     "disparity_scale.pfm": (pfm(b"Pf\n3 2\n0\n"), "no byte order"),
     "disparity_header.pfm": (b"Pf\n3", "a width, a height and a scale"),
@@ -85,7 +92,8 @@ DAMAGED = {
 
 def kind(name):
     flow = name.startswith("flow")
-    return (io.read_flow, io.write_flow, FLOW) if flow else (io.read_disparity, io.write_disparity, DISPARITY)
+    read, write = (io.read_flow, io.write_flow) if flow else (io.read_disparity, io.write_disparity)
+    return partial(read, encoding="kitti"), partial(write, encoding="kitti"), FLOW if flow else DISPARITY
 
 
 def assert_holds(result, values):
@@ -102,9 +110,17 @@ def test_reading(tmp_path, name):
 
 
 @pytest.mark.parametrize("order", "<>")
-def test_pixels_whose_bytes_look_like_whitespace(tmp_path, order):
-    (tmp_path / "d.pfm").write_bytes(b"Pf\n2 1\n%d\n\n \r\n\t\n \n" % (-1 if order == "<" else 1))
-    assert io.read_disparity(tmp_path / "d.pfm")[0].numpy().astype(f"{order}f4").tobytes() == b"\n \r\n\t\n \n"
+@pytest.mark.parametrize("line", [b"\n", b"\r\n", b"\r", b" ", b" \n"])
+def test_pixels_whose_bytes_look_like_white_space_are_never_misread(tmp_path, order, line):
+    header = line.join([b"Pf", b"2 1", b"-1.0" if order == "<" else b"1.0", b""])
+    blanks = [b"", line] if line.endswith(b"\n") else [b""]
+    for blank, first, last, end in itertools.product(blanks, b"A\n\r \t", b"A\n\r ", [b"", b"\n"]):
+        pixels = bytes([first, *b"BCDEFG", last])
+        (tmp_path / "d.pfm").write_bytes(header + blank + pixels + end)
+        try:
+            assert io.read_disparity(tmp_path / "d.pfm")[0].numpy().astype(f"{order}f4").tobytes() == pixels
+        except ValueError as error:
+            assert "unclear" in str(error) and (blank or end or line == b" \n") and (end or last == ord("\n"))
 
 
 @pytest.mark.parametrize("name", DAMAGED)
@@ -152,10 +168,12 @@ def test_a_refused_write_leaves_the_file(tmp_path, name, arguments, cause):
 
 def test_in_tf_data_and_tf_function(tmp_path):
     paths = [str(tmp_path / name) for name in ("a.flo", "b.pfm", "c.png")]
-    write = tf.function(lambda path: io.write_flow(path, FLOW, VALID))
+    write = tf.function(lambda path: io.write_flow(path, FLOW, VALID, "dsec"))
     for path in paths:
         write(tf.constant(path))
-    dataset = tf.data.Dataset.from_tensor_slices(paths).map(io.read_flow, num_parallel_calls=2)
+    dataset = tf.data.Dataset.from_tensor_slices(paths).map(
+        partial(io.read_flow, encoding="dsec"), num_parallel_calls=2
+    )
     assert [spec.shape.as_list() for spec in dataset.element_spec] == [[None, None, 2], [None, None]]
     results = list(dataset)
     assert len(results) == 3

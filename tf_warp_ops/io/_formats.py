@@ -1,4 +1,4 @@
-"""The three file formats, between bytes and arrays.
+"""Middlebury's `.flo` and `.pfm`, between bytes and arrays, and what they share with PNG.
 
 Values are `[H, W, channels]`, with two channels for flow and one for disparity, and `valid` is `[H, W]`. An error's
 message follows the name of the file.
@@ -9,24 +9,19 @@ from __future__ import annotations
 import math
 import re
 import struct
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
-import tensorflow as tf
 
 Array: TypeAlias = npt.NDArray[Any]
 
-_KINDS = {1: "disparity", 2: "flow"}
+KINDS = {1: "disparity", 2: "flow"}
 _FLO_LARGEST = 1e9
 _FLO_UNKNOWN = 1e10
+_PFM_PADDING = 256
 _PFM_GAP = rb"(?:\s|#[^\r\n]*[\r\n])+"
-_PFM_HEADER = re.compile(rb"P([fF])%b(\d{1,18})%b(\d{1,18})%b(\S{1,64})(?:[ \t]*\r?\n|\s)" % ((_PFM_GAP,) * 3))
-_PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
-_PNG_END = b"\0\0\0\0IEND"
-_PNG_CHANNELS = {0: 1, 2: 3, 4: 1, 6: 3}  # By colour type, without alpha.
-_MOST_DEFLATION = 1032  # zlib's greatest ratio.
+_PFM_HEADER = re.compile(rb"P([fF])%b(\d{1,18})%b(\d{1,18})%b(\S{1,64})(?=\s)" % ((_PFM_GAP,) * 3))
 
 
 class FormatError(ValueError):
@@ -44,7 +39,7 @@ def _floats(data: bytes, start: int, end: int, shape: tuple[int, int, int], orde
     return np.frombuffer(data, f"{order}f4", needed // 4, start).reshape(shape).astype(np.float32)
 
 
-def _check_range(values: Array, held: Array, valid: Array, allowed: str) -> None:
+def check_range(values: Array, held: Array, valid: Array, allowed: str) -> None:
     if (refused := valid & ~held.all(-1)).any():
         row, column = np.argwhere(refused)[0]
         raise FormatError(
@@ -53,7 +48,7 @@ def _check_range(values: Array, held: Array, valid: Array, allowed: str) -> None
         )
 
 
-def _decode_flo(data: bytes, _channels: int) -> tuple[Array, Array]:
+def decode_flo(data: bytes) -> tuple[Array, Array]:
     if len(data) < 12:
         raise FormatError(f"it is truncated: the header takes 12 bytes, and the file has {len(data)}")
     if not (order := {b"PIEH": "<", b"HEIP": ">"}.get(data[:4])):
@@ -63,13 +58,35 @@ def _decode_flo(data: bytes, _channels: int) -> tuple[Array, Array]:
     return flow, np.asarray((np.abs(flow) <= _FLO_LARGEST).all(-1))
 
 
-def _encode_flo(flow: Array, valid: Array) -> bytes:
-    _check_range(flow, np.abs(flow) <= _FLO_LARGEST, valid, "magnitudes up to 1e9")
+def encode_flo(flow: Array, valid: Array) -> bytes:
+    check_range(flow, np.abs(flow) <= _FLO_LARGEST, valid, "magnitudes up to 1e9")
     header = struct.pack("<4sii", b"PIEH", flow.shape[1], flow.shape[0])
     return header + np.where(valid[..., None], flow, _FLO_UNKNOWN).astype("<f4").tobytes()
 
 
-def _decode_pfm(data: bytes, channels: int) -> tuple[Array, Array]:
+def _pfm_pixels(data: bytes, header: re.Match[bytes], size: int) -> tuple[int, int]:
+    """Where the pixels start and end. Their own bytes may look like white space, so the file's length decides.
+
+    The format has one byte of white space before them. Writers also pad the header's last line, end it as Windows
+    does or add a blank line, and some end the file with a newline.
+    """
+    gap = re.match(rb"\s+", data[header.end() : header.end() + _PFM_PADDING])
+    assert gap, "the header's pattern ends before white space"
+    spare = len(data) - header.end() - size
+    least = 2 if gap[0].startswith(b"\r\n") and b"\r\n" in header[0] else 1
+    # Padding that a newline follows is part of the header's line, and then so is that newline.
+    line = gap[0].find(b"\n") + 1
+    lengths = [n for n in range(least, min(len(gap[0]), spare) + 1) if n == 1 or n >= line]
+    starts = [header.end() + n for n in lengths if re.fullmatch(rb"(\s*\n)?", data[header.end() + n + size :])]
+    if len({data[start : start + size] for start in starts}) > 1:
+        raise FormatError(
+            "it is unclear where its pixels start, as white space both follows the header and ends the file; "
+            "write it with a single newline after the header, and none at the end"
+        )
+    return (starts[0], starts[0] + size) if starts else (header.end() + max(least, line), len(data))
+
+
+def decode_pfm(data: bytes, channels: int) -> tuple[Array, Array]:
     if not (header := _PFM_HEADER.match(data[:4096])):
         raise FormatError(
             f"a .pfm file starts with Pf or PF, a width, a height and a scale, and this one with {data[:24]!r}"
@@ -77,7 +94,7 @@ def _decode_pfm(data: bytes, channels: int) -> tuple[Array, Array]:
     stored = 3 if header[1] == b"F" else 1
     if (stored == 1) != (channels == 1):
         raise FormatError(
-            f"it has {'one channel' if stored == 1 else 'three channels'}, so it is not {_KINDS[channels]}"
+            f"it has {'one channel' if stored == 1 else 'three channels'}, so it is not {KINDS[channels]}"
         )
     try:
         scale = float(header[4])
@@ -85,68 +102,15 @@ def _decode_pfm(data: bytes, channels: int) -> tuple[Array, Array]:
         scale = math.nan
     if not abs(scale) > 0:
         raise FormatError(f"its scale is {header[4]!r}, which gives no byte order")
-    shape, start, end = (int(header[3]), int(header[2]), stored), header.end(), len(data)
-    # Some writers end the file with a newline, or the header with a blank line.
-    if (spare := end - start - 4 * math.prod(shape)) > 0:
-        if data[end - spare :].isspace():
-            end -= spare
-        elif data[start : start + spare].isspace():
-            start += spare
+    shape = (int(header[3]), int(header[2]), stored)
+    start, end = _pfm_pixels(data, header, 4 * math.prod(shape))
     values = _floats(data, start, end, shape, "<" if scale < 0 else ">")[::-1, :, :channels]
     return values, np.asarray(np.isfinite(values).all(-1))
 
 
-def _encode_pfm(values: Array, valid: Array) -> bytes:
-    _check_range(values, np.abs(values) <= np.finfo(np.float32).max, valid, "finite float32 values")
+def encode_pfm(values: Array, valid: Array) -> bytes:
+    check_range(values, np.abs(values) <= np.finfo(np.float32).max, valid, "finite float32 values")
     height, width, channels = values.shape
     stored = np.zeros((height, width, 1 if channels == 1 else 3), "<f4")
     stored[..., :channels] = np.where(valid[..., None], values, np.inf)
     return f"P{'f' if channels == 1 else 'F'}\n{width} {height}\n-1.0\n".encode() + stored[::-1].tobytes()
-
-
-def _decode_png(data: bytes, channels: int) -> tuple[Array, Array]:
-    if not data.startswith(_PNG_SIGNATURE[: len(data)]):
-        raise FormatError(f"it is not a PNG: it starts with {data[:8]!r}")
-    if len(data) < 33 or _PNG_END not in data:
-        raise FormatError("it is truncated: the PNG has no end")
-    width, height, bits, color_type = struct.unpack_from(">IIBB", data, 16)
-    if bits != 16:
-        raise FormatError(f"it is an {bits}-bit PNG, such as a picture, and KITTI's {_KINDS[channels]} is 16-bit")
-    stored = 1 if channels == 1 else 3
-    if _PNG_CHANNELS.get(color_type) != stored:
-        raise FormatError(
-            f"KITTI's {_KINDS[channels]} is a {'grey' if channels == 1 else 'colour'} PNG, and this is not"
-        )
-    if 2 * stored * width * height > _MOST_DEFLATION * len(data):
-        raise FormatError(f"its header claims {width} x {height} pixels, which {len(data)} bytes cannot hold")
-    try:
-        pixels = tf.io.decode_png(data, stored, tf.uint16).numpy().astype(np.float32)
-    except tf.errors.OpError as error:
-        raise FormatError(f"it is damaged, or holds fewer than the {width} x {height} pixels of its header") from error
-    return (pixels / 256 if channels == 1 else (pixels[..., :2] - 32768) / 64), pixels[..., -1] > 0
-
-
-def _encode_png(values: Array, valid: Array) -> bytes:
-    if values.shape[-1] == 1:
-        pixels = np.maximum(np.rint(values * 256), 1)  # 0 would mean unknown.
-        _check_range(values, (values > 0) & (pixels <= 65535), valid, "disparities above 0 and below 256")
-    else:
-        pixels = np.dstack([np.rint(values * 64) + 32768, valid])
-        _check_range(values, (pixels >= 0) & (pixels <= 65535), valid, "flow from -512 to just under 512")
-    return bytes(tf.io.encode_png(np.where(valid[..., None], pixels, 0).astype(np.uint16)).numpy())
-
-
-class Format(NamedTuple):
-    decode: Callable[[bytes, int], tuple[Array, Array]]
-    encode: Callable[[Array, Array], bytes]
-
-
-_DISPARITY_FORMATS = {".pfm": Format(_decode_pfm, _encode_pfm), ".png": Format(_decode_png, _encode_png)}
-_FORMATS = {1: _DISPARITY_FORMATS, 2: {".flo": Format(_decode_flo, _encode_flo), **_DISPARITY_FORMATS}}
-
-
-def format_of(path: str, channels: int) -> Format:
-    for extension, found in _FORMATS[channels].items():
-        if path.lower().endswith(extension):
-            return found
-    raise FormatError(f"the extension of a {_KINDS[channels]} file must be one of {list(_FORMATS[channels])}")
