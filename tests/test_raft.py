@@ -2,18 +2,17 @@
 
 import json
 import pickle
-import struct
 import sys
-import zipfile
 
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from safetensors.numpy import save_file
 from skimage import data, io
 
 import tf_warp_ops as ops
-from examples import raft, torch_checkpoint
+from examples import raft
 from tests.support import DATA, training_losses
 
 RECORDED = np.load(DATA / "raft.npz")
@@ -28,41 +27,17 @@ def seeded_weights(size):
     return {row[0]: np.float32(draw(*row)) for row in json.loads(str(RECORDED[f"{size}/weights"]))}
 
 
-def write_checkpoint(path, arrays, archive):
-    """What torch.save writes, with each tensor in reverse axis order in its storage, after one unused element."""
-
-    def literal(value):
-        return pickle.dumps(value, 2)[2:-1]
-
-    body, storages = b"\x80\x02ccollections\nOrderedDict\n)R(", {}
-    for key, (name, array) in enumerate(arrays.items()):
-        storages[str(key)] = np.float32([0, *array.ravel("F")]).tobytes()
-        storage = b"(%bctorch\nFloatStorage\n%b%btQ" % (literal("storage"), literal(str(key)), literal("cuda:0"))
-        strides = tuple(int(np.prod(array.shape[:axis])) for axis in range(array.ndim))
-        view = b"".join(map(literal, (1, array.shape, strides, False)))
-        body += b"%bctorch._utils\n_rebuild_tensor_v2\n(%b%btR" % (literal(f"module.{name}"), storage, view)
-    body += b"u."
-    if archive:
-        with zipfile.ZipFile(path, "w") as file:
-            for name, content in {"data.pkl": body, **{f"data/{key}": s for key, s in storages.items()}}.items():
-                file.writestr(f"archive/{name}", content)
-    else:
-        start = b"".join(pickle.dumps(x, 2) for x in (0x1950A86A20F9469CFC6C, 1001, {}))
-        end = b"".join(struct.pack("<q", len(s) // 4) + s for s in storages.values())
-        path.write_bytes(start + body + pickle.dumps(list(storages), 2) + end)
-
-
 def run_command(monkeypatch, folder, *arguments):
     for name, image in zip(("first.png", "second.png"), PAIR, strict=True):
         io.imsave(folder / name, image)
     monkeypatch.chdir(folder)
-    monkeypatch.setattr(sys, "argv", ["raft", "first.png", "second.png", "--weights", "raft.pth", *arguments])
+    monkeypatch.setattr(sys, "argv", ["raft", "first.png", "second.png", "--weights", "raft.safetensors", *arguments])
     raft.main()
 
 
 @pytest.mark.parametrize("size", ["small", "large"])
 def test_the_command_gives_the_authors_flow(monkeypatch, tmp_path, size):
-    write_checkpoint(tmp_path / "raft.pth", seeded_weights(size), archive=size == "large")
+    save_file({f"module.{name}": x for name, x in seeded_weights(size).items()}, tmp_path / "raft.safetensors")
     run_command(monkeypatch, tmp_path, "--output", "out/flow.flo", "--iterations", "4")
     flow, _ = ops.io.read_flow(tmp_path / "out/flow.flo")
     np.testing.assert_allclose(flow[::3, ::3], RECORDED[f"{size}/flow"], atol=0.01, rtol=0)
@@ -75,19 +50,20 @@ def test_the_command_keeps_its_inputs(monkeypatch, tmp_path, capsys):
     assert "would replace one of the images" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("archive", [False, True])
-def test_a_truncated_checkpoint_is_refused(tmp_path, archive):
-    path = tmp_path / "raft.pth"
-    write_checkpoint(path, {"bias": np.ones(9)}, archive)
-    path.write_bytes(path.read_bytes()[:-30])
-    with pytest.raises(ValueError, match=r"raft\.pth is not a whole PyTorch checkpoint"):
-        torch_checkpoint.read(path)
+def test_weights_of_any_type_are_read_and_a_truncated_file_is_refused(tmp_path):
+    path = tmp_path / "raft.safetensors"
+    arrays = {"bias": np.array([1.5, -2], tf.bfloat16.as_numpy_dtype), "batches": np.int32([7])}
+    save_file(arrays, path)
+    assert {name: x.tolist() for name, x in raft.read_weights(path).items()} == {"bias": [1.5, -2], "batches": [7]}
+    path.write_bytes(path.read_bytes()[:-1])
+    with pytest.raises(ValueError, match=r"raft\.safetensors is not a whole safetensors file"):
+        raft.read_weights(path)
 
 
-def test_a_checkpoint_of_objects_is_refused(tmp_path):
-    (tmp_path / "raft.pth").write_bytes(pickle.dumps(range(3)))
-    with pytest.raises(ValueError, match=r"builtins\.range, and only a dict of tensors"):
-        torch_checkpoint.read(tmp_path / "raft.pth")
+def test_a_pickle_is_refused_with_the_command_that_converts_it(tmp_path):
+    (tmp_path / "raft.pth").write_bytes(pickle.dumps({"bias": range(3)}))
+    with pytest.raises(ValueError, match=r"python -c .*weights_only=True.*/raft\.pth \S+/raft\.safetensors$"):
+        raft.read_weights(tmp_path / "raft.pth")
 
 
 def test_any_size_and_a_keras_file(tmp_path):
