@@ -7,7 +7,6 @@ from collections.abc import Callable
 from functools import partial
 
 import tensorflow as tf
-from tensorflow.python.framework.config import disable_op_determinism
 
 import tf_warp_ops as ops
 from benchmarks import stock
@@ -15,6 +14,7 @@ from benchmarks.blocks import INPUTS, Block, Given, elements
 from benchmarks.on_tensorflow import Function, select, time_both, with_gradients
 from benchmarks.timing import Times
 from tf_warp_ops import addons
+from tf_warp_ops._core.private import disable_op_determinism
 
 
 def _lookups(b: Block) -> Function:

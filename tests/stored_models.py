@@ -62,7 +62,6 @@ def deformable(size=(None, None)):
 # These rows, with their gradients, use every raw op but the one that samples integers.
 ROWS = ["warp", "sample_fill", "transform", "splat", "correlation_cost", "correlation_3d", "correlation_lookup"]
 ROWS += [
-    "lookup_one_level",
     "stereo_lookup",
     "convex_upsample",
     "weighted_sample",

@@ -1,13 +1,14 @@
 """Fast, differentiable sampling, correlation, resize and padding ops for TensorFlow."""
 
+import importlib
 import importlib.util
+from types import ModuleType
 
 if importlib.util.find_spec("tensorflow") is None:
     raise ImportError("tf_warp_ops needs TensorFlow: pip install tensorflow (or tensorflow-cpu).")
 
 from tf_warp_ops import io, layers
-from tf_warp_ops._core import stock_gradients  # noqa: F401
-from tf_warp_ops._core.backend import portable
+from tf_warp_ops._core.capabilities import portable
 from tf_warp_ops._core.library import build_info, library_paths
 from tf_warp_ops._ops.color.functions import flow_to_color
 from tf_warp_ops._ops.convex.functions import convex_upsample
@@ -25,6 +26,7 @@ from tf_warp_ops._ops.weighted.boxes import roi_align
 from tf_warp_ops._ops.weighted.cameras import reproject
 from tf_warp_ops._ops.weighted.convolution import deform_conv2d
 from tf_warp_ops._ops.weighted.functions import correlation_at, deformable_attention, weighted_sample
+from tf_warp_ops._stored import names  # noqa: F401
 
 __version__ = "0.2.0"
 
@@ -67,3 +69,10 @@ __all__ = [
     "warp",
     "weighted_sample",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """The stand-in for Addons claims Addons' op names, so it is imported only when it is first used."""
+    if name != "addons":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return importlib.import_module(f"{__name__}.addons")

@@ -36,8 +36,7 @@ def test_module_paths(path):
         ("tfa.optimizers.AdamW", AttributeError, "tfa.optimizers is not here.*keras.optimizers.AdamW"),
         ("tfa.layers.InstanceNormalization", AttributeError, r"GroupNormalization\(groups=-1\)"),
         ("tfa.layers.CRF", AttributeError, "tfa.layers.CRF is not here"),
-        ("from tf_warp_ops.addons.image import equalize", ImportError, "not here.*keras.layers.Equalization"),
-        ("from tf_warp_ops.addons.metrics.f_scores import F1Score", ImportError, "keras.metrics.F1Score"),
+        ("tfa.image.equalize", AttributeError, "not here.*keras.layers.Equalization"),
     ],
 )
 def test_what_is_not_here_names_its_replacement(statement, error, message):
@@ -63,8 +62,8 @@ def test_the_alias_and_importing_again():
         tfa.register_all()
         assert tfa is addons and CorrelationCost is addons.layers.CorrelationCost
         assert callable(tfa.image.dense_image_warp)
-        with pytest.raises(ImportError, match="keras.optimizers"):
-            import tensorflow_addons.optimizers
+        with pytest.raises(AttributeError, match="keras.optimizers"):
+            tfa.optimizers
 
         for name in [name for name in sys.modules if name.startswith("tf_warp_ops")]:
             del sys.modules[name]

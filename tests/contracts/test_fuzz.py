@@ -1,20 +1,21 @@
 """Whatever a public function or a raw op is given, it returns the right result or raises a clear error."""
 
 import functools
+import inspect
 import os
+import re
 
 import numpy as np
 import pytest
 import tensorflow as tf
-from hypothesis import HealthCheck, Phase, event, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
-from tensorflow.python.eager import context, execute
-from tensorflow.python.framework import op_callbacks, op_def_registry
 
 import tf_warp_ops as ops
-import tf_warp_ops.addons
-from tests.calls import CALLS, FUZZED, make_call
-from tests.support import BOUNDARIES, assert_all_close, op_definitions, value_and_gradients, wide
+from tests.calls import FUZZED
+from tests.raw_calls import raw_calls, run_raw
+from tests.support import BOUNDARIES, assert_all_close, value_and_gradients, wide
+from tf_warp_ops._core.primitive import PRIMITIVES
 
 fuzz = settings(
     max_examples=int(os.environ.get("FUZZ_EXAMPLES", 60)),
@@ -78,44 +79,36 @@ class Arguments:
         return self.mostly([self.integer(1, 2, 7) for _ in range(count)], st.lists(integers, max_size=4))
 
 
+def _share_accepted(attempt, examples):
+    """Runs `attempt(arguments)`, which says whether its call was accepted, on that many draws."""
+    accepted = []
+    settings(fuzz, max_examples=examples)(given(st.data())(lambda data: accepted.append(attempt(Arguments(data)))))()
+    return np.mean(accepted)
+
+
+def _names_one_of(message, names):
+    return re.search(rf"\b({'|'.join(names)})(s|\b)", message, re.IGNORECASE)
+
+
 @pytest.mark.parametrize("name", FUZZED)
-@fuzz
-@given(st.data())
-def test_public_function(name, data):
-    tensors, options = FUZZED[name](Arguments(data))
-    function = lambda *xs: getattr(ops, name)(*xs, **options)  # noqa: E731
-    try:
-        actual = value_and_gradients(function, tensors)
-    except REFUSED as error:
-        event("refused")
-        assert len(str(error)) > 20
-        return
-    with ops.portable():
-        expected = value_and_gradients(function, tensors)
-    assert_all_close(
-        actual, [tf.zeros_like(x) if y is None else y for x, y in zip(actual, expected, strict=True)], 1e-9
-    )
+def test_public_function(name):
+    parameters = [each for each in inspect.signature(getattr(ops, name)).parameters if each != "name"]
 
+    def attempt(a):
+        tensors, options = FUZZED[name](a)
+        function = lambda *xs: getattr(ops, name)(*xs, **options)  # noqa: E731
+        try:
+            actual = value_and_gradients(function, tensors)
+        except REFUSED as error:
+            assert _names_one_of(str(error), parameters), error
+            return False
+        with ops.portable():
+            expected = value_and_gradients(function, tensors)
+        dense = [tf.zeros_like(x) if y is None else y for x, y in zip(actual, expected, strict=True)]
+        assert_all_close(actual, dense, 1e-9)
+        return True
 
-@pytest.fixture(scope="module")
-def valid_calls():
-    """A valid call of every raw op, as (inputs, attributes), recorded from the public functions and their gradients."""
-    calls = {}
-
-    def record(op_type, inputs, attributes, *_args, **_kwargs):
-        calls.setdefault(op_type, []).append((list(inputs), dict(zip(attributes[::2], attributes[1::2], strict=True))))
-
-    raw, (images, flow) = tf_warp_ops.addons._saved_models.ops, make_call("warp")[1]
-    op_callbacks.add_op_callback(record)
-    try:
-        for name in CALLS:
-            value_and_gradients(*make_call(name))
-        ops.warp(tf.cast(images, tf.uint8), flow)
-        value_and_gradients(raw.addons_resampler, [images, flow])
-        value_and_gradients(lambda a, b: raw.addons_correlation_cost(a, b, 1, 2, 1, 1, 2), [images, images])
-    finally:
-        op_callbacks.remove_op_callback(record)
-    return calls
+    assert _share_accepted(attempt, fuzz.max_examples) >= 0.25
 
 
 def _spoil_input(a, x):
@@ -138,23 +131,12 @@ def _spoil_attribute(a, value):
     return not value if isinstance(value, bool) else a.draw(integers)
 
 
-@pytest.mark.parametrize(
-    "op",
-    [
-        *op_definitions(),
-        *(f"Addons>{name}{suffix}" for name in ("Resampler", "CorrelationCost") for suffix in ("", "Grad")),
-    ],
-)
-@settings(fuzz, max_examples=3 * fuzz.max_examples)
-@given(st.data())
-def test_raw_op(valid_calls, op, data):
-    a = Arguments(data)
-    inputs, attributes = a.pick(*valid_calls[op])
+def _attempt_raw_op(op, a):
+    inputs, attributes = a.pick(*raw_calls()[op])
     inputs, attributes = list(inputs), dict(attributes)
-    targets = [
-        *range(len(inputs)),
-        *(name for name, value in attributes.items() if name not in ("T", "C", "I", "W", "N", "out_type")),
-    ]
+    definition = PRIMITIVES[op].definition
+    free = {each.name for each in definition.attr if each.type != "type" and each.name != "N"}
+    targets = [*range(len(inputs)), *(name for name in attributes if name in free)]
     for target in a.draw(st.lists(st.sampled_from(targets), min_size=1, max_size=2, unique=True)):
         if isinstance(target, int):
             inputs[target] = _spoil_input(a, inputs[target])
@@ -162,19 +144,19 @@ def test_raw_op(valid_calls, op, data):
             attributes[target] = _spoil_attribute(a, attributes[target])
     if "I" in attributes:
         attributes["I"] = inputs[-1].dtype.as_datatype_enum
-
-    def run():
-        flat = tuple(item for pair in attributes.items() for item in pair)
-        count = sum(attributes.get(arg.number_attr, 1) for arg in op_def_registry.get(op).output_arg)
-        return execute.execute(op.encode(), count, inputs, flat, context.context())
-
     try:
-        outputs = run()
+        outputs = run_raw(op, inputs, attributes)
     except tf.errors.InvalidArgumentError as error:
-        event("refused")
         assert len(error.message) > 20
-        return
+        return False
     with tf.device("CPU"):  # Memory that was never written would differ.
-        again = run()
+        again = run_raw(op, inputs, attributes)
     # Whether infinite features sum to an infinity or to NaN depends on the order.
     assert_all_close(*([np.where(np.isinf(wide(x)), np.nan, wide(x)) for x in xs] for xs in (outputs, again)), 1e-4)
+    return True
+
+
+@pytest.mark.parametrize("op", list(PRIMITIVES))
+def test_raw_op(op):
+    # Every call has an argument spoiled, so most are refused.
+    assert 0.01 <= _share_accepted(functools.partial(_attempt_raw_op, op), 3 * fuzz.max_examples) < 1

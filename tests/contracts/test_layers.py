@@ -4,7 +4,6 @@ import importlib
 import json
 import os
 import sys
-import warnings
 
 import numpy as np
 import pytest
@@ -15,7 +14,7 @@ from tests.calls import LAYERS
 from tests.forked import run_python
 from tests.rows import IMAGE
 from tests.stored_models import every_layer
-from tests.support import HAS_GPU, assert_close, noise, run, training_losses, wide
+from tests.support import HAS_GPU, assert_close, noise, run, training_losses
 from tf_warp_ops import layers
 from tf_warp_ops._core.layer import OpLayer
 
@@ -54,8 +53,7 @@ def test_coordinates_stay_in_float32(rng, policy):
     images, coords = noise(rng, (1, 2, 3000, 1)), np.float32([[[2900.25, 0.5]]])
     symbols = [tf.keras.Input((2, 3000, 1)), tf.keras.Input((1, 2))]
     result = tf.keras.Model(symbols, layers.Sample()(symbols))([images, tf.constant(coords)])
-    assert result.dtype == policy.compute_dtype
-    np.testing.assert_array_equal(wide(result), wide(ops.sample(tf.cast(images, result.dtype), coords)))
+    np.testing.assert_array_equal(result, ops.sample(images, coords), strict=True)
 
 
 @pytest.mark.parametrize("how", ["default", "xla"])
@@ -127,22 +125,54 @@ def channels_first():
     tf.keras.backend.set_image_data_format("channels_last")
 
 
-def test_data_format_follows_keras_only_on_request(channels_first):
+def test_data_format_follows_keras(channels_first):
     def formats(**given):
         made = [
             getattr(layers, name)(**{k: v for k, v in case.options.items() if k != "data_format"}, **given)
             for name, case in LAYERS.items()
         ]
-        return {layer.get_config()["data_format"] for layer in made}
+        return {layer.get_config()["data_format"] for layer in [*made, layers.DeformConv2D(1, 1, **given)]}
 
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
-        assert formats(data_format=None) == {"channels_first"}
-        assert formats(data_format="channels_last") == {"channels_last"}
-        assert not [warning for warning in caught if "data_format" in str(warning.message)]
-        assert formats() == {"channels_last"}
-    assert len([warning for warning in caught if "data_format=None" in str(warning.message)]) == 1
-    assert layers.Resize((2, 3), data_format=None)(tf.ones([1, 4, 5, 6])).shape == (1, 4, 2, 3)
+    assert formats() == formats(data_format=None) == {"channels_first"}
+    assert formats(data_format="channels_last") == {"channels_last"}
+    images = tf.reshape(tf.range(1920.0), [2, 3, 16, 20])
+    assert layers.Resize((8, 10))(images).shape == (2, 3, 8, 10)
+    mirror = tf.constant([[-1.0, 0, 0, 0, 1, 0]] * 2)
+    assert_close(layers.SpatialTransformer()([images, mirror]), images[..., ::-1])
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_only_layers_that_multiply_follow_the_dtype_policy(rng, name):
+    function, options, _ = LAYERS[name]
+    tensors = [noise(rng, x.shape) for x in LAYERS[name].specs]
+    result = getattr(layers, name)(**options, dtype="mixed_bfloat16")(_packed(tensors))
+    if name.startswith("Correlation"):
+        assert result.dtype == tf.bfloat16
+    else:
+        assert_close(result, function(*tensors, **options), 1e-6)
+
+
+def test_labels_pass_through_a_mixed_model_unrounded(policy):
+    symbols = [tf.keras.Input((2, 2, 1)), tf.keras.Input((2, 2, 2))]
+    model = tf.keras.Model(symbols, layers.Warp("nearest")(symbols))
+    np.testing.assert_array_equal(model([tf.fill([1, 2, 2, 1], 2035.0), tf.zeros([1, 2, 2, 2])]), 2035)
+
+
+def test_a_wrapper_that_knows_only_shapes_can_hold_a_layer_of_integers():
+    frames = tf.keras.Input((2, 4, 4, 3), dtype="uint8")
+    model = tf.keras.Model(frames, tf.keras.layers.TimeDistributed(layers.Resize((2, 2), output_dtype="uint8"))(frames))
+    result = model(tf.fill([1, 2, 4, 4, 3], np.uint8(7)))
+    np.testing.assert_array_equal(result, np.full((1, 2, 2, 2, 3), 7, np.uint8), strict=True)
+
+
+def test_in_a_model_a_tensor_of_rank_3_is_a_batch():
+    signals, values = tf.keras.Input((4, 3)), tf.ones([2, 4, 3])
+    outputs = [layers.Resize(scale_factor=2)(signals), ops.resize(signals, scale_factor=2)]
+    model = tf.keras.Model(signals, [*outputs, ops.spline_coefficients(signals)])
+    for each in (model, tf.keras.models.model_from_json(model.to_json())):
+        assert [tuple(x.shape) for x in each(values)] == [(2, 8, 3), (2, 8, 3), (2, 4, 3)]
+    with pytest.raises(ValueError, match="one image or a batch of 1-D signals"):
+        layers.Resize(scale_factor=2)(values)
 
 
 def test_the_wrong_number_of_tensors():

@@ -95,6 +95,7 @@ def test_xla_differentiates_slices_and_concatenations_again(name, order):
 def test_the_gradient_of_updating_a_slice(begin, moved):
     @tf.function(jit_compile=True, autograph=False)
     def step(*inputs):
+        ops.pad(inputs[0], 1)  # Any call of ours under XLA registers that gradient.
         return value_and_gradients(lambda x, y: xla_dynamic_update_slice(x, y, [begin]), inputs, tf.range(1.0, 6))
 
     covered, upstream = np.isin(range(5), [moved, moved + 1]), np.arange(1, 6)

@@ -49,3 +49,33 @@ def test_keras_file(path):
     ours = sum(type(layer).__module__ == tf_warp_ops.layers.__name__ for layer in model.layers)
     assert ours == {"layers": 11, "functions": 7, "deformable": 3}[path.stem]
     assert_close(model(numbers["image"]), numbers[path.stem], 1e-4)
+
+
+@pytest.mark.parametrize("name", ["half_geometry", "shapes"])
+def test_calls_that_are_now_refused_or_read_anew_keep_their_results(name, tmp_path):
+    folder = DATA / "migrated-0.2.0"
+    numbers = np.load(folder / "numbers.npz")
+    inputs, outputs, types = (
+        [numbers[key] for key in sorted(numbers) if key.startswith(f"{name}/{kind}")]
+        for kind in ("input", "output", "type")
+    )
+    model = tf.keras.models.load_model(folder / f"{name}.keras")
+    model.save(tmp_path / "again.keras")
+    for each in (model, tf.keras.models.load_model(tmp_path / "again.keras")):
+        results = each([tf.constant(x) for x in inputs])
+        assert [x.dtype.name for x in results] == types
+        for actual, expected in zip(results, outputs, strict=True):
+            assert_close(actual, expected, 2**-6 if actual.dtype == tf.bfloat16 else 1e-4)
+
+
+def test_a_stored_layer_resizes_signals_outside_a_functional_model():
+    """As it does inside a layer of the user's own, which calls it on plain tensors."""
+    config = tf_warp_ops.layers.Resize(scale_factor=2).get_config()
+    del config["format_version"]
+    assert tf_warp_ops.layers.Resize.from_config(config)(tf.ones([2, 4, 3])).shape == (2, 8, 3)
+
+
+def test_a_layer_of_a_later_format_is_refused():
+    config = tf_warp_ops.layers.Warp().get_config() | {"format_version": 99}
+    with pytest.raises((TypeError, ValueError), match="format 99, by a later release"):
+        tf_warp_ops.layers.Warp.from_config(config)

@@ -14,6 +14,7 @@ from tests.rows import BATCH
 from tests.stored_models import some_functions
 from tests.support import assert_all_close, noise, training_losses, wide
 from tf_warp_ops import addons as tfa
+from tf_warp_ops._core.registry import FUNCTIONS
 
 
 def _symbols(tensors):
@@ -39,9 +40,8 @@ def test_shape_and_type_are_inferred(every_function, name):
 
 
 def test_every_public_function_has_a_row(every_function):
-    functions = {getattr(module, name) for module in (ops, tfa.image, tfa.image.utils) for name in module.__all__}
-    public = {function.__name__ for function in functions if hasattr(function, "autograph_info__")}
-    called = {getattr(layer, "function", "").rpartition(".")[2] for layer in every_function[0].layers}
+    called = {getattr(layer, "function", "") for layer in every_function[0].layers}
+    public = set(FUNCTIONS)
     assert len(public) > 30
     assert not public - called
 

@@ -88,5 +88,4 @@ def test_refusal(error, message, call):
 
 @pytest.mark.parametrize("shape", [(2, 3, 4, 37), (1, 3, 4, 36)])
 def test_a_mask_that_does_not_fit_is_refused_at_run_time(backend, shape):
-    message = "mask must have" if backend == "native" else "reshape"
-    assert_refused_at_run_time(message, ops.convex_upsample, [VALUES, tf.ones(shape).numpy()])
+    assert_refused_at_run_time("mask must have", ops.convex_upsample, [VALUES, tf.ones(shape).numpy()])

@@ -108,3 +108,26 @@ def test_many_tiles(rng, roughness):
     expected = value_and_gradients(function, [wide(a), wide(b)])
     assert_close(expected[0], reference.correlation_lookup(a, b, coords, 3, 3), 1e-9)
     assert_all_close(value_and_gradients(function, [a, b]), expected, 2e-5)
+
+
+@pytest.mark.parametrize("unknown_sizes", [False, True])
+def test_levels_that_round_down_to_nothing_have_gradients_under_xla(rng, backend, unknown_sizes):
+    def function(a, b, coords):
+        rows = ops.stereo_lookup(ops.stereo_pyramid(a, b[:, :, :3], 3), coords[..., :1], 0)
+        return tf.concat([ops.correlation_lookup(a, b, coords, 0), rows], -1)
+
+    inputs = [noise(rng, (1, 7, 16, 2)) for _ in range(3)]
+    signature = [tf.TensorSpec([None] * 4 if unknown_sizes else x.shape) for x in inputs]
+    step = tf.function(lambda *xs: value_and_gradients(function, xs), input_signature=signature, jit_compile=True)
+    assert_all_close(step(*inputs), value_and_gradients(function, inputs))
+
+
+def test_levels_must_agree_with_a_list():
+    x = tf.ones([1, 4, 4, 2])
+    assert (
+        ops.correlation_lookup(x, [x, x], x, 0).shape[-1]
+        == ops.layers.CorrelationLookup(0)([x, [x, x], x]).shape[-1]
+        == 2
+    )
+    with pytest.raises(ValueError, match="levels is 4, but b is a list of 2"):
+        ops.correlation_lookup(x, [x, x], x, levels=4)

@@ -10,7 +10,7 @@ import tensorflow as tf
 import tf_warp_ops as ops
 from tests.support import op_types
 from tf_warp_ops import __main__ as report
-from tf_warp_ops._core import backend, gpus, library
+from tf_warp_ops._core import capabilities, gpus, library
 
 RELEASE = ["sm_60", "sm_70", "sm_80", "sm_90", "sm_100", "sm_120", "compute_90"]
 
@@ -39,8 +39,8 @@ def caught():
     """The warnings, in a package that has forgotten those that it gave."""
 
     def forget():
-        backend.has_unserved_gpu.cache_clear()
-        backend._warn_once.cache_clear()
+        capabilities.capabilities.cache_clear()
+        capabilities._warn_once.cache_clear()
 
     forget()
     with warnings.catch_warnings(record=True) as given:

@@ -151,10 +151,10 @@ def test_integer_images_have_no_float_copy(dtype):
     assert "Cast" not in op_types(traced.get_concrete_function(tf.TensorSpec([1, 5, 6, 3], dtype)).graph.as_graph_def())
 
 
-@pytest.mark.parametrize("factor", [2, 0.5, 1 / 3, 0.29, 0.7, 2**0.5, (0.57, 1.5), np.float32([1.25, 3])])
+@pytest.mark.parametrize("factor", [2, 0.5, 1 / 3, 0.29, 0.7, 0.699, 2**0.5, (0.57, 1.5), np.float32([1.25, 3])])
 def test_scale_factor(rng, factor):
     images = noise(rng, (1, 100, 30, 2))
-    size = np.floor(np.array([100, 30]) * np.float64(factor)).astype(int)
+    size = np.floor(np.round(np.array([100, 30]) * np.float64(factor), 6)).astype(int)
     for function in (ops.resize, ops.resize_flow):
         scale = lambda x, function=function: function(x, scale_factor=factor)  # noqa: E731
         np.testing.assert_array_equal(scale(images), function(images, size))
@@ -179,11 +179,28 @@ def test_one_image_needs_no_batch_axis(rng, size):
         expected = function(flow, size)
         np.testing.assert_array_equal(function(flow[0], tf.constant(size)), expected[0])
         assert_close(function(first(flow)[0], size, data_format="channels_first"), first(expected)[0])
-    np.testing.assert_array_equal(ops.resize_flow(flow[0], scale_factor=2), ops.resize_flow(flow, scale_factor=2)[0])
+    if len(size) < 3:
+        np.testing.assert_array_equal(
+            ops.resize_flow(flow[0], scale_factor=2), ops.resize_flow(flow, scale_factor=2)[0]
+        )
 
 
-def test_a_number_as_scale_factor_leaves_rank_three_a_batch_of_signals():
-    assert ops.resize(tf.ones([4, 5, 3]), scale_factor=2).shape == [4, 10, 3]
+@pytest.mark.parametrize(
+    ("old", "factor", "new"),
+    [
+        (10, np.float32(0.7), 7),
+        (49, 16 / 49, 16),
+        (10, 0.7 * (1 - 5e-7), 7),
+        (10, 0.7 * (1 - 2e-6), 6),
+        (1001, 0.9985, 999),
+    ],
+)
+def test_a_product_that_misses_a_whole_number_by_rounding_is_that_number(old, factor, new):
+    signal, spec = tf.ones([1, old, 1]), tf.TensorSpec([1, None, 1])
+    given = tf.function(lambda x: ops.resize(x, scale_factor=[factor]), input_signature=[spec])
+    fed = tf.function(lambda x, f: ops.resize(x, scale_factor=[f]), input_signature=[spec, tf.TensorSpec([])])
+    results = [ops.resize(signal, scale_factor=[factor]), given(signal), fed(signal, factor)]
+    assert [x.shape[1] for x in results] == [new] * 3
 
 
 def test_the_layer_has_the_same_options(rng):

@@ -95,12 +95,17 @@ def _splat(a):
     return [values, coords], _reading(a) | {"size": a.sizes(rank)}
 
 
+def _spline_coefficients(a):
+    image, _, rank = a.image_and_flow()
+    return [image], {"boundary": a.word(*BOUNDARIES[1:]), "spatial_axes": a.integer(rank)}
+
+
 FUZZED = {
     "sample": _sample,
     "warp": _sample,
     "transform": _transform,
     "splat": _splat,
-    "spline_coefficients": lambda a: (a.image_and_flow()[:1], {"boundary": a.word(*BOUNDARIES[1:])}),
+    "spline_coefficients": _spline_coefficients,
     "forward_warp": lambda a: (a.image_and_flow()[:2], {"mode": a.word("sum", "average")}),
     "grid_sample": lambda a: (
         a.image_and_flow()[:2],

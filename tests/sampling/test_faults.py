@@ -61,7 +61,7 @@ def test_a_projective_zoom_has_its_adjoint_as_gradient(rng, backend):
 def test_the_validity_mask_is_exact(rng):
     coords = np.float32(rng.uniform(0, 30, (1, 40, 40, 2)))
     coords[0, 0, :3] = (30, 30), (np.nextafter(np.float32(30), np.float32(31)), 0), (np.nan, 0)
-    assert np.argwhere(~ops.inside_mask(coords, (31, 31))).tolist() == [[0, 0, 1], [0, 0, 2]]
+    assert np.argwhere(~ops.inside_mask(coords, (31, 31), tolerance=0)).tolist() == [[0, 0, 1], [0, 0, 2]]
 
 
 def test_a_constant_image_costs_no_image_gradient(monkeypatch):
@@ -92,3 +92,48 @@ def test_a_long_sum_on_the_portable_path():
         assert_close(ops.splat(values, coords, [2]), [[[75000], [25000]]], 1e-4)
         gradient = value_and_gradients(lambda x: ops.sample(x, coords), [tf.ones([1, 2, 1])], values)[1]
     assert_close(gradient, [[[75000], [25000]]], 1e-4)
+
+
+def test_a_point_that_misses_the_border_by_rounding_is_inside(backend):
+    camera = np.float32([[721.5, 0, 609.6, 0], [0, 721.5, 172.9, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
+    moved = np.eye(4, dtype=np.float32) + np.eye(4, k=3, dtype=np.float32) / 1000
+    coords = ops.reproject(tf.fill([1, 375, 1242, 1], 10.0), camera @ moved @ np.linalg.inv(camera))
+    assert np.all(ops.inside_mask(coords, (375, 1242))[:, :, :-1])
+    points = np.float32([[[-9e-4], [-2e-3], [4.0009], [4.002]]])
+    assert ops.inside_mask(points, [5]).numpy().tolist() == [[True, False, True, False]]
+
+
+@pytest.mark.parametrize(("fill", "expected"), [(300.0, 255), (-1.0, 0), (1.6, 2), (300, 255), (np.nan, 0)])
+def test_a_tensor_as_the_fill_of_integers_is_rounded_and_saturated(backend, fill, expected):
+    image, far, fill = tf.ones([1, 2, 2, 1], tf.uint8), [[[9.0, 9.0]]], tf.constant(fill)
+    results = [
+        ops.sample(image, far, fill_value=fill, dtype=tf.uint8),
+        ops.sample(image, far, fill_value=fill[None], interpolation="nearest"),
+        ops.pad(image, 1, constant_value=fill),
+    ]
+    assert [x.numpy().flat[0] for x in results] == [expected] * 3
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, y: ops.sample(x, ops.flow_to_coords(y[..., :2])),
+        lambda x, y: ops.deform_conv2d(x, y[..., :2], tf.ones([1, 1, 1, 1])),
+        lambda x, y: ops.grid_sample(x, ops.affine_grid(tf.reshape(y[:, 0, 0, 2:], [1, 2, 3]), (2, 1200))),
+    ],
+)
+def test_grapplers_mixed_precision_leaves_coordinates_in_float32(rng, function):
+    """The network's outputs are exact in bfloat16, so only a rounded coordinate could change the result."""
+    images, kernel = noise(rng, (1, 2, 1200, 1)), tf.constant([[[[0.25, 0, 1, 0, 0, 0, 1, 0]]]])
+
+    def network(x, ones):
+        return function(x, tf.nn.conv2d(ones, kernel, 1, "SAME"))
+
+    expected = network(images, tf.ones_like(images))
+    tf.config.optimizer.set_experimental_options({"auto_mixed_precision_onednn_bfloat16": True})
+    try:
+        with tf.device("CPU"):
+            actual = tf.function(network)(images, tf.ones_like(images))
+    finally:
+        tf.config.optimizer.set_experimental_options({"auto_mixed_precision_onednn_bfloat16": False})
+    assert_close(actual, expected, 2**-6)

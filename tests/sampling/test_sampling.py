@@ -216,11 +216,6 @@ def test_flow_to_coords_and_inside_mask(rng, indexing):
     )
 
 
-def test_half_coordinates_on_a_large_image_warn():
-    with pytest.warns(UserWarning, match="keep coordinates in float32"):
-        ops.sample(tf.ones([1, 2, 512, 1]), tf.ones([1, 1, 2], tf.bfloat16))
-
-
 def test_shared_coordinates_are_adjoint_too(rng):
     coords = 3 * noise(rng, (1, 40, 2))
     assert_adjoint(rng, lambda x: ops.sample(x, coords), noise(rng, (3, 5, 6, 20)))

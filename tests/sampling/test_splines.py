@@ -25,7 +25,11 @@ SCIPY_MODES = {"reflect": "mirror", "symmetric": "reflect", "wrap": "grid-wrap"}
 
 @every_case("blocks.npz", "sample", "spline_coefficients")
 def test_recorded_case(case, backend):
-    replay(case)
+    is_prefilter = case["fn"] == "spline_coefficients"
+    replay(
+        case,
+        (lambda x, **given: ops.spline_coefficients(x, spatial_axes=x.ndim - 2, **given)) if is_prefilter else None,
+    )
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
@@ -43,7 +47,7 @@ def test_coefficients_are_scipys(rng, backend, boundary, dtype):
 @pytest.mark.parametrize("boundary", SCIPY_MODES)
 def test_the_spline_passes_through_the_pixels(rng, boundary, size):
     images = noise(rng, (2, *size, 3), tf.float64)
-    coefficients = ops.spline_coefficients(images, boundary=boundary)
+    coefficients = ops.spline_coefficients(images, spatial_axes=len(size), boundary=boundary)
     assert_close(ops.sample(coefficients, reference.grid(size), interpolation="bspline", boundary=boundary), images)
 
 
@@ -67,3 +71,8 @@ def test_a_view_from_far_beyond_the_image(rng, interpolation, channels, boundary
     assert_close(actual[0], reference.sample(images, coords, interpolation, boundary))
     with ops.portable():
         assert_all_close(actual, value_and_gradients(function, [wide(images), wide(coords)]))
+
+
+def test_the_manuals_resize_passes_through_the_pixels():
+    coefficients = ops.spline_coefficients([[0.0], [10], [0], [0]], boundary="symmetric", spatial_axes=1)
+    assert_close(ops.resize(coefficients, [7], interpolation="bspline", align="corners")[::2, 0], [0, 10, 0, 0])

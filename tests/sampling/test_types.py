@@ -118,6 +118,9 @@ def test_an_infinite_fill_stays_in_its_channel(backend):
 def test_one_image_needs_no_batch_axis(rng, size):
     images, flow = noise(rng, (1, *size, 4)), noise(rng, (1, *size, len(size)))
     matrix = np.eye(len(size) + 1) + 0.05 * noise(rng, [len(size) + 1] * 2).numpy()
+    if len(size) == 3:  # Without a size, rank 4 is a batch of images.
+        assert_close(ops.transform(images[0], matrix, size), ops.transform(images, matrix)[0])
+        return
     np.testing.assert_array_equal(ops.warp(images[0], flow[0]), ops.warp(images, flow)[0])
     np.testing.assert_array_equal(ops.warp(images[0], flow), ops.warp(images, flow)[0])
     np.testing.assert_array_equal(ops.transform(images[0], matrix), ops.transform(images, matrix)[0])

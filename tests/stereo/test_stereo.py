@@ -96,8 +96,10 @@ def test_refusal(error, message, call):
 def test_shapes_that_would_broadcast_are_refused_at_run_time():
     assert_refused_at_run_time("x must have shape", lambda level, x: ops.stereo_lookup([level], x), [LEVEL, X[:, :1]])
     with ops.portable():
-        assert_refused_at_run_time("reshape", lambda level, x: ops.stereo_lookup([level], x), [LEVEL, X[:, :1]])
-    assert_refused_at_run_time("reshape", ops.stereo_pyramid, [FEATURES, FEATURES[:1]])
+        assert_refused_at_run_time(
+            "x must have shape", lambda level, x: ops.stereo_lookup([level], x), [LEVEL, X[:, :1]]
+        )
+    assert_refused_at_run_time("right must have shape", ops.stereo_pyramid, [FEATURES, FEATURES[:1]])
 
 
 @pytest.mark.huge

@@ -134,3 +134,9 @@ def test_a_traced_convolution_has_the_eager_derivatives(rng, groups):
         return [forward.jvp(output), *second]
 
     assert_all_close(tf.function(derivatives, autograph=False)(*inputs), derivatives(*inputs))
+
+
+def test_a_depth_of_zero_or_less_is_a_hole(backend):
+    forward = [[1.0, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 5]]
+    coords = ops.reproject([[[[0.0, -1.0, 1.0]]]], forward)
+    assert ops.inside_mask(coords, (9, 9)).numpy().ravel().tolist() == [False, False, True]

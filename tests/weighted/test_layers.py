@@ -155,3 +155,82 @@ def test_refusals():
         ops.layers.DeformConv2D(4, 3, offset_groups=2)(tf.ones([1, 5, 5, 3]))
     with pytest.raises(ValueError, match=r"heads \(8\) must divide"):
         ops.layers.DeformableAttention()([tf.ones([1, 2, 12]), tf.ones([1, 2, 2]), tf.ones([1, 3, 3, 4])])
+
+
+def test_a_convolution_refuses_what_conv2d_refuses():
+    layer = ops.layers.DeformConv2D(6, 3)
+    layer(tf.ones([1, 5, 5, 4]))
+    for images in (tf.ones([1, 5, 5, 12]), tf.keras.Input((5, 5, 12))):
+        with pytest.raises(ValueError, match=r"DeformConv2D.*\b4\b.*12"):
+            layer(images)
+    for images in (tf.ones([1, 3, 3, 4]), tf.keras.Input((3, 3, 4))):
+        with pytest.raises(ValueError, match=r"spans \[5, 5\] pixels"):
+            ops.layers.DeformConv2D(6, 5)(images)
+
+
+def _attention_inputs(rng):
+    return [
+        noise(rng, (2, 3, 8)),
+        tf.constant(rng.random((2, 3, 4)), tf.float32),
+        *(noise(rng, (2, *s, 4)) for s in SIZES),
+    ]
+
+
+def test_frozen_attention_stays_frozen_after_a_reload(rng, tmp_path):
+    symbols = [tf.keras.Input(x.shape[1:]) for x in _attention_inputs(rng)]
+    model = tf.keras.Model(symbols, ops.layers.DeformableAttention(2, trainable=False)(symbols))
+    model.save(tmp_path / "model.keras")
+    for each in (model, tf.keras.models.load_model(tmp_path / "model.keras")):
+        assert (len(each.weights), len(each.trainable_weights)) == (8, 0)
+
+
+def test_attention_follows_a_policy_that_is_set_after_building(rng):
+    layer, inputs = ops.layers.DeformableAttention(2), _attention_inputs(rng)
+    expected = layer(inputs)
+    layer.dtype_policy = "mixed_float16"
+    assert (layer(inputs).dtype, layer.sampling_offsets.compute_dtype) == (tf.float16, "float32")
+    assert_close(layer(inputs), expected, 1e-2)
+
+
+def test_attention_with_its_own_number_of_points_in_each_level(rng):
+    counts, (queries, boxes, *maps) = [3, 1], _attention_inputs(rng)
+    layer = ops.layers.DeformableAttention.from_config(ops.layers.DeformableAttention(2, counts).get_config())
+    layer([queries, boxes, *maps])
+    _randomise(rng, layer)
+    offsets = wide(layer.sampling_offsets(queries)).reshape(2, 3, 2, 4, 2) / np.repeat(counts, counts)[:, None]
+    locations = wide(boxes)[:, :, None, None, :2] + offsets * wide(boxes)[:, :, None, None, 2:] / 2
+    weights = tf.nn.softmax(tf.reshape(layer.attention_weights(queries), [2, 3, 2, 4]))
+    values = tf.reshape(layer.value_proj(tf.concat([tf.reshape(x, [2, -1, 4]) for x in maps], 1)), [2, -1, 2, 4])
+    expected = layer.output_proj(ops.deformable_attention(values, locations, weights, SIZES, points_per_level=counts))
+    assert_close(layer([queries, boxes, *maps]), expected, 1e-4)
+    with pytest.raises(ValueError, match="as in D-FINE, give points_per_level"):
+        ops.deformable_attention(values, locations, weights, SIZES)
+
+
+def test_masked_pixels_count_as_zeros(rng):
+    layer, (queries, boxes, *maps) = ops.layers.DeformableAttention(2), _attention_inputs(rng)
+    layer([queries, boxes, *maps])
+    _randomise(rng, layer)
+    padding = [rng.random((2, *size)) < 0.4 for size in SIZES]
+    spoiled = [queries, boxes, *(tf.where(mask[..., None], np.nan, x) for mask, x in zip(padding, maps, strict=True))]
+    results = [
+        layer(spoiled, padding_mask=padding),
+        layer(spoiled, padding_mask=np.concatenate([mask.reshape(2, -1) for mask in padding], 1)),
+        layer(spoiled, mask=[None, None, *(tf.constant(~mask) for mask in padding)]),
+    ]
+    # A pixel that the projection takes to zero is the same as a masked one.
+    kernel, bias = layer.value_proj.get_weights()
+    layer.value_proj.set_weights([kernel, np.zeros_like(bias)])
+    zeroed = [tf.where(mask[..., None], 0.0, x) for mask, x in zip(padding, maps, strict=True)]
+    assert_close(layer(spoiled, padding_mask=padding), layer([queries, boxes, *zeroed]))
+    assert_close(results[1], results[0])
+    assert_close(results[2], results[0])
+    assert_close(
+        layer(spoiled, padding_mask=np.ones((2, 30), bool)), np.broadcast_to(layer.output_proj.bias, (2, 3, 8))
+    )
+
+
+def test_reference_points_with_their_axes_swapped_are_refused(rng):
+    queries, boxes, *maps = _attention_inputs(rng)
+    with pytest.raises(ValueError, match=r"reference_points must have shape \[2, 3, 4\], got \[3, 2, 4\]"):
+        ops.layers.DeformableAttention(2)([queries, tf.transpose(boxes, [1, 0, 2]), *maps])

@@ -6,16 +6,18 @@ import functools
 import math
 import numbers
 import operator
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar, get_args
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.python.eager.context import context
 
+from tf_warp_ops._core.capabilities import is_portable, is_traced_for_xla
+from tf_warp_ops._core.checks import check_shape as check_shape
+from tf_warp_ops._core.dtypes import cast, sum_type, to_integers
 from tf_warp_ops._core.forward_mode import ensure_shape
-from tf_warp_ops._core.shapes import Dim, cast, channel_axis, sum_type
+from tf_warp_ops._core.private import eager_context
+from tf_warp_ops._core.shapes import Dim, channel_axis
 from tf_warp_ops._core.types import CHANNELS_FIRST, Boundary, DataFormat, Indexing, SizeLike, TensorLike
 
 T = TypeVar("T")
@@ -23,6 +25,8 @@ T = TypeVar("T")
 MAX_AXIS = 10**9
 MAX_ELEMENTS = 2**40
 NUMBERS = (int, float, complex)
+# Up to this size a half type rounds a position by an eighth of a pixel at most.
+_HALF_REACH = {tf.float16: 512, tf.bfloat16: 64}
 
 
 def choices(literal: object, **aliases: str) -> dict[str, Any]:
@@ -68,8 +72,6 @@ def is_symbolic(value: Any) -> bool:
 def tensor(name: str, value: Any, hint: tf.DType | None = None) -> tf.Tensor:
     if isinstance(value, tf.Tensor):
         return value
-    if is_symbolic(value):  # `public` takes it from here.
-        raise TypeError(f"{name} is a symbolic Keras tensor.")
     try:
         return tf.convert_to_tensor(value, dtype_hint=hint)
     except (TypeError, ValueError) as error:
@@ -77,7 +79,8 @@ def tensor(name: str, value: Any, hint: tf.DType | None = None) -> tf.Tensor:
 
 
 def real(name: str, value: TensorLike, hint: tf.DType | None = None) -> tf.Tensor:
-    x = tensor(name, value, hint)
+    """A tensor of real numbers. An array of a half type keeps it, so that its rounding can be seen."""
+    x = tensor(name, value, None if isinstance(value, np.ndarray | np.generic) and value.itemsize == 2 else hint)
     if not (x.dtype.is_floating or x.dtype.is_integer or x.dtype.is_bool):
         raise TypeError(f"{name} must hold real numbers, got {x.dtype.name}.")
     return x
@@ -91,19 +94,47 @@ def floats(name: str, value: TensorLike) -> tf.Tensor:
     return x if x.dtype.is_floating else tf.cast(x, tf.float32)
 
 
-def coordinates(name: str, value: TensorLike, images: tf.DType, size: Sequence[int | None] = ()) -> tf.Tensor:
-    """Coordinates in the type that goes with `images`. `size` is given for absolute ones."""
+def pinned(x: tf.Tensor) -> tf.Tensor:
+    """`x`, such that Grappler's automatic mixed precision leaves the arithmetic that follows in float32.
+
+    That pass carries a half type on from a convolution through sums and products, but stops at a broadcast, and a
+    later pass removes one that changes nothing. A converter may not, so the portable path has it only when needed.
+    """
+    if tf.executing_eagerly() or is_traced_for_xla() or tf.get_static_value(x) is not None:
+        return x
+    options = tf.config.optimizer.get_experimental_options()
+    if is_portable() and not any(is_on for name, is_on in options.items() if name.startswith("auto_mixed_precision")):
+        return x
+    result = tf.broadcast_to(x, tf.shape(x))
+    result.set_shape(x.shape)
+    return result
+
+
+def offsets(name: str, value: TensorLike, images: tf.DType) -> tf.Tensor:
+    """A flow or another relative position, in the type that goes with `images`. It may come in a half type."""
     dtype = sum_type(images)
-    x = real(name, value, dtype)
-    if x.dtype.size == 2 and x.dtype.is_floating:
-        longest = max((n or 0 for n in size), default=0)
-        if longest > (512 if x.dtype == tf.float16 else 64):
-            warnings.warn(
-                f"{name} is {x.dtype.name}, too coarse to address a large image to a fraction of a pixel; "
-                "keep coordinates in float32.",
-                stacklevel=1,
-            )
-    return cast(x, dtype)
+    return pinned(cast(real(name, value, dtype), dtype))
+
+
+def refuse_half(name: str, x: tf.Tensor, size: Sequence[Dim | float | None]) -> tf.Tensor:
+    """`x`, which places points in an image of `size`, unless its type is too coarse for that."""
+    if x.dtype.size != 2 or (reach := _HALF_REACH.get(x.dtype)) is None:
+        return x
+    sizes = [n if isinstance(n, int | float) else None for n in size]
+    if any(n is None or n > reach for n in sizes):
+        raise TypeError(
+            f"{name} is {x.dtype.name}, which is too coarse to place points beyond {reach} pixels, and the size here "
+            f"is {'unknown' if None in sizes else sizes}. Keep it in float32: give the layer that makes it "
+            'dtype="float32", and a layer or model that passes it on autocast=False. If the rounding is meant, '
+            "cast it to float32."
+        )
+    return x
+
+
+def coordinates(name: str, value: TensorLike, images: tf.DType, size: Sequence[Dim | float | None]) -> tf.Tensor:
+    """Absolute geometry, such as points, boxes or a matrix, for an image of `size` and of the type `images`."""
+    dtype = sum_type(images)
+    return offsets(name, refuse_half(name, real(name, value, dtype), size), dtype)
 
 
 def static_shape(value: Any) -> tf.TensorShape:
@@ -112,21 +143,14 @@ def static_shape(value: Any) -> tf.TensorShape:
     return tf.TensorShape(shape)
 
 
-def check_shape(name: str, x: tf.Tensor, expected: Sequence[int | None], shared_batch: bool = False) -> tf.Tensor:
-    """`x`, with the rank of `expected` and no size at odds with it."""
-    if x.shape.rank is None:
-        return ensure_shape(x, [None] * len(expected))
-    shape = x.shape.as_list()
-    if shape == expected:
-        return x
-    fits = len(shape) == len(expected)
-    for i, (got, wanted) in enumerate(zip(shape, expected, strict=False)):
-        if got != wanted and got is not None and wanted is not None and not (shared_batch and i == 0 and got == 1):
-            fits = False
-    if not fits:
-        batch = " (or a batch size of 1)" if shared_batch else ""
-        raise ValueError(f"{name} must have shape {list(expected)}{batch}, got {shape}.")
-    return x
+def length(value: Any) -> int | None:
+    """The number of entries, if `value` is a vector that shows it."""
+    if isinstance(value, list | tuple):
+        return len(value)
+    if isinstance(value, tf.TensorShape):
+        return value.rank
+    shape = static_shape(value)
+    return shape[0] if shape.rank == 1 else None
 
 
 def image(
@@ -209,12 +233,19 @@ def constant(name: str, value: Any, dtype: tf.DType, boundary: Boundary) -> tf.T
             value = value.item()
         # Under another boundary the value is unused, though a tensor stays, to get a zero gradient.
         if not isinstance(value, NUMBERS) and (boundary == "constant" or (dtype.is_floating and tf.is_tensor(value))):
-            return cast(check_shape(name, tensor(name, value), []), dtype)
+            return as_fill(check_shape(name, tensor(name, value), []), dtype)
     if boundary != "constant":
         value = 0
     if tf.executing_eagerly():
-        return _cached_scalar(name, value, repr(value), dtype, context().device_name)
+        return _cached_scalar(name, value, repr(value), dtype, eager_context().device_name)
     return _scalar(name, value, dtype)
+
+
+def as_fill(x: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
+    """A tensor of fill values in `dtype`. For an integer type they are rounded and saturated, as results are."""
+    if x.dtype == dtype or not dtype.is_integer or x.dtype.is_bool:
+        return cast(x, dtype)
+    return tf.saturate_cast(x, dtype) if x.dtype.is_integer else to_integers(cast(x, sum_type(x.dtype)), dtype)
 
 
 @functools.lru_cache(maxsize=256)
@@ -237,18 +268,7 @@ def check_components(flow: tf.Tensor, data_format: DataFormat, name: str = "flow
     """`flow`, with one component for each of its spatial axes."""
     expected: list[int | None] = [None] * flow.shape.rank
     expected[channel_axis(data_format)] = flow.shape.rank - 2
-    flow = check_shape(name, flow, expected)
-    return flow if flow.shape[channel_axis(data_format)] else ensure_shape(flow, expected)
-
-
-def is_one_flow(flow: tf.Tensor, data_format: DataFormat) -> bool:
-    """Whether its components show that `flow` has no batch axis, and it cannot be read as having one."""
-    rank = flow.shape.rank
-    if rank not in (2, 3, 4):
-        return False
-    if data_format == CHANNELS_FIRST:
-        return bool(flow.shape[0] == rank - 1 and (rank == 2 or flow.shape[1] not in (None, rank - 2)))
-    return bool(flow.shape[-1] == rank - 1)
+    return check_shape(name, flow, expected, always=True)
 
 
 def features(

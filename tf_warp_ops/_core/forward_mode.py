@@ -6,7 +6,8 @@ import contextlib
 from collections.abc import Iterator, Sequence
 
 import tensorflow as tf
-from tensorflow.python.eager.forwardprop_util import pack_tangents, push_forwardprop_state
+
+from tf_warp_ops._core.private import pack_tangents, push_forwardprop_state
 
 
 def has_tangents(*tensors: tf.Tensor) -> bool:

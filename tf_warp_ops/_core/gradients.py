@@ -1,48 +1,24 @@
-"""What the families' gradient functions share. A gradient is made of raw ops, so every order exists.
-
-A gradient that nobody needs is not computed: a tape says which inputs it does not watch, and a
-graph prunes the ops and outputs that it does not use.
-"""
+"""What the families' gradient rules and portable twins share."""
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import tensorflow as tf
-from tensorflow.python.framework.ops import gradient_registry
 
+from tf_warp_ops._core import private
+from tf_warp_ops._core.dtypes import cast, sum_type
 from tf_warp_ops._core.forward_mode import inner_tape
 from tf_warp_ops._core.host import host_input
-from tf_warp_ops._core.shapes import cast, dims, spatial, sum_type
+from tf_warp_ops._core.primitive import Node, Partials
+from tf_warp_ops._core.shapes import dims, spatial
 from tf_warp_ops._core.types import CHANNELS_LAST, DataFormat
 
-Gradients: TypeAlias = "list[tf.Tensor | None]"
 
-
-Attributes: TypeAlias = dict[str, Any]
-
-
-Partials: TypeAlias = "dict[str, Callable[[], Any]]"
-
-
-def attributes(op: Any, names: tuple[str, ...]) -> Attributes:
-    values = {name: op.get_attr(name) for name in names}
-    return {name: value.decode() if isinstance(value, bytes) else value for name, value in values.items()}
-
-
-def wanted(op: Any, *makers: Callable[[], tf.Tensor]) -> Gradients:
-    """The gradient of each leading input that is wanted, and None for the others."""
-    skipped = getattr(op, "skip_input_indices", None) or ()
-    gradients = [
-        None if i in skipped or x.dtype.is_integer else make()
-        for i, (x, make) in enumerate(zip(op.inputs, makers, strict=False))
-    ]
-    return gradients + [None] * (len(op.inputs) - len(makers))
-
-
-def differentiated(options: Attributes, component: int) -> Attributes:
-    """`options`, differentiated once more along one component."""
+def differentiated(options: dict[str, Any], component: int) -> dict[str, Any]:
+    """`options`, with the attribute `order` raised by one for one component of the coordinates."""
     order = list(options["order"] or ())
     order += [0] * (component + 1 - len(order))
     order[component] += 1
@@ -84,50 +60,70 @@ def total(x: tf.Tensor) -> tf.Tensor:
     return cast(tf.reduce_sum(x if x.dtype.is_complex else cast(x, sum_type(x.dtype))), x.dtype)
 
 
-def second_derivatives(
-    forward: Callable[..., tf.Tensor], inputs: list[tf.Tensor], grads: Sequence[tf.Tensor | None]
-) -> Gradients:
-    """The gradients of an op that gives those of `forward`, whose arguments and upstream gradient are `inputs`."""
-    *arguments, upstream = inputs
-    with inner_tape(inputs) as outer:
-        with inner_tape(arguments) as inner:
-            output = forward(*arguments)
-        firsts: Any = inner.gradient(output, arguments, [upstream])
-    dense = [tf.zeros_like(x) if g is None else tf.convert_to_tensor(g) for x, g in zip(firsts, grads, strict=True)]
-    seconds: Any = outer.gradient(firsts, inputs, dense, tf.UnconnectedGradients.ZERO)
-    return seconds
+def dense(gradient: tf.Tensor | tf.IndexedSlices) -> tf.Tensor:
+    """`tf.convert_to_tensor` would warn about a gather's gradient of unknown or large size."""
+    if isinstance(gradient, tf.IndexedSlices):
+        return tf.math.unsorted_segment_sum(gradient.values, gradient.indices, gradient.dense_shape[0])
+    return gradient
 
 
-def has_gradient(name: str) -> bool:
-    return name in gradient_registry.list()
+def pullback(function: Callable[..., Any], inputs: Sequence[tf.Tensor], upstream: Any) -> list[tf.Tensor]:
+    """The gradients of `sum(upstream * function(*inputs))`. This is how the twin of a gradient op is made."""
+    copies = [tf.identity(x) for x in inputs]  # They are distinct, even if one tensor was given twice.
+    with inner_tape(copies) as tape:
+        outputs = tf.nest.flatten(function(*copies))
+    gradients: Any = tape.gradient(outputs, copies, tf.nest.flatten(upstream), tf.UnconnectedGradients.ZERO)
+    return [with_shape_of(dense(gradient), x) for gradient, x in zip(gradients, inputs, strict=True)]
 
 
-def register_gradient(name: str) -> Callable[[Callable[..., Gradients]], Callable[..., Gradients]]:
-    """A decorator that registers the gradient function of the raw op `name`, unless an earlier import has."""
-    return (lambda function: function) if has_gradient(name) else tf.RegisterGradient(name)
+def as_partials(names: Sequence[str], gradients: Sequence[Any]) -> Partials:
+    """For gradients that are made together, whichever of them are needed."""
+    return {name: (lambda gradient=gradient: gradient) for name, gradient in zip(names, gradients, strict=True)}
 
 
-def register_trilinear(
-    name: str, partials: Callable[..., Partials], inputs: tuple[str, ...], output: str, listed: str | None = None
-) -> None:
-    """Registers the gradient of an op that is one partial derivative of a multilinear form.
+def through(function: Callable[..., Any], node: Node, upstream: Sequence[tf.Tensor | None]) -> Partials:
+    """The gradient of a node, taken through a `function` of its inputs that gives the same outputs by other ops."""
 
-    The op's gradients are the form's other partial derivatives. `partials(op, **tensors)` gets the op's leading
-    `inputs`, and the upstream gradient under the name `output`, and gives a function for each name. The one that is
-    `listed` is a list of as many tensors as the attribute `N` says, and so is its derivative.
+    def used_outputs(*inputs: tf.Tensor) -> list[tf.Tensor]:
+        return [x for x, grad in zip(tf.nest.flatten(function(*inputs)), upstream, strict=True) if grad is not None]
+
+    given = [grad for grad in upstream if grad is not None]
+    return as_partials(list(node.inputs), pullback(used_outputs, list(node.inputs.values()), given))
+
+
+def custom_gradient(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`tf.custom_gradient`, without its leak.
+
+    In a graph, TensorFlow enters the gradient function of each call in a global registry, and with it the graph and
+    every variable that the graph uses. Here the graphs own that function, and the entry goes when they do.
     """
+    decorated = tf.custom_gradient(function)  # noqa: TID251
 
-    @register_gradient(name)
-    def gradient(op: Any, *grads: tf.Tensor) -> Gradients:
-        given = {output: [tf.convert_to_tensor(x) for x in grads]}
-        places, end = {}, 0
-        for each in inputs:
-            places[each] = range(end, end := end + (op.get_attr("N") if each == listed else 1))
-            given[each] = [op.inputs[i] for i in places[each]]
-        makers = partials(op, **{each: xs if each == listed else xs[0] for each, xs in given.items()})
-        skipped = getattr(op, "skip_input_indices", None) or ()
-        gradients: Gradients = []
-        for each, place in places.items():
-            needed = any(i not in skipped and not op.inputs[i].dtype.is_integer for i in place)
-            gradients += tf.nest.flatten(makers[each]()) if needed else [None] * len(place)
-        return gradients + [None] * (len(op.inputs) - end)
+    def call(*inputs: tf.Tensor) -> Any:
+        if tf.executing_eagerly():
+            return decorated(*inputs)
+        # In a branch, the gradient cannot read a tensor of the enclosing graph, but it can read a copy.
+        results = decorated(*map(tf.identity, inputs))
+        _hand_to_graphs(tf.nest.flatten(results)[0].op)
+        return results
+
+    return call
+
+
+def _hand_to_graphs(op: Any) -> None:
+    name = op.get_attr("_gradient_op_type").decode()
+    gradient = private.pop_gradient(name)
+    # The body of a loop or a branch may be rebuilt from its definition, so the graphs around it are owners too.
+    graph = op.graph
+    while True:
+        graph._warp_ops_gradients = (gradient, getattr(graph, "_warp_ops_gradients", None))
+        graph = getattr(graph, "outer_graph", None)
+        if graph is None or (not graph.building_function and tf.compat.v1.executing_eagerly_outside_functions()):
+            break
+    tf.RegisterGradient(name)(_weakly(gradient))
+    weakref.finalize(gradient, private.pop_gradient, name).atexit = False
+
+
+def _weakly(function: Callable[..., Any]) -> Callable[..., Any]:
+    proxy = weakref.proxy(function)
+    return lambda *arguments: proxy(*arguments)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import tensorflow as tf
 
@@ -24,12 +25,15 @@ def _eager_constant(values: tuple[int, ...], shape: tuple[int, ...]) -> tf.Tenso
         return tf.constant(values, _type_of(values), shape)
 
 
-def host_input(values: Sequence[Dim], *shape: int) -> tf.Tensor:
-    shape = shape or (len(values),)
+def host_input(sizes: Sequence[Any]) -> tf.Tensor:
+    """A list of sizes, or of pairs of them, as one tensor."""
+    paired = bool(sizes) and isinstance(sizes[0], list | tuple)
+    values = [n for pair in sizes for n in pair] if paired else sizes
+    shape = (len(sizes), 2) if paired else (len(sizes),)
     if all(isinstance(n, int) for n in values):
         if tf.executing_eagerly():
             return _eager_constant(tuple(values), shape)
         return tf.constant(list(values), _type_of(values), shape)
     dtype = _type_of(values)
     stacked = tf.stack([tf.constant(n, dtype) if isinstance(n, int) else tf.cast(n, dtype) for n in values])
-    return tf.reshape(stacked, shape) if len(shape) > 1 else stacked
+    return tf.reshape(stacked, shape) if paired else stacked

@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
-from tf_warp_ops._core.forward_mode import has_tangents, inner_tape
+from tf_warp_ops._core.forward_mode import has_tangents
+from tf_warp_ops._core.gradients import custom_gradient, pullback
 from tf_warp_ops._core.shapes import Dim, dims, product, reshape
 from tf_warp_ops._core.stock import blend, select, with_spare_row
 
@@ -29,13 +30,6 @@ def _results(pieces: Sequence[Piece], tensors: Sequence[tf.Tensor], summed: bool
     return results
 
 
-def _dense(gradient: tf.Tensor | tf.IndexedSlices) -> tf.Tensor:
-    """`tf.convert_to_tensor` would warn about a gather's gradient of unknown or large size."""
-    if isinstance(gradient, tf.IndexedSlices):
-        return tf.math.unsorted_segment_sum(gradient.values, gradient.indices, gradient.dense_shape[0])
-    return gradient
-
-
 def in_turn(pieces: Sequence[Piece], *tensors: tf.Tensor, summed: bool = False) -> list[tf.Tensor]:
     """`[piece(*tensors) for piece in pieces]`, or a list of their sum, holding one piece's intermediates at a time.
 
@@ -44,7 +38,7 @@ def in_turn(pieces: Sequence[Piece], *tensors: tf.Tensor, summed: bool = False) 
     if len(pieces) == 1 or has_tangents(*tensors):
         return _results(pieces, tensors, summed)
 
-    @tf.custom_gradient
+    @custom_gradient
     def run(*inputs: tf.Tensor) -> tuple[list[tf.Tensor], Callable[..., list[tf.Tensor]]]:
         def gradient(*upstreams: tf.Tensor) -> list[tf.Tensor]:
             totals = [tf.zeros_like(x) for x in inputs]
@@ -52,10 +46,7 @@ def in_turn(pieces: Sequence[Piece], *tensors: tf.Tensor, summed: bool = False) 
             for piece, upstream in zip(pieces, dense * len(pieces) if summed else dense, strict=True):
                 with tf.control_dependencies([upstream, *totals]):
                     copies = [tf.identity(x) for x in inputs]
-                with inner_tape(copies) as tape:
-                    result = piece(*copies)
-                parts = tape.gradient(result, copies, [upstream], tf.UnconnectedGradients.ZERO)
-                totals = [total + _dense(part) for total, part in zip(totals, parts, strict=True)]
+                totals = [total + part for total, part in zip(totals, pullback(piece, copies, upstream), strict=True)]
             return totals
 
         return _results(pieces, [tf.stop_gradient(x) for x in inputs], summed), gradient

@@ -19,12 +19,12 @@ def dims(x: tf.Tensor) -> list[Dim]:
     """The shape of a tensor of known rank."""
     static: list[Any] = x.shape.as_list()
     if None not in static:
-        return list(static)
+        return static
     dynamic = tf.unstack(tf.shape(x), len(static))
     return [dynamic[i] if size is None else size for i, size in enumerate(static)]
 
 
-def known(sizes: Sequence[Dim]) -> list[int | None]:
+def known(sizes: Sequence[Dim | None]) -> list[int | None]:
     return [size if isinstance(size, int) else None for size in sizes]
 
 
@@ -35,6 +35,14 @@ def product(sizes: Sequence[Dim]) -> Dim:
         if not isinstance(n, int):
             result = n if isinstance(result, int) and result == 1 else result * n
     return result
+
+
+def minimum(n: Dim, m: Dim) -> Dim:
+    return min(n, m) if isinstance(n, int) and isinstance(m, int) else tf.minimum(n, m)
+
+
+def maximum(n: Dim, m: Dim) -> Dim:
+    return max(n, m) if isinstance(n, int) and isinstance(m, int) else tf.maximum(n, m)
 
 
 def reshape(x: tf.Tensor, shape: Sequence[Dim]) -> tf.Tensor:
@@ -76,46 +84,6 @@ def positions(size: Sequence[Dim], dtype: tf.DType) -> list[tf.Tensor]:
     return [
         reshape(tf.cast(tf.range(n), dtype), [1, *ones[:axis], n, *ones[axis + 1 :]]) for axis, n in enumerate(size)
     ]
-
-
-def apply_rows(matrix: tf.Tensor, components: Sequence[tf.Tensor]) -> tf.Tensor:
-    """`[N, rows, R + 1]` matrices times `(*components, 1)`, as `[N, *size, rows]`.
-
-    This is written out because a GPU's matrix product rounds float32 to 10 bits.
-    """
-    shape = [*dims(matrix)[:1], *[1] * len(components), dims(matrix)[1]]
-    columns = [reshape(column, shape) for column in tf.unstack(matrix, len(components) + 1, axis=2)]
-    total = columns[-1]
-    for column, component in zip(columns, components, strict=False):
-        total += column * tf.expand_dims(component, -1)
-    return total
-
-
-def with_denominator(matrix: tf.Tensor, rank: int) -> tf.Tensor:
-    """Affine or projective matrices as projective ones."""
-    last = tf.zeros_like(matrix[:, :1]) + tf.constant([0] * rank + [1], matrix.dtype)
-    return tf.concat([matrix, last], 1)[:, : rank + 1]
-
-
-def sum_type(dtype: tf.DType) -> tf.DType:
-    """The type of coordinates and sums for images of `dtype`."""
-    return tf.float64 if dtype == tf.float64 else tf.float32
-
-
-def cast(x: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
-    """`tf.cast`, without its overhead when there is nothing to do."""
-    return x if x.dtype is dtype else tf.cast(x, dtype)
-
-
-def saturate(x: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
-    """Floats as integers of `dtype`, truncated, and clamped to its range. NaN becomes 0.
-
-    `tf.saturate_cast` will not do: it clamps to a bound that rounds up and out of a wide type's range.
-    """
-    x = cast(x, sum_type(x.dtype))
-    beyond, zero = x >= float(dtype.max + 1), tf.constant(0, x.dtype)
-    within = tf.where(x < float(dtype.max + 1), tf.maximum(x, float(dtype.min)), zero)
-    return tf.where(beyond, tf.constant(dtype.max, dtype), tf.cast(within, dtype))
 
 
 def with_batch_of(x: tf.Tensor, other: tf.Tensor) -> tf.Tensor:

@@ -14,12 +14,13 @@ The converters get some ops wrong without a word, so a portable path keeps to th
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
-from tf_warp_ops._core.backend import is_portable
-from tf_warp_ops._core.shapes import Dim, cast, dims, known, product, reshape, sum_type
+from tf_warp_ops._core.capabilities import is_portable
+from tf_warp_ops._core.dtypes import cast, sum_type
+from tf_warp_ops._core.shapes import Dim, dims, known, product, reshape
 from tf_warp_ops._core.types import Boundary
 
 # A float32 sum of this many terms, taken one by one, is still accurate to about five digits.
@@ -50,6 +51,16 @@ def modulo(x: tf.Tensor, length: Dim) -> tf.Tensor:
 def blend(values: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
     """The sum of `weights * values` over their first axis."""
     return tf.reduce_sum(values * weights, 0)
+
+
+def order_of(orders: Sequence[int], component: int) -> int:
+    """The entry of a raw op's attribute `order` for one component of the coordinates."""
+    return orders[component] if component < len(orders) else 0
+
+
+def linear_weights(t: tf.Tensor, order: int = 0) -> list[tf.Tensor]:
+    """The weights of the two pixels around a point that is `t` past the first, differentiated `order` times."""
+    return [1 - t, t] if order == 0 else [(t - t) + sign * (order == 1) for sign in (-1.0, 1.0)]
 
 
 def clamp(index: tf.Tensor, size: Dim) -> tf.Tensor:

@@ -2,38 +2,23 @@
 
 from __future__ import annotations
 
-import importlib
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from tf_warp_ops._core import registry
 from tf_warp_ops._core.arguments import is_symbolic
 from tf_warp_ops._core.layer import OpLayer, register
 
-# A stored model can name only what these modules export. That leaves out the functions that read and write files.
-_MODULES = ("tf_warp_ops", "tf_warp_ops.addons.image", "tf_warp_ops.addons.image.utils")
 
-
-def _leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, list | tuple):
-        for entry in value:
-            yield from _leaves(entry)
-    else:
-        yield value
-
-
-def holds_symbolic(value: Any) -> bool:
-    return any(map(is_symbolic, _leaves(value)))
-
-
-def _exported(module: str, name: str) -> Callable[..., Any] | None:
-    if module not in _MODULES or name not in importlib.import_module(module).__all__:
-        return None
-    function = getattr(importlib.import_module(module), name)
-    return function if hasattr(function, "autograph_info__") else None  # The mark that `public` leaves.
+def holds_symbolic(values: Iterable[Any]) -> bool:
+    for x in values:  # noqa: SIM110 (every eager call passes here, and a generator would take twice as long)
+        if holds_symbolic(x) if isinstance(x, (list, tuple)) else is_symbolic(x):
+            return True
+    return False
 
 
 def _store(value: Any) -> Any:
@@ -78,18 +63,18 @@ class FunctionCall(OpLayer):
 
     def __init__(self, function: str, arguments: dict[str, Any], **kwargs: Any) -> None:
         super().__init__({"function": function}, **kwargs)
-        found = _exported(*function.rpartition(".")[::2])
-        if found is None:
-            raise ValueError(f"{function!r} is not a function of this version of tf_warp_ops that a model can hold.")
+        self._function = registry.find(function)
         # In a closure, Keras does not wrap and track the arguments.
-        self._function = found
         self._arguments: Callable[[], dict[str, Any]] = lambda: arguments
 
     def call(self, inputs: Any) -> Any:
+        inputs = tf.nest.flatten(inputs)  # When `tf_keras` loads a model, it unpacks a list of one.
+
         def fill_in(value: Any) -> Any:
             return inputs[value["input"]] if isinstance(value, dict) else value
 
-        return self._function(**{name: _replace(value, fill_in) for name, value in self._arguments().items()})
+        arguments = {name: _replace(value, fill_in) for name, value in self._arguments().items()}
+        return self._apply(self._function, arguments, None)
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"arguments": {name: _store(value) for name, value in self._arguments().items()}}
@@ -103,11 +88,6 @@ class FunctionCall(OpLayer):
 def add_to_model(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """The symbolic result of `function(*args, **kwargs)`."""
     arguments, inputs = dict(inspect.signature(function).bind(*args, **kwargs).arguments), []
-    # Only Addons' own functions make it worth importing its stand-in, which claims its op names.
-    modules = _MODULES if ".addons" in function.__module__ else _MODULES[:1]
-    module = next((module for module in modules if _exported(module, function.__name__) is function), None)
-    if module is None:
-        raise TypeError(f"{function.__name__} cannot be part of a Keras model; call it outside one, as in tf.data.")
 
     def as_input(value: Any) -> Any:
         if not is_symbolic(value):
@@ -119,6 +99,5 @@ def add_to_model(function: Callable[..., Any], args: tuple[Any, ...], kwargs: di
     name = (arguments.pop("name", None) or f"{function.__name__}_op").replace("/", "_")
     earlier = tf.keras.backend.get_uid(name) - 1
     arguments = {key: _replace(value, as_input) for key, value in arguments.items()}
-    return FunctionCall(f"{module}.{function.__name__}", arguments, name=f"{name}_{earlier}" if earlier else name)(
-        inputs
-    )
+    layer = FunctionCall(registry.full_name(function), arguments, name=f"{name}_{earlier}" if earlier else name)
+    return layer(inputs)

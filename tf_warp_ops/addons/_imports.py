@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import NoReturn
 
 _OURS, _THEIRS = "tf_warp_ops.addons", "tensorflow_addons"
 
@@ -78,19 +78,6 @@ def explain_missing(module: str) -> Callable[[str], NoReturn]:
 def has_real_addons() -> bool:
     module = sys.modules.get(_THEIRS)
     return module is not None and module.__name__ != _OURS
-
-
-class _MissingModules:
-    """The last import finder. Python also asks it before `from package import name` fails, and shows its message."""
-
-    @staticmethod
-    def find_spec(name: str, *_: Any) -> None:
-        root = _OURS if has_real_addons() or name.startswith(_OURS) else _THEIRS
-        if name.startswith(f"{root}.") and not name.rpartition(".")[2].startswith("_"):
-            raise ModuleNotFoundError(_message(name.removeprefix(f"{root}.")))
-
-
-sys.meta_path.append(_MissingModules)
 
 
 def install_alias() -> None:

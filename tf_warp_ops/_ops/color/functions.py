@@ -9,8 +9,9 @@ import numpy.typing as npt
 import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
+from tf_warp_ops._core.dtypes import cast, sum_type
 from tf_warp_ops._core.public import public
-from tf_warp_ops._core.shapes import cast, dims, product, reshape, sum_type
+from tf_warp_ops._core.shapes import dims, product, reshape
 from tf_warp_ops._core.stock import is_finite, where
 from tf_warp_ops._core.types import TensorLike
 

@@ -5,12 +5,15 @@ from __future__ import annotations
 import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
+from tf_warp_ops._core.checks import require
+from tf_warp_ops._core.dtypes import cast, sum_type
 from tf_warp_ops._core.public import public
-from tf_warp_ops._core.shapes import cast, dims, sum_type
+from tf_warp_ops._core.shapes import dims, maximum
 from tf_warp_ops._core.types import CHANNELS_LAST, Boundary, TensorLike
-from tf_warp_ops._ops.convex.backend import backend
 from tf_warp_ops._ops.convex.portable import factor_of
+from tf_warp_ops._ops.convex.primitives import UPSAMPLE
 from tf_warp_ops._ops.pad.functions import pad
+from tf_warp_ops._ops.sampling.calls import check_pixels
 
 
 @public
@@ -35,10 +38,14 @@ def convex_upsample(
     boundary = args.choice("boundary", boundary, args.BOUNDARIES)
     values = args.features("values", values, CHANNELS_LAST)
     wide = sum_type(values.dtype)
-    mask = args.check_shape("mask", args.real("mask", mask, wide), [*values.shape[:3], None])
-    if mask.shape[3] is not None:
-        args.check_elements([*dims(values), *[factor_of(mask.shape[3])] * 2])
+    mask = args.check_shape("mask", args.real("mask", mask, wide), [*dims(values)[:3], None])
+    channels = dims(mask)[3]
+    factor = maximum(factor_of(channels), 1)
+    message = "mask must have 9 * factor^2 channels, such as 576 for a factor of 8; got {}."
+    mask = require(mask, [channels - 9 * factor * factor], message, channels)
+    args.check_elements([*dims(values), factor, factor])
     if not mask.dtype.is_floating or sum_type(mask.dtype) != wide:
         mask = cast(mask, wide)
+    values = check_pixels(values, dims(values)[1:3], [], boundary)
     padded = pad(cast(values, wide), [[0, 0], [1, 1], [1, 1], [0, 0]], boundary)
-    return cast(backend().upsample(padded, mask), values.dtype)
+    return cast(UPSAMPLE(padded, mask), values.dtype)

@@ -10,17 +10,16 @@ import math
 
 import tensorflow as tf
 
-from tf_warp_ops._core.shapes import Dim, cast, dims, reshape
+from tf_warp_ops._core.dtypes import cast
+from tf_warp_ops._core.gradients import pullback
+from tf_warp_ops._core.shapes import Dim, dims, reshape
 
 
 def factor_of(channels: Dim) -> Dim:
-    """The f of a mask with 9 f^2 channels. At run time, the reshape of the mask refuses any other count."""
-    if not isinstance(channels, int):
-        return tf.cast(tf.sqrt(tf.cast(channels, tf.float32) / 9) + 0.5, tf.int32)
-    factor = math.isqrt(channels // 9)
-    if factor == 0 or 9 * factor**2 != channels:
-        raise ValueError(f"mask must have 9 * factor^2 channels, such as 576 for a factor of 8; got {channels}.")
-    return factor
+    """The f of a mask with 9 f^2 channels."""
+    if isinstance(channels, int):
+        return math.isqrt(channels // 9)
+    return tf.cast(tf.sqrt(tf.cast(channels, tf.float32) / 9) + 0.5, tf.int32)
 
 
 def upsample(padded: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
@@ -36,3 +35,7 @@ def upsample(padded: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
 
     blocks = reshape(mixed, [batch * height, width, channels, factor, factor])
     return reshape(tf.transpose(blocks, [0, 3, 1, 4, 2]), [batch, height * factor, width * factor, channels])
+
+
+def gradients(padded: tf.Tensor, mask: tf.Tensor, fine: tf.Tensor) -> list[tf.Tensor]:
+    return pullback(upsample, [padded, mask], fine)

@@ -7,30 +7,43 @@ import math
 import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
+from tf_warp_ops._core.checks import remainder, require
 from tf_warp_ops._core.public import public
-from tf_warp_ops._core.shapes import channel_axis, spatial
+from tf_warp_ops._core.shapes import channel_axis, dims, from_channels_last, minimum, spatial, to_channels_last
 from tf_warp_ops._core.types import CHANNELS_LAST, DataFormat, TensorLike
-from tf_warp_ops._ops.correlation.backend import backend
-from tf_warp_ops._ops.correlation.options import Displacement, Normalization, Window, cost_options, window_options
+from tf_warp_ops._ops.correlation.options import (
+    VOLUME_ATTRIBUTES,
+    Displacement,
+    Normalization,
+    Window,
+    cost_options,
+    window_options,
+)
+from tf_warp_ops._ops.correlation.primitives import IMAGES, VOLUMES
 
 
 def _window_dot(a: TensorLike, b: TensorLike, options: Window, names: tuple[str, str]) -> tf.Tensor:
     axes = len(options.counts)
     a = args.features(names[0], a, options.data_format, axes=axes)
-    b = args.check_shape(names[1], args.features(names[1], b, options.data_format, a, axes), a.shape.as_list())
-    shape = a.shape.as_list()
-    channels = shape[channel_axis(options.data_format)]
-    if channels is not None and channels % options.groups:
-        raise ValueError(f"groups must divide the channel count {channels}, got {options.groups}.")
-    size = spatial(shape, options.data_format)
-    if options.margin and any(n is not None and n <= 2 * options.margin for n in size):
-        raise ValueError(
-            f"No output fits an image of size {size}: "
+    shape = dims(a)
+    b = args.check_shape(names[1], args.features(names[1], b, options.data_format, a, axes), shape)
+    channels, size = shape[channel_axis(options.data_format)], spatial(shape, options.data_format)
+    if options.groups > 1:
+        message = f"groups must divide the channel count {{}}, got {options.groups}."
+        a = require(a, [remainder(channels, options.groups)], message, channels)
+    if options.margin:
+        message = (
+            "No output fits an image of size {}: "
             f"max_displacement and kernel_size reach {options.margin} further than pad on each side."
         )
+        a = require(a, [minimum(n - 2 * options.margin - 1, 0) for n in size], message, size)
     if (count := options.groups * math.prod(options.counts)) > args.MAX_AXIS:
         raise ValueError(f"The displacements give {count} output channels; the limit is {args.MAX_AXIS}.")
-    return backend().window_dot(a, b, options)
+    if axes == 2:
+        return IMAGES.dot(a, b, **options._asdict())
+    a, b = (to_channels_last(x, options.data_format) for x in (a, b))
+    costs = VOLUMES.dot(a, b, **{name: getattr(options, name) for name in VOLUME_ATTRIBUTES})
+    return from_channels_last(costs, options.data_format)
 
 
 @public

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-import tensorflow as tf
-
-from tf_warp_ops._core.layer import DEFAULT_FORMAT, OpLayer, layer_format, register
+from tf_warp_ops._core.layer import OpLayer, layer_format, register
 from tf_warp_ops._core.types import DataFormat
 from tf_warp_ops._ops.correlation import functions
 from tf_warp_ops._ops.correlation.options import Displacement, Normalization, cost_options, window_options
@@ -21,8 +19,9 @@ class Correlation(OpLayer):
     [1, 6, 6, 25]
     """
 
+    FUNCTION = functions.correlation
     INPUTS = ("a", "b")
-    IMAGE_INPUTS = 2
+    CAST_INPUTS = 2
 
     def __init__(
         self,
@@ -30,7 +29,7 @@ class Correlation(OpLayer):
         dilation: int = 1,
         groups: int = 1,
         normalize: Normalization = "mean",
-        data_format: DataFormat | None = DEFAULT_FORMAT,
+        data_format: DataFormat | None = None,
         **kwargs: Any,
     ) -> None:
         data_format = layer_format(data_format)
@@ -46,9 +45,6 @@ class Correlation(OpLayer):
             **kwargs,
         )
 
-    def apply(self, *tensors: Any) -> tf.Tensor:
-        return functions.correlation(*tensors, **self.options)
-
 
 @register
 class CorrelationCost(OpLayer):
@@ -59,8 +55,9 @@ class CorrelationCost(OpLayer):
     [1, 6, 6, 9]
     """
 
+    FUNCTION = functions.correlation_cost
     INPUTS = ("input_a", "input_b")
-    IMAGE_INPUTS = 2
+    CAST_INPUTS = 2
 
     def __init__(
         self,
@@ -69,7 +66,7 @@ class CorrelationCost(OpLayer):
         stride_1: int,
         stride_2: int,
         pad: int,
-        data_format: DataFormat | None = DEFAULT_FORMAT,
+        data_format: DataFormat | None = None,
         **kwargs: Any,
     ) -> None:
         data_format = layer_format(data_format)
@@ -83,6 +80,3 @@ class CorrelationCost(OpLayer):
         }
         cost_options(**options)
         super().__init__(options, **kwargs)
-
-    def apply(self, *tensors: Any) -> tf.Tensor:
-        return functions.correlation_cost(*tensors, **self.options)

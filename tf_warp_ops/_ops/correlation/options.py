@@ -18,11 +18,11 @@ VOLUME_ATTRIBUTES = ("window", "dilation", "groups", "normalize")
 
 
 class Window(NamedTuple):
-    window: tuple[int, ...]  # The least and the greatest displacement along each axis.
+    window: Sequence[int]  # The least and the greatest displacement along each axis.
     dilation: int
     groups: int
     normalize: Normalization
-    data_format: DataFormat
+    data_format: DataFormat = "channels_last"
     kernel_size: int = 1
     stride: int = 1
     margin: int = 0

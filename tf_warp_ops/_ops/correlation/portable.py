@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from tf_warp_ops._core.dtypes import cast
+from tf_warp_ops._core.gradients import pullback
 from tf_warp_ops._core.pieces import gathered_dots
-from tf_warp_ops._core.shapes import cast, dims, from_channels_last, product, reshape, to_channels_last
+from tf_warp_ops._core.shapes import dims, from_channels_last, product, reshape, to_channels_last
 from tf_warp_ops._core.stock import along, summable
 from tf_warp_ops._ops.correlation.options import Window
 
@@ -26,8 +29,8 @@ def _patch_sum(volume: tf.Tensor, axis: int, options: Window) -> tf.Tensor:
     return along(volume, axis, length, add_up)
 
 
-def window_dot(a: tf.Tensor, b: tf.Tensor, options: Window) -> tf.Tensor:
-    dtype = a.dtype
+def dot(a: tf.Tensor, b: tf.Tensor, **attributes: Any) -> tf.Tensor:
+    options, dtype = Window(**attributes), a.dtype
     a, b = (summable(to_channels_last(x, options.data_format)) for x in (a, b))
     batch, *size, channels = dims(a)
     pixels, count = product([batch, *size]), math.prod(options.counts)
@@ -49,3 +52,11 @@ def window_dot(a: tf.Tensor, b: tf.Tensor, options: Window) -> tf.Tensor:
         depth = tf.maximum(tf.cast(channels // options.groups, a.dtype), 1)
         volume /= depth if options.normalize == "mean" else tf.sqrt(depth)
     return from_channels_last(cast(volume, dtype), options.data_format)
+
+
+def gather(volume: tf.Tensor, b: tf.Tensor, **attributes: Any) -> tf.Tensor:
+    return pullback(lambda a: dot(a, b, **attributes), [b], volume)[0]
+
+
+def scatter(volume: tf.Tensor, a: tf.Tensor, **attributes: Any) -> tf.Tensor:
+    return pullback(lambda b: dot(a, b, **attributes), [a], volume)[0]

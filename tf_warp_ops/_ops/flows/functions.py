@@ -6,19 +6,21 @@ import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.arguments import choice
+from tf_warp_ops._core.batch_axis import batch_of_flows
+from tf_warp_ops._core.dtypes import cast, sum_type
 from tf_warp_ops._core.public import public
-from tf_warp_ops._core.shapes import cast, dims, known, reorder, sum_type, to_channels_last, with_batch_of
+from tf_warp_ops._core.shapes import dims, known, reorder, to_channels_last, with_batch_of
 from tf_warp_ops._core.stock import along, summable
 from tf_warp_ops._core.types import CHANNELS_LAST, Boundary, DataFormat, Indexing, TensorLike
 from tf_warp_ops._ops.pad.functions import pad
-from tf_warp_ops._ops.sampling.functions import read
+from tf_warp_ops._ops.sampling.calls import read
 from tf_warp_ops._ops.sampling.options import Sampling, check_options
 
 MAX_STEPS = 64
 
 
 def _flow(name: str, value: TensorLike, data_format: DataFormat, axes: int | None = None) -> tf.Tensor:
-    return args.check_components(args.image(name, args.floats(name, value), data_format, axes), data_format, name)
+    return batch_of_flows(name, args.floats(name, value), data_format, axes)
 
 
 def _composed(first: tf.Tensor, second: tf.Tensor, options: Sampling) -> tf.Tensor:
@@ -48,7 +50,7 @@ def compose_flows(
     rank = first.shape.rank or second.shape.rank
     first = _flow("first", first, options.data_format, rank and rank - 2)
     second = _flow("second", second, options.data_format, rank and rank - 2)
-    args.check_shape("second", second, [None, *first.shape.as_list()[1:]])
+    second = args.check_shape("second", second, [None, *dims(first)[1:]])
     dtype = first.dtype
     if second.dtype != dtype:
         dtype = tf.float64 if tf.float64 in (dtype, second.dtype) else tf.float32

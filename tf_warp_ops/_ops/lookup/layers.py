@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-import tensorflow as tf
-
-from tf_warp_ops._core.layer import DEFAULT_FORMAT, OpLayer, layer_format, register
+from tf_warp_ops._core.layer import OpLayer, layer_format, register
 from tf_warp_ops._core.types import DataFormat
 from tf_warp_ops._ops.lookup import functions
 from tf_warp_ops._ops.lookup.options import WindowOrder
@@ -21,21 +19,19 @@ class CorrelationLookup(OpLayer):
     [1, 6, 6, 18]
     """
 
+    FUNCTION = functions.correlation_lookup
     INPUTS = ("a", "b", "coords")
-    IMAGE_INPUTS = 2
+    CAST_INPUTS = 2
 
     def __init__(
         self,
         radius: int = 4,
-        levels: int = 4,
+        levels: int | None = None,
         window_order: WindowOrder = "xy",
-        data_format: DataFormat | None = DEFAULT_FORMAT,
+        data_format: DataFormat | None = None,
         **kwargs: Any,
     ) -> None:
         data_format = layer_format(data_format)
         super().__init__(
             {"radius": radius, "levels": levels, "window_order": window_order, "data_format": data_format}, **kwargs
         )
-
-    def apply(self, *tensors: Any) -> tf.Tensor:
-        return functions.correlation_lookup(*tensors, **self.options)

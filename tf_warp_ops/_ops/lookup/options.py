@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 from tf_warp_ops._core.arguments import choices
@@ -15,3 +16,4 @@ class Lookup(NamedTuple):
     radius: int
     level: int
     window_order: WindowOrder
+    order: Sequence[int] = ()  # Of the derivative along x and y.

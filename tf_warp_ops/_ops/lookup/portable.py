@@ -6,18 +6,23 @@ window of whole pixels that is one wider.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any
+
 import tensorflow as tf
 
 from tf_warp_ops._core.arguments import MAX_AXIS
+from tf_warp_ops._core.dtypes import cast
+from tf_warp_ops._core.gradients import pullback
 from tf_warp_ops._core.pieces import gathered_dots
-from tf_warp_ops._core.shapes import cast, dims, reshape
-from tf_warp_ops._core.stock import blend, select
+from tf_warp_ops._core.shapes import Dim, dims, reshape
+from tf_warp_ops._core.stock import blend, linear_weights, order_of, select
 from tf_warp_ops._ops.lookup.options import Lookup
 
 
-def _blend_neighbours(dots: tf.Tensor, cells: tf.Tensor, t: tf.Tensor) -> tf.Tensor:
+def _blend_neighbours(dots: tf.Tensor, cells: tf.Tensor, t: tf.Tensor, order: int) -> tf.Tensor:
     """Interpolates `[side, any, P]` along its first axis, whose pixels are `cells` `[side, P]`."""
-    mixed = blend(tf.stack([dots[:-1], dots[1:]]), reshape(tf.stack([1 - t, t]), [2, 1, 1, *dims(t)]))
+    mixed = blend(tf.stack([dots[:-1], dots[1:]]), reshape(tf.stack(linear_weights(t, order)), [2, 1, 1, *dims(t)]))
     within = tf.not_equal(cells[:-1], -1) | (t > 0)  # A point at exactly -1 is outside.
     return select(tf.expand_dims(within, 1), mixed, tf.constant(0, dots.dtype))
 
@@ -41,14 +46,27 @@ def _level_dot(a: tf.Tensor, b: tf.Tensor, coords: tf.Tensor, options: Lookup) -
         reshape(index, [side * side, pixels]),
         reshape(inside, [side * side, pixels]),
     )
-    rows = _blend_neighbours(reshape(dots, [side, side, pixels]), y, t_y)
-    window = _blend_neighbours(tf.transpose(rows, [1, 0, 2]), x, t_x)
+    rows = _blend_neighbours(reshape(dots, [side, side, pixels]), y, t_y, order_of(options.order, 1))
+    window = _blend_neighbours(tf.transpose(rows, [1, 0, 2]), x, t_x, order_of(options.order, 0))
     window = tf.transpose(window, [2, 0, 1] if options.window_order == "xy" else [2, 1, 0])
-    scale = tf.sqrt(tf.maximum(tf.cast(channels, coords.dtype), 1))
+    scale = tf.sqrt(tf.maximum(tf.cast(channels, coords.dtype), 1)) * 2.0 ** (options.level * sum(options.order))
     return reshape(window, [batch, height, width, (side - 1) ** 2]) / scale
 
 
-def lookup_dot(a: tf.Tensor, b: list[tf.Tensor], coords: tf.Tensor, options: Lookup) -> tf.Tensor:
+def dot(a: tf.Tensor, b: list[tf.Tensor], coords: tf.Tensor, **attributes: Any) -> tf.Tensor:
+    options = Lookup(**attributes)
     wide = cast(a, coords.dtype)  # Once, so that the levels' gradients are summed in this type.
     levels = [_level_dot(wide, level, coords, options._replace(level=i)) for i, level in enumerate(b, options.level)]
     return cast(tf.concat(levels, -1), a.dtype)
+
+
+def gather(volume: tf.Tensor, b: list[tf.Tensor], coords: tf.Tensor, **attributes: Any) -> tf.Tensor:
+    blank = tf.zeros([*dims(volume)[:3], dims(b[0])[3]], volume.dtype)
+    return pullback(lambda a: dot(a, b, coords, **attributes), [blank], volume)[0]
+
+
+def scatter(
+    volume: tf.Tensor, a: tf.Tensor, coords: tf.Tensor, sizes: Sequence[Dim], N: int, **attributes: Any
+) -> list[tf.Tensor]:
+    blanks = [tf.zeros([dims(a)[0], *sizes[2 * i : 2 * i + 2], dims(a)[3]], a.dtype) for i in range(N)]
+    return pullback(lambda *b: dot(a, list(b), coords, **attributes), blanks, volume)

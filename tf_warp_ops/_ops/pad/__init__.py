@@ -1,3 +1,1 @@
 """Padding and cropping."""
-
-from tf_warp_ops._ops.pad import gradients, vectorize  # noqa: F401

@@ -8,11 +8,12 @@ import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.arguments import choice
+from tf_warp_ops._core.checks import require
 from tf_warp_ops._core.forward_mode import ensure_shape
 from tf_warp_ops._core.public import public
-from tf_warp_ops._core.shapes import Dim
+from tf_warp_ops._core.shapes import Dim, dims, known, maximum, minimum
 from tf_warp_ops._core.types import Boundary, TensorLike
-from tf_warp_ops._ops.pad.backend import backend
+from tf_warp_ops._ops.pad.primitives import PAD
 
 MAX_RANK = 8
 
@@ -38,20 +39,22 @@ def _pairs(paddings: Any, rank: int) -> list[list[Dim]]:
     return list(paddings * rank if len(paddings) == 1 else paddings)
 
 
-def _check_sizes(shape: list[int | None], pairs: list[list[Dim]], mode: Boundary) -> None:
+def _check_sizes(x: tf.Tensor, pairs: list[list[Dim]], mode: Boundary) -> tuple[tf.Tensor, list[Dim]]:
+    """`x`, and its padded shape."""
     padded = []
-    for axis, (size, (before, after)) in enumerate(zip(shape, pairs, strict=True)):
-        for n in (before, after):
-            if isinstance(n, int) and abs(n) > args.MAX_ELEMENTS:
-                raise ValueError(f"paddings {[before, after]} of axis {axis} are too large: the limit is 2^40.")
-        if size is None or not isinstance(before, int) or not isinstance(after, int):
+    for axis, (size, pair) in enumerate(zip(dims(x), pairs, strict=True)):
+        if any(isinstance(n, int) and abs(n) > args.MAX_ELEMENTS for n in pair):
+            raise ValueError(f"paddings {pair} of axis {axis} are too large: the limit is 2^40.")
+        new = size if known(pair) == [0, 0] else size + pair[0] + pair[1]
+        padded.append(new)
+        if new is size or (isinstance(new, int) and isinstance(size, int) and new >= 0 < size):
             continue
-        padded.append(size + before + after)
-        if padded[-1] < 0:
-            raise ValueError(f"paddings {[before, after]} crop more than the {size} entries of axis {axis}.")
-        if size == 0 and padded[-1] > 0 and mode != "constant":
-            raise ValueError(f"Axis {axis} of x is empty, so only the constant mode can pad it; got {mode!r}.")
+        x = require(x, [minimum(new, 0)], f"paddings {{}} crop more than the {{}} entries of axis {axis}.", pair, size)
+        if mode != "constant":
+            message = f"Axis {axis} of x is empty, so only the constant mode can pad it; got {mode!r}."
+            x = require(x, [maximum(new, 0) * (1 - minimum(size, 1))], message)
     args.check_elements(padded)
+    return x, padded
 
 
 @public
@@ -93,5 +96,11 @@ def pad(
     if x.shape.rank > MAX_RANK:
         raise ValueError(f"x must have rank {MAX_RANK} at most, got shape {x.shape}.")
     pairs = _pairs(paddings, x.shape.rank)
-    _check_sizes(x.shape.as_list(), pairs, mode)
-    return backend().pad(x, args.constant("constant_value", constant_value, x.dtype, mode), pairs, mode)
+    x, shape = _check_sizes(x, pairs, mode)
+    constant = args.constant("constant_value", constant_value, x.dtype, mode)
+    if not pairs:
+        return x
+    padded = PAD(x, constant, pairs, boundary=mode)
+    if not tf.executing_eagerly():  # The shape function sees paddings only when all of them are constant.
+        padded.set_shape(known(shape))
+    return padded

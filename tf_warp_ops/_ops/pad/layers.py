@@ -8,10 +8,23 @@ from typing import Any
 import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
-from tf_warp_ops._core.layer import DEFAULT_FORMAT, OpLayer, layer_format, register
+from tf_warp_ops._core.layer import OpLayer, layer_format, register
 from tf_warp_ops._core.shapes import image_shape
 from tf_warp_ops._core.types import Boundary, DataFormat
 from tf_warp_ops._ops.pad import functions
+
+
+def pad_images(images: Any, paddings: Any, data_format: DataFormat, **options: Any) -> tf.Tensor:
+    images = args.image("images", args.tensor("images", images), data_format)
+    rank = images.shape.rank - 2
+    if isinstance(paddings, int):
+        paddings = (paddings,) * rank
+    elif rank == 1 and len(paddings) == 2:
+        paddings = (paddings,)
+    if len(paddings) != rank:
+        raise ValueError(f"paddings must have an entry for each of the {rank} spatial axes, got {paddings}.")
+    pairs = [(entry, entry) if isinstance(entry, int) else entry for entry in paddings]
+    return functions.pad(images, image_shape((0, 0), pairs, (0, 0), data_format), **options)
 
 
 @register
@@ -25,6 +38,7 @@ class Pad(OpLayer):
     [1, 6, 8, 3]
     """
 
+    FUNCTION = pad_images
     INPUTS = ("images",)
 
     def __init__(
@@ -32,7 +46,7 @@ class Pad(OpLayer):
         paddings: int | Sequence[int | Sequence[int]] = 1,
         mode: Boundary = "constant",
         constant_value: float = 0,
-        data_format: DataFormat | None = DEFAULT_FORMAT,
+        data_format: DataFormat | None = None,
         **kwargs: Any,
     ) -> None:
         data_format = layer_format(data_format)
@@ -46,17 +60,3 @@ class Pad(OpLayer):
             },
             **kwargs,
         )
-
-    def apply(self, *tensors: Any) -> tf.Tensor:
-        options = self.options
-        paddings, data_format = options.pop("paddings"), options.pop("data_format")
-        images = args.image("images", tensors[0], data_format)
-        rank = images.shape.rank - 2
-        if isinstance(paddings, int):
-            paddings = (paddings,) * rank
-        elif rank == 1 and len(paddings) == 2:
-            paddings = (paddings,)
-        if len(paddings) != rank:
-            raise ValueError(f"paddings must have an entry for each of the {rank} spatial axes, got {paddings}.")
-        pairs = [(entry, entry) if isinstance(entry, int) else entry for entry in paddings]
-        return functions.pad(images, image_shape((0, 0), pairs, (0, 0), data_format), **options)

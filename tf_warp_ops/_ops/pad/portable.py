@@ -7,7 +7,9 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tf_warp_ops._core.shapes import Dim, cast, dims, known, product, reshape
+from tf_warp_ops._core.dtypes import cast
+from tf_warp_ops._core.gradients import pullback
+from tf_warp_ops._core.shapes import Dim, dims, known, product, reshape
 from tf_warp_ops._core.stock import fold, gather, index_type, summable, with_spare_row
 from tf_warp_ops._core.types import Boundary
 
@@ -40,3 +42,8 @@ def pad(x: tf.Tensor, constant: tf.Tensor, pairs: Sequence[Sequence[Dim]], bound
     if boundary == "constant":
         rows, index = with_spare_row(rows, cast(constant, rows.dtype)), tf.where(inside, index, tf.cast(count, dtype))
     return cast(reshape(gather(rows, index), padded), x.dtype)
+
+
+def adjoint(padded: tf.Tensor, pairs: Sequence[Sequence[Dim]], boundary: Boundary) -> tf.Tensor:
+    blank = tf.zeros([n - sum(pair) for n, pair in zip(dims(padded), pairs, strict=True)], padded.dtype)
+    return pullback(lambda x: pad(x, tf.zeros((), padded.dtype), pairs, boundary), [blank], padded)[0]

@@ -1,3 +1,1 @@
 """Resizing images and flows."""
-
-from tf_warp_ops._ops.resize import gradients, vectorize  # noqa: F401

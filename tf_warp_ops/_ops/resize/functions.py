@@ -6,12 +6,13 @@ import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.arguments import choice
+from tf_warp_ops._core.batch_axis import flow_axes
+from tf_warp_ops._core.dtypes import cast, result_type, sum_type
 from tf_warp_ops._core.public import public
-from tf_warp_ops._core.results import result_type
-from tf_warp_ops._core.shapes import cast, dims, image_shape, reorder, spatial, sum_type
+from tf_warp_ops._core.shapes import dims, image_shape, reorder, spatial
 from tf_warp_ops._core.types import CHANNELS_LAST, DataFormat, DTypeLike, Indexing, SizeLike, TensorLike
-from tf_warp_ops._ops.resize.backend import backend
 from tf_warp_ops._ops.resize.options import Alignment, Interpolation, check_options
+from tf_warp_ops._ops.resize.primitives import RESIZE
 from tf_warp_ops._ops.resize.sizes import target
 
 
@@ -34,7 +35,8 @@ def resize(
       images: `[N, *spatial, C]`, with 1, 2 or 3 spatial axes. It is one image, `[*spatial, C]`, if `size` or
         `scale_factor` has an entry for each of its axes but the channels.
       size: The new spatial sizes, a list or a tensor.
-      scale_factor: In place of `size`, a number or one for each axis: `size = floor(in * scale_factor)`.
+      scale_factor: In place of `size`, a number or one for each axis: `size = floor(in * scale_factor)`, where a
+        product within a relative 1e-6 of a whole number is that number. A tensor of rank 3 needs one for each axis.
       interpolation: `"linear"`, `"nearest"`, `"cubic"`, `"catmull_rom"`, `"lanczos3"`, `"lanczos5"`,
         `"gaussian"`, `"mitchell"`, `"area"` or `"bspline"`. docs/api.md defines them.
       align: Output i reads source `(i + 0.5) in/out - 0.5` for `"half_pixel"`,
@@ -56,7 +58,7 @@ def resize(
     images, size, single = target("images", args.real("images", images), size, scale_factor, options.data_format)
     nearest = options.interpolation == "nearest"
     dtype = result_type(images.dtype, dtype, nearest)
-    result = cast(backend().resize(images, size, options, widen=dtype != images.dtype and not nearest), dtype)
+    result = cast(RESIZE(images, size, out_type=images.dtype if nearest else dtype, **options._asdict()), dtype)
     return tf.squeeze(result, 0) if single else result
 
 
@@ -107,7 +109,7 @@ def resize_flow(
     """
     options = check_options(interpolation, align, antialias, data_format)
     flow = args.floats("flow", flow)
-    axes = flow.shape.rank - 1 if args.is_one_flow(flow, options.data_format) else None
+    axes = flow_axes("flow", flow, options.data_format)
     flow, size, single = target("flow", flow, size, scale_factor, options.data_format, axes)
     flow = args.check_components(flow, options.data_format)
     dtype = sum_type(flow.dtype)
@@ -117,5 +119,5 @@ def resize_flow(
     )
     inset = tf.cast(old > 1, dtype) if options.align == "corners" else 0
     scale = tf.reshape((new - inset) / (old - inset), image_shape(1, [1] * len(size), len(size), options.data_format))
-    result = cast(backend().resize(cast(flow, dtype) * scale, size, options), flow.dtype)
+    result = cast(RESIZE(cast(flow, dtype) * scale, size, out_type=dtype, **options._asdict()), flow.dtype)
     return tf.squeeze(result, 0) if single else result

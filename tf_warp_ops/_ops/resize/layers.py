@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import tensorflow as tf
-
 from tf_warp_ops._core import arguments as args
-from tf_warp_ops._core.layer import DEFAULT_FORMAT, OpLayer, layer_format, register
-from tf_warp_ops._core.results import type_name
+from tf_warp_ops._core.dtypes import type_name
+from tf_warp_ops._core.layer import OpLayer, layer_format, register
 from tf_warp_ops._core.types import DataFormat, DTypeLike
 from tf_warp_ops._ops.resize import functions
 from tf_warp_ops._ops.resize.options import Alignment, Interpolation, check_options
@@ -24,6 +22,7 @@ class Resize(OpLayer):
     [1, 2, 5, 3]
     """
 
+    FUNCTION = functions.resize
     INPUTS = ("images",)
 
     def __init__(
@@ -32,7 +31,7 @@ class Resize(OpLayer):
         interpolation: Interpolation = "linear",
         align: Alignment = "half_pixel",
         antialias: bool = False,
-        data_format: DataFormat | None = DEFAULT_FORMAT,
+        data_format: DataFormat | None = None,
         scale_factor: float | Sequence[float] | None = None,
         output_dtype: DTypeLike | None = None,
         **kwargs: Any,
@@ -44,6 +43,3 @@ class Resize(OpLayer):
             factors(scale_factor)
         sizes = {"size": None if size is None else args.size_list(size, least=1), "scale_factor": scale_factor}
         super().__init__(sizes | options._asdict() | {"output_dtype": type_name(output_dtype)}, **kwargs)
-
-    def apply(self, *tensors: Any) -> tf.Tensor:
-        return functions.resize(*tensors, **self.keywords)

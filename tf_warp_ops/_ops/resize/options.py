@@ -33,10 +33,10 @@ ALIGNMENTS = choices(Alignment)
 
 
 class Resizing(NamedTuple):
-    interpolation: Interpolation
-    align: Alignment
-    antialias: bool
-    data_format: DataFormat
+    interpolation: Interpolation = "linear"
+    align: Alignment = "half_pixel"
+    antialias: bool = False
+    data_format: DataFormat = "channels_last"
 
 
 def check_options(interpolation: Interpolation, align: Alignment, antialias: bool, data_format: DataFormat) -> Resizing:

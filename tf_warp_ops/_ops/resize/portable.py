@@ -7,11 +7,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import tensorflow as tf
 
-from tf_warp_ops._core.results import to_integers, working_type
-from tf_warp_ops._core.shapes import Dim, cast, dims, known, product, reshape
+from tf_warp_ops._core.dtypes import cast, to_integers, working_type
+from tf_warp_ops._core.gradients import pullback
+from tf_warp_ops._core.shapes import Dim, channel_axis, dims, image_shape, known, product, reshape, spatial
 from tf_warp_ops._core.stock import along, fold, gather, is_finite, select, summable
 from tf_warp_ops._core.types import CHANNELS_FIRST
 from tf_warp_ops._ops.resize import filters
@@ -83,8 +85,18 @@ def _resize_axes(images: tf.Tensor, size: Sequence[Dim], options: Resizing) -> t
     return cast(reshape(result, shape), images.dtype)
 
 
-def resize(images: tf.Tensor, size: Sequence[Dim], options: Resizing, widen: bool = False) -> tf.Tensor:
+def resize(images: tf.Tensor, size: Sequence[Dim], out_type: tf.DType, **attributes: Any) -> tf.Tensor:
+    """`images` at another spatial `size`. Integers are rounded to their own type, or give float32."""
+    options = Resizing(**attributes)
     if options.interpolation == "nearest" or images.dtype.is_floating:
         return _resize_axes(images, size, options)
-    sums = _resize_axes(tf.cast(images, tf.float32 if widen else working_type(images.dtype)), size, options)
-    return sums if widen else to_integers(sums, images.dtype)
+    sums = _resize_axes(tf.cast(images, working_type(out_type)), size, options)
+    return sums if out_type.is_floating else to_integers(sums, out_type)
+
+
+def adjoint(resized: tf.Tensor, size: Sequence[Dim], **attributes: Any) -> tf.Tensor:
+    options, shape = Resizing(**attributes), dims(resized)
+    blank = tf.zeros(
+        image_shape(shape[0], size, shape[channel_axis(options.data_format)], options.data_format), resized.dtype
+    )
+    return pullback(lambda x: _resize_axes(x, spatial(shape, options.data_format), options), [blank], resized)[0]

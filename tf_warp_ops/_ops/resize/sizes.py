@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple, TypeAlias
 
@@ -12,27 +11,21 @@ import numpy as np
 import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
-from tf_warp_ops._core.shapes import Dim, dims, spatial
+from tf_warp_ops._core.batch_axis import Axes, batched
+from tf_warp_ops._core.checks import require
+from tf_warp_ops._core.shapes import Dim, dims, known, maximum, minimum, spatial
 from tf_warp_ops._core.types import DataFormat, SizeLike, TensorLike
 
 Factor: TypeAlias = "float | tf.Tensor"
 _SMALL = 2**15
+# A product that misses a whole number by less than one part in this many is taken for that number.
+_PARTS = 10**6
 
 
 class Target(NamedTuple):
     images: tf.Tensor  # With a batch axis.
     size: list[Dim]
     single: bool  # Whether that axis was added.
-
-
-def _length(value: Any) -> int | None:
-    """The number of entries, if `value` is a vector that shows it."""
-    if isinstance(value, list | tuple):
-        return len(value)
-    if isinstance(value, tf.TensorShape):
-        return value.rank
-    shape = args.static_shape(value)
-    return shape[0] if shape.rank == 1 else None
 
 
 def _factor(value: Any) -> Factor:
@@ -51,7 +44,7 @@ def _factor(value: Any) -> Factor:
 
 def factors(scale_factor: Any, axes: int | None = None) -> list[Factor]:
     """The checked entries of `scale_factor`. A number stands for all `axes`."""
-    count = _length(scale_factor)
+    count = args.length(scale_factor)
     if count is None:
         return [_factor(scale_factor)] * (axes or 1)
     if count != axes if axes else not 1 <= count <= 3:
@@ -59,18 +52,28 @@ def factors(scale_factor: Any, axes: int | None = None) -> list[Factor]:
     return [_factor(scale_factor[axis]) for axis in range(count)]
 
 
+def _scaled_by_ratio(old: tf.Tensor, top: int, bottom: int) -> tf.Tensor:
+    """`_scaled` in integers, since TFLite has no float64."""
+    rest = (old - old // bottom * bottom) * top
+    below = tf.minimum(old // bottom, 2**30 // top + 1) * top + rest // bottom
+    missing = bottom - (rest - rest // bottom * bottom)  # From the product to the next whole number, times `bottom`.
+    close = tf.cast(missing, tf.int64) * _PARTS <= tf.cast(below + 1, tf.int64) * bottom
+    return below + tf.cast(close & (2 * missing < bottom), tf.int32)
+
+
 def _scaled(old: Dim, factor: Factor) -> Dim:
-    """`floor(old * factor)`, with the product rounded to float64."""
+    """`floor(old * factor)`, or the nearest whole number if the product misses that only by rounding."""
     if isinstance(factor, float):
         if isinstance(old, int):
-            return math.floor(old * factor)
-        # TFLite has no float64. Integers give the same for a ratio that float64 rounds up, or only just down.
+            nearest = math.ceil(old * factor - 0.5)
+            return nearest if (nearest - old * factor) * _PARTS <= nearest else nearest - 1
         ratio = Fraction(factor).limit_denominator(_SMALL)
-        top, bottom = ratio.numerator, ratio.denominator
-        if float(ratio) == factor and top <= _SMALL and Fraction(factor) >= ratio * (1 - Fraction(1, 2**54)):
-            return tf.minimum(old // bottom, 2**30 // top + 1) * top + (old - old // bottom * bottom) * top // bottom
+        if 0 < ratio.numerator <= _SMALL and math.isclose(ratio, factor, rel_tol=0.1 / _PARTS):
+            return _scaled_by_ratio(old, ratio.numerator, ratio.denominator)
         factor = tf.constant(factor, tf.float64)
-    return tf.cast(tf.clip_by_value(tf.cast(old, tf.float64) * tf.cast(factor, tf.float64), 0, 2**30), tf.int32)
+    exact = tf.clip_by_value(tf.cast(old, tf.float64) * tf.cast(factor, tf.float64), 0, 2**30)
+    whole = tf.math.ceil(exact - 0.5)
+    return tf.cast(whole, tf.int32) - tf.cast((whole - exact) * _PARTS > whole, tf.int32)
 
 
 def check_one_of(size: SizeLike | None, scale_factor: TensorLike | None) -> None:
@@ -84,21 +87,27 @@ def target(
     size: SizeLike | None,
     scale_factor: TensorLike | None,
     data_format: DataFormat,
-    axes: int | None = None,
+    components: Axes | None = None,
 ) -> Target:
-    """Checks what to resize, and to what size. `axes` is the number of spatial axes, if something else shows it."""
+    """Checks what to resize, and to what size. `components` is what those of a flow show."""
     check_one_of(size, scale_factor)
-    axes = _length(scale_factor if size is None else size) or axes
-    single = axes in (1, 2, 3) and images.shape.rank == axes + 1
-    images = args.image(name, tf.expand_dims(images, 0) if single else images, data_format, axes)
-    if 0 in spatial(images.shape.as_list(), data_format):
-        raise ValueError(f"{name} must have a pixel to resize, got shape {images.shape[single:]}.")
-    axes = images.shape.rank - 2
+    source, given = ("scale_factor", scale_factor) if size is None else ("size", size)
+    shown = Axes(source, args.length(given), listed=True)
+    cures = ""
+    if size is None and shown.number is None:
+        factor = scale_factor if isinstance(scale_factor, numbers.Real) else "f"
+        cures = f"Give scale_factor=({factor}, {factor}) for one image, or scale_factor=({factor},) for signals."
+    shown = components if components and shown.number is None else shown
+    images, single = batched(name, images, data_format, shown, optional=True, cures=cures)
+    old = spatial(dims(images), data_format)
+    if not all(known(old)):
+        message = f"{name} must have a pixel to resize, got the size {{}}."
+        images = require(images, [1 - minimum(n, 1) for n in old], message, old)
+    axes = len(old)
     if size is not None:
         return Target(images, args.size_list(size, axes, least=1), single)
-    old: Sequence[Dim] = spatial(dims(images), data_format)
     new = [_scaled(n, factor) for n, factor in zip(old, factors(scale_factor, axes), strict=True)]
-    if any(isinstance(n, int) and not 1 <= n <= args.MAX_AXIS for n in new):
-        raise ValueError(f"scale_factor {scale_factor} gives the size {new}; each must be in [1, {args.MAX_AXIS}].")
+    faults = [n - minimum(maximum(n, 1), args.MAX_AXIS) for n in new]
+    images = require(images, faults, f"scale_factor gives the size {{}}; each must be in [1, {args.MAX_AXIS}].", new)
     args.check_elements(new)
     return Target(images, new, single)

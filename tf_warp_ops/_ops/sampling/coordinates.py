@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import math
+import numbers
+
 import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.arguments import choice
-from tf_warp_ops._core.forward_mode import ensure_shape
+from tf_warp_ops._core.batch_axis import batch_of_flows
+from tf_warp_ops._core.dtypes import cast, sum_type
+from tf_warp_ops._core.matrices import apply_rows
 from tf_warp_ops._core.public import public
-from tf_warp_ops._core.shapes import apply_rows, cast, dims, known, positions, reorder, sum_type, to_channels_last
+from tf_warp_ops._core.shapes import dims, known, positions, reorder, to_channels_last
 from tf_warp_ops._core.types import CHANNELS_LAST, DataFormat, Indexing, SizeLike, TensorLike
 
 
-def _widened(name: str, value: TensorLike) -> tf.Tensor:
-    x = args.real(name, value)
-    return cast(x, sum_type(x.dtype))
+def _widened(x: tf.Tensor) -> tf.Tensor:
+    return args.pinned(cast(x, sum_type(x.dtype)))
 
 
 @public
@@ -28,7 +32,7 @@ def flow_to_coords(
     """
     indexing = choice("indexing", indexing, args.INDEXINGS)
     data_format = choice("data_format", data_format, args.DATA_FORMATS)
-    flow = args.check_components(args.image("flow", _widened("flow", flow), data_format), data_format)
+    flow = batch_of_flows("flow", _widened(args.real("flow", flow)), data_format)
     flow = to_channels_last(flow, data_format)
     size = dims(flow)[1:-1]
     identity = tf.eye(len(size), len(size) + 1, batch_shape=[1], dtype=flow.dtype)
@@ -36,21 +40,28 @@ def flow_to_coords(
 
 
 @public
-def inside_mask(coords: TensorLike, size: SizeLike, *, indexing: Indexing = "xy", name: str | None = None) -> tf.Tensor:
+def inside_mask(
+    coords: TensorLike, size: SizeLike, *, indexing: Indexing = "xy", tolerance: float = 1e-3, name: str | None = None
+) -> tf.Tensor:
     """Whether every component of `coords` `[N, ..., R]` lies in `[0, size - 1]`, as booleans `[N, ...]`.
+
+    A point may miss the border by `tolerance` pixels, as one does that was only rounded on its way.
 
     >>> tf_warp_ops.inside_mask([[[3.0, 0.0], [0.0, 3.0]]], (2, 4)).numpy().tolist()
     [[True, False]]
     """
-    coords = _widened("coords", coords)
+    if not isinstance(tolerance, numbers.Real) or not 0 <= tolerance < math.inf:
+        raise ValueError(f"tolerance must be a number of pixels that is not negative, got {tolerance!r}.")
+    coords = args.real("coords", coords)
     size = reorder(
         args.size_list(size, coords.shape[-1] if coords.shape.rank else None),
         choice("indexing", indexing, args.INDEXINGS),
     )
     if coords.shape.rank == 0:
         raise ValueError("coords must have shape [N, ..., R], got a scalar.")
-    components = tf.unstack(coords, len(size), axis=-1)
-    inside = [(x >= 0) & (x <= tf.cast(n - 1, x.dtype)) for x, n in zip(components, size, strict=True)]
+    components = tf.unstack(_widened(args.refuse_half("coords", coords, size)), len(size), axis=-1)
+    slack = float(tolerance)
+    inside = [(x >= -slack) & (x - tf.cast(n - 1, x.dtype) <= slack) for x, n in zip(components, size, strict=True)]
     return tf.reduce_all(inside, axis=0)
 
 
@@ -66,10 +77,10 @@ def affine_grid(
     [[[[-0.5, 0.0], [0.5, 0.0]]]]
     """
     corners = align_corners is not None and args.flag("align_corners", align_corners)
-    matrix = _widened("theta", theta)
+    matrix = args.real("theta", theta)
     size = args.size_list(size, matrix.shape[1] if matrix.shape.rank == 3 else None)
-    shape = [None, len(size), len(size) + 1]
-    matrix = ensure_shape(args.check_shape("theta", matrix, shape), shape)
+    matrix = _widened(args.refuse_half("theta", matrix, size))
+    matrix = args.check_shape("theta", matrix, [None, len(size), len(size) + 1], always=True)
     axes = []
     for index, length in zip(positions(size, matrix.dtype), size, strict=True):
         n = tf.cast(length, matrix.dtype)

@@ -9,14 +9,17 @@ import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.arguments import choice
+from tf_warp_ops._core.batch_axis import batched
+from tf_warp_ops._core.dtypes import cast
 from tf_warp_ops._core.forward_mode import has_tangents, inner_tape
+from tf_warp_ops._core.gradients import custom_gradient
 from tf_warp_ops._core.public import public
 from tf_warp_ops._core.shapes import (
-    cast,
     channel_axis,
     dims,
     from_channels_last,
     image_shape,
+    known,
     product,
     reshape,
     spatial,
@@ -24,8 +27,7 @@ from tf_warp_ops._core.shapes import (
 )
 from tf_warp_ops._core.stock import scatter_add, select, spread_outside
 from tf_warp_ops._core.types import CHANNELS_FIRST, CHANNELS_LAST, DataFormat, Indexing, TensorLike
-from tf_warp_ops._ops.sampling.backend import backend
-from tf_warp_ops._ops.sampling.functions import check_flow
+from tf_warp_ops._ops.sampling.calls import add, check_flow, shown_axes
 from tf_warp_ops._ops.sampling.options import (
     SPLAT_MODES,
     Sampling,
@@ -92,7 +94,7 @@ def _average_gradients(
 def _average_of_taps(images: tf.Tensor, taps: Taps) -> tf.Tensor:
     """The weighted mean of what lands on each pixel, on stock ops."""
 
-    @tf.custom_gradient
+    @custom_gradient
     def average(images: tf.Tensor, weight: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], Sequence[tf.Tensor]]]:
         batch, *size, channels = dims(images)
         values = tf.pad(reshape(images, [batch, product(size), channels]), [[0, 0], [0, 0], [0, 1]], constant_values=1)
@@ -106,11 +108,11 @@ def _average_of_taps(images: tf.Tensor, taps: Taps) -> tf.Tensor:
 def _average_by_splatting(images: tf.Tensor, flow: tf.Tensor, weights: tf.Tensor, options: Sampling) -> tf.Tensor:
     """The same in one splat. Only the gradient lists the taps."""
 
-    @tf.custom_gradient
+    @custom_gradient
     def average(*inputs: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], Sequence[tf.Tensor]]]:
         images, flow, weights = inputs
         values = tf.concat([images * weights, weights], -1)
-        mean, total = _divide(backend().splat(values, flow, dims(images)[1:-1], options))
+        mean, total = _divide(add(values, flow, dims(images)[1:-1], options))
 
         def gradient(upstream: tf.Tensor) -> Sequence[tf.Tensor]:
             copies = [tf.identity(flow), tf.identity(weights)]  # Distinct, even if one tensor was given twice.
@@ -126,14 +128,10 @@ def _average_by_splatting(images: tf.Tensor, flow: tf.Tensor, weights: tf.Tensor
 
 def _check_weights(weights: TensorLike, images: tf.Tensor, data_format: DataFormat) -> tf.Tensor:
     weights = cast(args.real("weights", weights, images.dtype), images.dtype)
-    size = spatial(images.shape.as_list(), data_format)
-    trailing = data_format == CHANNELS_FIRST and not weights.shape.is_compatible_with([None, 1, *size])
-    weights = args.check_shape(
-        "weights",
-        weights,
-        image_shape(images.shape[0], size, 1, CHANNELS_LAST if trailing else data_format),
-        shared_batch=True,
-    )
+    batch, size = dims(images)[0], spatial(dims(images), data_format)
+    trailing = data_format == CHANNELS_FIRST and not weights.shape.is_compatible_with([None, 1, *known(size)])
+    expected = image_shape(batch, size, 1, CHANNELS_LAST if trailing else data_format)
+    weights = args.check_shape("weights", weights, expected, shared_batch=True, always=True)
     weights = from_channels_last(weights, data_format) if trailing else weights
     shape = dims(images)
     shape[channel_axis(data_format)] = 1
@@ -156,7 +154,8 @@ def forward_warp(
     Args:
       images: `[N, *spatial, C]`.
       flow: `[N, *spatial, R]`, in pixels.
-      mode: How pixels that meet combine. `"sum"` adds them, each times its weight. `"average"`
+      mode: How pixels that meet combine. `"sum"` adds them, each times its weight; on ones it gives
+        the range map, which says how much of each pixel is covered. `"average"`
         divides that by the sum of the weights. `"softmax"` averages with `exp(weights)`, for
         logits of any size.
       weights: `[N, *spatial, 1]`; ones by default, and required for `"softmax"`.
@@ -174,14 +173,14 @@ def forward_warp(
     mode = choice("mode", mode, SPLAT_MODES)
     options = check_options("flow", "linear", "constant", indexing, data_format)
     given = args.floats("images", images)
-    flow = args.coordinates("flow", flow, given.dtype)
-    given = args.image("images", given, options.data_format, flow.shape.rank and flow.shape.rank - 2)
-    flow = check_flow(flow, given, options.data_format)
+    flow = args.offsets("flow", flow, given.dtype)
+    given, _ = batched("images", given, options.data_format, shown_axes(("images", "flow"), given, flow, options))
+    flow = check_flow(flow, given, options.data_format, always=mode != "sum")
     size = spatial(dims(given), options.data_format)
     if weights is None and mode == "softmax":
         raise ValueError('mode="softmax" needs weights, the logits [N, *spatial, 1].')
     if weights is None and mode == "sum":
-        return backend().splat(given, flow, size, options)
+        return add(given, flow, size, options)
 
     images = cast(given, flow.dtype)
     weights = _check_weights(
@@ -190,7 +189,7 @@ def forward_warp(
         options.data_format,
     )
     if mode == "sum":
-        return cast(backend().splat(images * weights, flow, size, options), given.dtype)
+        return cast(add(images * weights, flow, size, options), given.dtype)
     images, flow, weights = (to_channels_last(x, options.data_format) for x in (images, flow, weights))
     last = options._replace(data_format=CHANNELS_LAST)
     if mode == "softmax" or has_tangents(images, flow, weights):

@@ -2,131 +2,34 @@
 
 from __future__ import annotations
 
-import numpy as np
 import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.arguments import choice
+from tf_warp_ops._core.dtypes import saturate, sum_type
 from tf_warp_ops._core.public import public
-from tf_warp_ops._core.results import result_type, working_type
-from tf_warp_ops._core.shapes import Dim, cast, channel_axis, dims, image_shape, saturate, spatial, sum_type
-from tf_warp_ops._core.types import CHANNELS_LAST, Boundary, DataFormat, DTypeLike, Indexing, SizeLike, TensorLike
-from tf_warp_ops._ops.sampling.backend import backend
+from tf_warp_ops._core.shapes import (
+    dims,
+    image_shape,
+)
+from tf_warp_ops._core.types import (
+    CHANNELS_LAST,
+    Boundary,
+    DataFormat,
+    DTypeLike,
+    Indexing,
+    SizeLike,
+    TensorLike,
+)
+from tf_warp_ops._ops.sampling.calls import add, check_pixels, check_points, read
 from tf_warp_ops._ops.sampling.options import (
     INTERPOLATIONS,
     PADDING_MODES,
     Interpolation,
     PaddingMode,
     Sampling,
-    Source,
     check_options,
 )
-
-
-def _check_points(name: str, coords: tf.Tensor, batch: int | None, axes: int) -> tf.Tensor:
-    if coords.shape.rank is None:
-        return coords
-    return args.check_shape(name, coords, [batch, *[None] * (coords.shape.rank - 2), axes], shared_batch=True)
-
-
-def check_flow(flow: tf.Tensor, images: tf.Tensor, data_format: DataFormat) -> tf.Tensor:
-    shape = images.shape.as_list()
-    shape[channel_axis(data_format)] = len(shape) - 2
-    return args.check_shape("flow", flow, shape, shared_batch=True)
-
-
-def _check_matrix(matrix: tf.Tensor, batch: int | None, axes: int) -> tf.Tensor:
-    if matrix.shape.rank == 2:
-        matrix = tf.expand_dims(matrix, 0)
-    rows = axes + 1 if matrix.shape.rank == 3 and matrix.shape[1] == axes + 1 else axes
-    return args.check_shape(
-        "matrix (affine, or projective with one more row)", matrix, [batch, rows, axes + 1], shared_batch=True
-    )
-
-
-def _implied_axes(coords: tf.Tensor, source: Source) -> int | None:
-    if not coords.shape.rank:
-        return None
-    if source == "flow":
-        return int(coords.shape.rank - 2)
-    last: int | None = coords.shape[-1]
-    return last and last - (source == "matrix")
-
-
-def _is_one_image(images: tf.Tensor, coords: tf.Tensor, options: Sampling) -> bool:
-    """Whether a flow or a matrix shows that `images` has no batch axis."""
-    rank = images.shape.rank
-    if options.source == "points" or rank not in (2, 3, 4):
-        return False
-    if options.source == "flow" and args.is_one_flow(coords, options.data_format):
-        return coords.shape.rank == rank
-    if options.source == "flow" and options.data_format != CHANNELS_LAST and coords.shape.rank == rank:
-        # Planes of components could also be a batch of flows, unless the images' batch differs.
-        return coords.shape[0] == rank - 1 and images.shape[0] not in (None, rank - 1)
-    return _implied_axes(coords, options.source) == rank - 1 and (options.source == "matrix" or coords.shape[0] == 1)
-
-
-def _fill(value: TensorLike, dtype: tf.DType, channels: int | None, boundary: Boundary) -> tf.Tensor:
-    """`fill_value` as a scalar of `dtype`, or as a vector with a value for each channel."""
-    if boundary != "constant" and not tf.is_tensor(value):
-        value = 0
-    if isinstance(value, np.ndarray):
-        value = value.tolist()
-    if isinstance(value, list | tuple):
-        fill = (
-            tf.stack([args.constant("fill_value", each, dtype, boundary) for each in value])
-            if value
-            else tf.zeros([0], dtype)
-        )
-    elif isinstance(value, args.NUMBERS) or not args.static_shape(value).rank:
-        return args.constant("fill_value", value, dtype, boundary)
-    else:
-        fill = cast(args.real("fill_value", value), dtype)
-    if not fill.shape.is_compatible_with([channels]):
-        raise ValueError(
-            f"fill_value must have shape [], or [{channels}] with a value for each channel; got {fill.shape.as_list()}."
-        )
-    return fill
-
-
-def read(
-    images: TensorLike,
-    coords: TensorLike,
-    options: Sampling,
-    fill_value: TensorLike = 0,
-    size: SizeLike | None = None,
-    names: tuple[str, str] = ("images", "coords"),
-    dtype: DTypeLike | None = None,
-    truncate: bool = False,
-) -> tf.Tensor:
-    """Checks the tensors of any sampling call, whose arguments are called `names`, and runs it."""
-    images = args.real(names[0], images)
-    dtype = result_type(images.dtype, dtype, options.nearest)
-    if options.nearest:
-        images = cast(images, dtype)
-    sums = dtype if options.nearest else working_type(dtype)
-    coords = args.real(names[1], coords, sum_type(sums))
-    if single := _is_one_image(images, coords, options):
-        if options.source == "flow" and coords.shape.rank == images.shape.rank:
-            coords = tf.expand_dims(coords, 0)
-        images = tf.expand_dims(images, 0)
-    absolute = options.source != "flow" and images.shape.rank
-    coords = args.coordinates(
-        names[1], coords, sums, spatial(images.shape.as_list(), options.data_format) if absolute else ()
-    )
-    images = args.image(names[0], images, options.data_format, _implied_axes(coords, options.source))
-    batch, axes = images.shape[0], images.shape.rank - 2
-    result_size: list[Dim] = []
-    if options.source == "points":
-        coords = _check_points(names[1], coords, batch, axes)
-    elif options.source == "flow":
-        coords = check_flow(coords, images, options.data_format)
-    else:
-        coords = _check_matrix(coords, batch, axes)
-        result_size = spatial(dims(images), options.data_format) if size is None else args.size_list(size, axes)
-    fill = _fill(fill_value, dtype, images.shape[channel_axis(options.data_format)], options.boundary)
-    result = backend().sample(images, coords, fill, result_size, options, truncate)
-    return tf.squeeze(result, 0) if single else result
 
 
 @public
@@ -221,8 +124,8 @@ def transform(
 
     `images` is `[N, *spatial, C]`. `matrix` is `[N, R, R + 1]` or `[N, R + 1, R + 1]`, or one such
     matrix, and maps an output pixel to the input pixel that it shows. The result is
-    `[N, *size, C]`, by default the images' size. One image needs no batch axis. The keywords are
-    those of `sample`.
+    `[N, *size, C]`, by default the images' size. One image needs no batch axis. It reads one point for
+    each pixel, and so does not antialias. The keywords are those of `sample`.
 
     >>> row = tf.reshape([1.0, 2.0, 4.0, 8.0], [1, 1, 4, 1])
     >>> tf_warp_ops.transform(row, [[0.5, 0, 0], [0, 1, 0]]).numpy().ravel().tolist()
@@ -264,14 +167,15 @@ def splat(
     given = args.real("values", values)
     counts = options.nearest and given.dtype.is_integer
     values = tf.cast(given, tf.float64) if counts else args.floats("values", given)
-    coords = args.coordinates("coords", coords, values.dtype)
-    size = args.size_list(size, _implied_axes(coords, "points"))
+    coords = args.real("coords", coords, sum_type(values.dtype))
+    size = args.size_list(size, coords.shape[-1] if coords.shape.rank else None)
+    coords = args.coordinates("coords", coords, values.dtype, size)
     if coords.shape.rank is not None:
-        values = args.check_shape(
-            "values", values, image_shape(None, coords.shape.as_list()[1:-1], None, options.data_format)
-        )
-        coords = _check_points("coords", coords, values.shape[0], len(size))
-    result = backend().splat(values, coords, size, options)
+        points = dims(coords)[1:-1]
+        values = args.check_shape("values", values, image_shape(None, points, None, options.data_format))
+        coords = check_points("coords", coords, dims(values)[0], len(size))
+        coords = check_pixels(coords, size, points, options.boundary)
+    result = add(values, coords, size, options)
     return saturate(result, given.dtype) if counts else result
 
 
@@ -283,10 +187,13 @@ def _check_planar(name: str, images: TensorLike) -> tf.Tensor:
 def resampler(data: TensorLike, warp: TensorLike, name: str | None = None) -> tf.Tensor:
     """TensorFlow Addons' resampler: `data` `[N, H, W, C]` at `warp` `[N, ..., 2]`, `(x, y)` in pixels.
 
+    As in Addons, `warp` may have a half type whatever the size of `data`.
+
     >>> tf_warp_ops.resampler(tf.ones([1, 2, 2, 1]), [[[0.5, 1.5]]]).numpy().tolist()
     [[[0.5]]]
     """
-    return read(_check_planar("data", data), warp, Sampling(), names=("data", "warp"))
+    data = _check_planar("data", data)
+    return read(data, args.offsets("warp", warp, data.dtype), Sampling(), names=("data", "warp"))
 
 
 @public

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
-from tf_warp_ops._core.layer import DEFAULT_FORMAT, OpLayer, layer_format, register
-from tf_warp_ops._core.results import type_name
-from tf_warp_ops._core.shapes import dims, spatial
+from tf_warp_ops._core.dtypes import type_name
+from tf_warp_ops._core.layer import OpLayer, layer_format, register
+from tf_warp_ops._core.shapes import Dim, dims, reshape, spatial
 from tf_warp_ops._core.types import Boundary, DataFormat, DTypeLike, Indexing
 from tf_warp_ops._ops.sampling import functions
 from tf_warp_ops._ops.sampling.coordinates import affine_grid
@@ -66,6 +66,7 @@ class Sample(OpLayer):
     [1, 7, 3]
     """
 
+    FUNCTION: Callable[..., Any] = functions.sample
     INPUTS = ("images", "coords")
 
     def __init__(
@@ -74,7 +75,7 @@ class Sample(OpLayer):
         boundary: Boundary = "constant",
         fill_value: float | Sequence[float] = 0.0,
         indexing: Indexing = "xy",
-        data_format: DataFormat | None = DEFAULT_FORMAT,
+        data_format: DataFormat | None = None,
         output_dtype: DTypeLike | None = None,
         **kwargs: Any,
     ) -> None:
@@ -82,9 +83,6 @@ class Sample(OpLayer):
         super().__init__(
             _sampling_options(interpolation, boundary, fill_value, indexing, data_format, output_dtype), **kwargs
         )
-
-    def apply(self, *tensors: Any) -> tf.Tensor:
-        return functions.sample(*tensors, **self.keywords)
 
 
 @register
@@ -95,10 +93,8 @@ class Warp(Sample):
     [1, 4, 4, 3]
     """
 
+    FUNCTION = functions.warp
     INPUTS = ("images", "flow")
-
-    def apply(self, *tensors: Any) -> tf.Tensor:
-        return functions.warp(*tensors, **self.keywords)
 
 
 @register
@@ -109,6 +105,7 @@ class Transform(OpLayer):
     [1, 2, 5, 3]
     """
 
+    FUNCTION = functions.transform
     INPUTS = ("images", "matrix")
 
     def __init__(
@@ -118,7 +115,7 @@ class Transform(OpLayer):
         boundary: Boundary = "constant",
         fill_value: float | Sequence[float] = 0.0,
         indexing: Indexing = "xy",
-        data_format: DataFormat | None = DEFAULT_FORMAT,
+        data_format: DataFormat | None = None,
         output_dtype: DTypeLike | None = None,
         **kwargs: Any,
     ) -> None:
@@ -129,9 +126,6 @@ class Transform(OpLayer):
             **kwargs,
         )
 
-    def apply(self, *tensors: Any) -> tf.Tensor:
-        return functions.transform(*tensors, **self.keywords)
-
 
 @register
 class ForwardWarp(OpLayer):
@@ -141,6 +135,7 @@ class ForwardWarp(OpLayer):
     [1, 4, 4, 3]
     """
 
+    FUNCTION = forward_warp
     INPUTS = ("images", "flow", "weights")
     OPTIONAL_INPUTS = 1
 
@@ -148,15 +143,12 @@ class ForwardWarp(OpLayer):
         self,
         mode: SplatMode = "average",
         indexing: Indexing = "xy",
-        data_format: DataFormat | None = DEFAULT_FORMAT,
+        data_format: DataFormat | None = None,
         **kwargs: Any,
     ) -> None:
         data_format = layer_format(data_format)
         args.choice("mode", mode, SPLAT_MODES)
         super().__init__({"mode": mode, "indexing": indexing, "data_format": data_format}, **kwargs)
-
-    def apply(self, *tensors: Any) -> tf.Tensor:
-        return forward_warp(**dict(zip(self.INPUTS, tensors, strict=False)), **self.options)
 
 
 @register
@@ -167,6 +159,7 @@ class GridSample(OpLayer):
     [1, 2, 5, 3]
     """
 
+    FUNCTION = functions.grid_sample
     INPUTS = ("images", "grid")
 
     def __init__(
@@ -174,14 +167,21 @@ class GridSample(OpLayer):
         mode: Interpolation = "bilinear",
         padding_mode: PaddingMode = "zeros",
         align_corners: bool | None = False,
-        data_format: DataFormat | None = DEFAULT_FORMAT,
+        data_format: DataFormat | None = None,
         **kwargs: Any,
     ) -> None:
         data_format = layer_format(data_format)
         super().__init__(_grid_options(mode, padding_mode, align_corners, data_format), **kwargs)
 
-    def apply(self, *tensors: Any) -> tf.Tensor:
-        return functions.grid_sample(*tensors, **self.options)
+
+def spatial_transform(images: Any, theta: Any, size: Sequence[Dim] | None, **options: Any) -> tf.Tensor:
+    images = args.image("images", args.real("images", images), options["data_format"])
+    own_size = spatial(dims(images), options["data_format"])
+    rank, size = len(own_size), size or own_size
+    theta = args.coordinates("theta", theta, images.dtype, [*own_size, *size])
+    if theta.shape.rank == 2:
+        theta = reshape(args.check_shape("theta", theta, [None, rank * (rank + 1)]), [dims(theta)[0], rank, rank + 1])
+    return functions.grid_sample(images, affine_grid(theta, size, options["align_corners"]), **options)
 
 
 @register
@@ -196,6 +196,7 @@ class SpatialTransformer(OpLayer):
     [1, 2, 5, 3]
     """
 
+    FUNCTION = spatial_transform
     INPUTS = ("images", "theta")
 
     def __init__(
@@ -204,23 +205,8 @@ class SpatialTransformer(OpLayer):
         mode: Interpolation = "bilinear",
         padding_mode: PaddingMode = "zeros",
         align_corners: bool | None = False,
-        data_format: DataFormat | None = DEFAULT_FORMAT,
+        data_format: DataFormat | None = None,
         **kwargs: Any,
     ) -> None:
         data_format = layer_format(data_format)
         super().__init__({"size": size} | _grid_options(mode, padding_mode, align_corners, data_format), **kwargs)
-
-    def apply(self, *tensors: Any) -> tf.Tensor:
-        options = self.options
-        size, data_format = options.pop("size"), options["data_format"]
-        images = args.image("images", tensors[0], data_format)
-        own_size = spatial(dims(images), data_format)
-        theta, rank = (
-            args.coordinates("theta", tensors[1], images.dtype, spatial(images.shape.as_list(), data_format)),
-            len(own_size),
-        )
-        if theta.shape.rank == 2:
-            theta = tf.reshape(
-                args.check_shape("theta", theta, [None, rank * (rank + 1)]), [dims(theta)[0], rank, rank + 1]
-            )
-        return functions.grid_sample(images, affine_grid(theta, size or own_size, options["align_corners"]), **options)

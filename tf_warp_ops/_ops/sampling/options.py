@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 from tf_warp_ops._core import arguments as args
@@ -25,6 +26,7 @@ class Sampling(NamedTuple):
     units: Literal["pixels", "negated", "corners", "edges"] = "pixels"
     indexing: Indexing = "xy"
     data_format: DataFormat = CHANNELS_LAST
+    order: Sequence[int] = ()  # Of the derivative along each component of the coordinates.
 
     @property
     def nearest(self) -> bool:

@@ -5,17 +5,18 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from tf_warp_ops._core.arguments import MAX_AXIS
-from tf_warp_ops._core.results import to_integers
+from tf_warp_ops._core.dtypes import cast, to_integers
+from tf_warp_ops._core.gradients import differentiated
+from tf_warp_ops._core.matrices import apply_rows, with_denominator
 from tf_warp_ops._core.shapes import (
     Dim,
-    apply_rows,
-    cast,
+    channel_axis,
     dims,
     from_channels_last,
     known,
@@ -23,8 +24,8 @@ from tf_warp_ops._core.shapes import (
     product,
     reorder,
     reshape,
+    spatial,
     to_channels_last,
-    with_denominator,
 )
 from tf_warp_ops._core.stock import (
     blend,
@@ -32,7 +33,9 @@ from tf_warp_ops._core.stock import (
     gather,
     index_type,
     is_finite,
+    linear_weights,
     modulo,
+    order_of,
     period,
     scatter_add,
     select,
@@ -49,16 +52,20 @@ class Taps(NamedTuple):
     weight: tf.Tensor
 
 
-def _weights(t: tf.Tensor, interpolation: str) -> list[tf.Tensor]:
+# The weight of each tap as a polynomial in the point's fraction, from the constant term up.
+_CUBICS = {
+    "cubic": np.array([[0, -3, 6, -3], [4, 0, -9, 5], [0, 3, 6, -5], [0, 0, -3, 3]]) / 4,
+    "bspline": np.array([[1, -3, 3, -1], [4, 0, -6, 3], [1, 3, 3, -3], [0, 0, 0, 1]]) / 6,
+}
+
+
+def _weights(t: tf.Tensor, interpolation: str, order: int) -> list[tf.Tensor]:
     if interpolation == "linear":
-        return [1 - t, t]
-    if interpolation == "cubic":
-        a, u = -0.75, 1 - t
-        return [a * t * u * u, ((a + 2) * t - (a + 3)) * t * t + 1, ((a + 2) * u - (a + 3)) * u * u + 1, a * u * t * t]
-    if interpolation == "bspline":
-        u = 1 - t
-        return [u * u * u / 6, (t / 2 - 1) * t * t + 2 / 3, (u / 2 - 1) * u * u + 2 / 3, t * t * t / 6]
-    return [tf.maximum(t, 1)]  # One, with a zero gradient rather than None.
+        return linear_weights(t, order)
+    if interpolation not in _CUBICS:
+        return [tf.maximum(t, 1)]  # One, with a zero gradient rather than None.
+    polynomials = np.polynomial.polynomial.polyder(_CUBICS[interpolation], order, axis=1)
+    return [functools.reduce(lambda total, c: total * t + c, row[::-1].tolist(), t - t) for row in polynomials]
 
 
 def _far_remainder(whole: tf.Tensor, length: Dim) -> tf.Tensor:
@@ -75,7 +82,7 @@ def _far_remainder(whole: tf.Tensor, length: Dim) -> tf.Tensor:
     return tf.cast(remainder, tf.int32)
 
 
-def _locate(x: tf.Tensor, base: tf.Tensor | None, size: Dim, options: Sampling) -> tuple[tf.Tensor, Taps]:
+def _locate(x: tf.Tensor, base: tf.Tensor | None, size: Dim, options: Sampling, order: int) -> tuple[tf.Tensor, Taps]:
     """Whether each point names a pixel, as `[N, P]`, and its taps.
 
     `x` is `[N, P]`, or else a flow's component `[N, *spatial]`, which is added to `base` as an integer.
@@ -96,7 +103,11 @@ def _locate(x: tf.Tensor, base: tf.Tensor | None, size: Dim, options: Sampling) 
         below = cell - tf.cast(t < 0, tf.int32)
         up = tf.cast(below >= 0, tf.int32) if options.interpolation == "nearest_away" else modulo(below, 2)
         cell = tf.where(tf.equal(tf.abs(t), 0.5), below + up, cell)
-    weights = _weights(t, options.interpolation)
+    weights = _weights(t, options.interpolation, order)
+    if order:
+        n = tf.cast(size, t.dtype)
+        unit: Any = {"pixels": 1.0, "negated": -1.0, "edges": n / 2, "corners": (n - 1) / 2}[options.units]
+        weights = [weight * unit**order for weight in weights]
     first, reach = cell - int(len(weights) == 4), len(weights) // 2
     pixel = first + np.arange(len(weights), dtype=np.int32).reshape(-1, 1, 1)
     shown = fold(pixel, size, options.boundary)
@@ -152,8 +163,6 @@ class Footprints:
         if coords.shape.rank is None:
             raise ValueError("The portable path needs the rank of coords; set it with tf.ensure_shape.")
         if options.boundary != "constant" and 0 in known(size):
-            if 0 not in [*coords.shape.as_list()[1:-1], *known(size if options.source == "flow" else points)]:
-                raise ValueError(f"Images of size {size} have no pixel; only the constant boundary can sample them.")
             options = options._replace(boundary="constant")  # There are no points either.
         axes = _pixel_coordinates(coords, size, points, options)
         own_batch, *self.points = dims(axes[0])
@@ -162,7 +171,8 @@ class Footprints:
             bases = positions(size, tf.int32)
         elif len(self.points) != 1:
             axes = [reshape(x, [own_batch, product(self.points)]) for x in axes]
-        located = [_locate(x, base, n, options) for x, base, n in zip(axes, bases, size, strict=True)]
+        orders = reorder([order_of(options.order, k) for k in range(len(size))], options.indexing)
+        located = [_locate(x, base, n, options, k) for x, base, n, k in zip(axes, bases, size, orders, strict=True)]
         self.found = functools.reduce(tf.logical_and, [found for found, _ in located])
         self.axes = [taps for _, taps in located]
         self.pixels = product([batch, *size])
@@ -226,10 +236,17 @@ def sample(
     coords: tf.Tensor,
     fill: tf.Tensor,
     size: Sequence[Dim],
-    options: Sampling,
+    mark_missing: bool = True,
     truncate: bool = False,
+    **attributes: Any,
 ) -> tf.Tensor:
-    dtype = fill.dtype
+    """Reads `images`. `size` is that of the result when `coords` is a matrix.
+
+    `fill` is a scalar or has a value for each channel. Its type is that of the result: the images', or float32 for
+    integers that are interpolated. Integer results are rounded to nearest, or toward zero with `truncate`. A point
+    that names no pixel gives NaN with `mark_missing`, and otherwise 0.
+    """
+    options, dtype = Sampling(**attributes), fill.dtype
     images = to_channels_last(images, options.data_format)
     batch, *image_size, channels = dims(images)
     taps = Footprints(coords, batch, image_size, size, options)
@@ -240,19 +257,43 @@ def sample(
         fill, zero = cast(fill, coords.dtype), tf.constant(0, coords.dtype)
         finite = is_finite(fill)
         result = taps.read(with_spare_row(cast(rows, coords.dtype), select(finite, fill, zero)))
-        if (static := tf.get_static_value(fill)) is None or not np.isfinite(static).all():
+        static = tf.get_static_value(fill)
+        if not any(options.order) and (static is None or not np.isfinite(static).all()):
             # A non-finite constant counts only where it has weight, and has no coordinate gradient.
             weight = tf.expand_dims(taps.weight_outside(), -1)
             result += tf.stop_gradient(select(finite | tf.equal(weight, 0), zero, weight * fill))
-        missing = fill if options.boundary == "constant" else zero + math.nan
+        missing = zero + (math.nan if mark_missing else 0)
+        if options.boundary == "constant":
+            missing = zero if any(options.order) else fill
         result = select(tf.expand_dims(taps.found, -1), result, missing)
         result = cast(result, dtype) if dtype.is_floating else to_integers(result, dtype, truncate)
     return from_channels_last(reshape(result, [batch, *taps.points, channels]), options.data_format)
 
 
-def splat(values: tf.Tensor, coords: tf.Tensor, size: Sequence[Dim], options: Sampling) -> tf.Tensor:
-    dtype = values.dtype
+def splat(values: tf.Tensor, coords: tf.Tensor, size: Sequence[Dim], **attributes: Any) -> tf.Tensor:
+    options, dtype = Sampling(**attributes), values.dtype
     values = cast(to_channels_last(values, options.data_format), coords.dtype)
     batch, *points, channels = dims(values)
     sums = Footprints(coords, batch, size, points, options).add(reshape(values, [batch, product(points), channels]))
     return from_channels_last(cast(reshape(sums, [batch, *size, channels]), dtype), options.data_format)
+
+
+def coord_grad(
+    images: tf.Tensor, coords: tf.Tensor, fill: tf.Tensor, values: tf.Tensor, **attributes: Any
+) -> tf.Tensor:
+    """The slope of `sum(values * sample)` at each point, along each component."""
+    options = Sampling(**attributes)
+    images, fill, values = (cast(x, coords.dtype) for x in (images, fill, values))
+    size, axis = spatial(dims(values), options.data_format), channel_axis(options.data_format)
+    slopes = []
+    for k in range(images.shape.rank - 2):
+        slope = 0.0 if options.nearest else sample(images, coords, fill, size, False, **differentiated(attributes, k))
+        slopes.append(tf.reduce_sum(values * slope, axis))
+    return tf.stack(slopes, axis if options.source == "flow" else -1)
+
+
+def sample_grad(
+    images: tf.Tensor, coords: tf.Tensor, fill: tf.Tensor, values: tf.Tensor, **attributes: Any
+) -> list[tf.Tensor]:
+    size = spatial(dims(images), attributes["data_format"])
+    return [splat(values, coords, size, **attributes), coord_grad(images, coords, fill, values, **attributes)]

@@ -14,8 +14,10 @@ import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.arguments import choice, choices
+from tf_warp_ops._core.batch_axis import Axes, batched
+from tf_warp_ops._core.dtypes import cast
 from tf_warp_ops._core.public import public
-from tf_warp_ops._core.shapes import Dim, cast, dims, spatial
+from tf_warp_ops._core.shapes import Dim, dims, spatial
 from tf_warp_ops._core.stock import along, period, summable
 from tf_warp_ops._core.types import CHANNELS_LAST, DataFormat, TensorLike
 from tf_warp_ops._ops.pad.functions import pad
@@ -48,6 +50,7 @@ def spline_coefficients(
     images: TensorLike,
     *,
     boundary: Periodic = "reflect",
+    spatial_axes: int | None = None,
     data_format: DataFormat = CHANNELS_LAST,
     name: str | None = None,
 ) -> tf.Tensor:
@@ -56,15 +59,23 @@ def spline_coefficients(
     Sample them with `interpolation="bspline"` and the same `boundary`, which is `"reflect"`, `"symmetric"` or
     `"wrap"`. The result is shaped like `images`. Integer images become float32.
 
-    >>> coefficients = tf_warp_ops.spline_coefficients([[[1.0], [2.0], [4.0]]])
+    `spatial_axes` is their number. A tensor of rank 3 needs it: 2 for one image with no batch axis, or 1 for a batch
+    of signals.
+
+    >>> coefficients = tf_warp_ops.spline_coefficients([[[1.0], [2.0], [4.0]]], spatial_axes=1)
     >>> middle = tf_warp_ops.sample(coefficients, [[[1.0]]], interpolation="bspline", boundary="reflect")
     >>> round(float(middle[0, 0, 0]), 4)
     2.0
     """
     boundary = choice("boundary", boundary, _BOUNDARIES)
     data_format = choice("data_format", data_format, args.DATA_FORMATS)
-    images = args.image("images", args.floats("images", images), data_format)
+    number = None if spatial_axes is None else args.integer("spatial_axes", spatial_axes, 1, 3)
+    cures = "Give spatial_axes=2 for one image, or spatial_axes=1 for signals."
+    shown = Axes("spatial_axes", number, listed=True)
+    images, single = batched("images", args.floats("images", images), data_format, shown, optional=True, cures=cures)
+    if number not in (None, images.shape.rank - 2):
+        raise ValueError(f"spatial_axes is {number}, which does not fit images of shape {images.shape}.")
     result = summable(images)
     for axis in spatial(range(images.shape.rank), data_format):
         result = _prefilter_axis(result, axis, boundary)
-    return cast(result, images.dtype)
+    return cast(tf.squeeze(result, 0) if single else result, images.dtype)

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
-from tf_warp_ops._core.backend import is_portable
+from tf_warp_ops._core.capabilities import is_portable
+from tf_warp_ops._core.dtypes import cast, sum_type
 from tf_warp_ops._core.public import public
-from tf_warp_ops._core.shapes import cast, dims, known, reshape, sum_type
+from tf_warp_ops._core.shapes import dims, known, reshape
 from tf_warp_ops._core.types import CHANNELS_LAST, TensorLike
 from tf_warp_ops._ops.resize.functions import resize
-from tf_warp_ops._ops.stereo.backend import backend
+from tf_warp_ops._ops.stereo.primitives import LOOKUP
 
 
 def _halve_rows(volume: tf.Tensor) -> tf.Tensor:
@@ -49,8 +50,9 @@ def stereo_pyramid(left: TensorLike, right: TensorLike, levels: int = 4, *, name
     levels = args.integer("levels", levels, 1, 31)
     left = args.features("left", left, CHANNELS_LAST)
     right = args.features("right", right, CHANNELS_LAST, left)
-    right = args.check_shape("right", right, [*left.shape[:2], None, left.shape[3]])
-    (batch, height, width, channels), columns = dims(left), dims(right)[2]
+    batch, height, width, channels = dims(left)
+    right = args.check_shape("right", right, [batch, height, None, channels], always=True)
+    columns = dims(right)[2]
     args.check_elements([batch, height, width, columns])
 
     wide, rows = sum_type(left.dtype), batch * height
@@ -93,12 +95,12 @@ def stereo_lookup(
         raise TypeError(f"pyramid must be a list of levels, as stereo_pyramid returns; got {type(pyramid).__name__}.")
     args.integer("The length of pyramid", len(pyramid), 1, 31)
     first = args.features("pyramid[0]", pyramid[0], CHANNELS_LAST)
-    shape = first.shape.as_list()[:3]
-    levels = [
+    shape = dims(first)[:3]
+    levels = [first] + [
         args.check_shape(f"pyramid[{i}]", args.features(f"pyramid[{i}]", level, CHANNELS_LAST, first), [*shape, None])
-        for i, level in enumerate(pyramid)
+        for i, level in enumerate(pyramid[1:], 1)
     ]
     x = args.check_shape(
         "x", args.coordinates("x", x, first.dtype, first.shape.as_list()[3:]), [*shape, 1], shared_batch=True
     )
-    return backend().lookup(levels, x, radius)
+    return LOOKUP(levels, x, radius=radius)

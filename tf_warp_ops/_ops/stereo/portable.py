@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any
+
 import tensorflow as tf
 
-from tf_warp_ops._core.shapes import Dim, cast, dims, product, reshape
-from tf_warp_ops._core.stock import blend, index_type, select, with_spare_row
+from tf_warp_ops._core.dtypes import cast
+from tf_warp_ops._core.gradients import pullback
+from tf_warp_ops._core.shapes import Dim, dims, product, reshape
+from tf_warp_ops._core.stock import blend, index_type, linear_weights, select, with_spare_row
 
 
 def _read_rows(level: tf.Tensor, pixels: Dim, columns: tf.Tensor) -> tf.Tensor:
@@ -18,7 +23,7 @@ def _read_rows(level: tf.Tensor, pixels: Dim, columns: tf.Tensor) -> tf.Tensor:
     return reshape(tf.gather(with_spare_row(reshape(level, [total, 1])), index), dims(columns))
 
 
-def _window(level: tf.Tensor, pixels: Dim, x: tf.Tensor, radius: int) -> tf.Tensor:
+def _window(level: tf.Tensor, pixels: Dim, x: tf.Tensor, radius: int, order: int) -> tf.Tensor:
     """`[2 radius + 1, pixels]`, around `x` `[pixels]`."""
     zero = tf.constant(0, x.dtype)
     # Any window that misses the row, as one at NaN does, moves to where it still misses but can be an integer.
@@ -27,14 +32,20 @@ def _window(level: tf.Tensor, pixels: Dim, x: tf.Tensor, radius: int) -> tf.Tens
     start = tf.stop_gradient(tf.floor(x))
     t, columns = x - start, tf.cast(start, tf.int32) + tf.expand_dims(tf.range(-radius, radius + 2), 1)
     values = cast(_read_rows(level, pixels, columns), x.dtype)
-    window = blend(tf.stack([values[:-1], values[1:]]), tf.expand_dims(tf.stack([1 - t, t]), 1))
+    window = blend(tf.stack([values[:-1], values[1:]]), tf.expand_dims(tf.stack(linear_weights(t, order)), 1))
     return select(tf.not_equal(columns[:-1], -1) | (t > 0), window, zero)  # A point at exactly -1 is outside.
 
 
-def lookup(pyramid: list[tf.Tensor], x: tf.Tensor, radius: int) -> tf.Tensor:
+def lookup(pyramid: list[tf.Tensor], x: tf.Tensor, radius: int, order: Sequence[int] = ()) -> tf.Tensor:
     shape = dims(pyramid[0])[:3]
     pixels = product(shape)
-    x = reshape(x, [dims(x)[0], product(shape[1:])])  # This refuses at run time what would otherwise broadcast.
+    x = reshape(x, [dims(x)[0], product(shape[1:])])
     x = reshape(tf.broadcast_to(x, [shape[0], product(shape[1:])]), [pixels])
-    windows = tf.concat([_window(level, pixels, x * 0.5**i, radius) for i, level in enumerate(pyramid)], 0)
+    levels = [_window(level, pixels, x * 0.5**i, radius, sum(order)) for i, level in enumerate(pyramid)]
+    windows = tf.concat([level * 0.5**i if any(order) else level for i, level in enumerate(levels)], 0)
     return cast(reshape(tf.transpose(windows), [*shape, len(pyramid) * (2 * radius + 1)]), pyramid[0].dtype)
+
+
+def scatter(windows: tf.Tensor, x: tf.Tensor, lengths: Sequence[Dim], N: int, **attributes: Any) -> list[tf.Tensor]:
+    blanks = [tf.zeros([*dims(windows)[:3], length], windows.dtype) for length in lengths[:N]]
+    return pullback(lambda *pyramid: lookup(list(pyramid), x, **attributes), blanks, windows)

@@ -9,12 +9,12 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
-from tf_warp_ops._core.backend import is_traced_for_xla
+from tf_warp_ops._core.capabilities import is_traced_for_xla
 from tf_warp_ops._core.public import public
 from tf_warp_ops._core.shapes import Dim, dims, reshape
 from tf_warp_ops._core.stock import where
 from tf_warp_ops._core.types import CHANNELS_LAST, SizeLike, TensorLike
-from tf_warp_ops._ops.weighted.backend import backend
+from tf_warp_ops._ops.weighted.functions import sum_samples
 from tf_warp_ops._ops.weighted.options import Weighting
 
 MAX_RATIO = 1024
@@ -87,8 +87,8 @@ def roi_align(
     if not isinstance(spatial_scale, numbers.Real) or not 0 < float(spatial_scale) < math.inf:
         raise ValueError(f"spatial_scale must be a positive number, got {spatial_scale!r}.")
     images = args.features("images", images, CHANNELS_LAST)
-    boxes = args.coordinates("boxes", boxes, images.dtype, images.shape.as_list()[1:3])
-    boxes = args.check_shape("boxes, [N, B, 4],", boxes, [images.shape[0], None, 4], shared_batch=True)
+    boxes = args.coordinates("boxes", boxes, images.dtype, [n and n / float(spatial_scale) for n in images.shape[1:3]])
+    boxes = args.check_shape("boxes, [N, B, 4],", boxes, [dims(images)[0], None, 4], shared_batch=True, always=True)
     rows, columns = args.size_list([size, size] if isinstance(size, numbers.Integral) else size, 2, least=1)
     batch, height, width, channels = dims(images)
     lists, count, _ = dims(boxes)
@@ -112,5 +112,5 @@ def roi_align(
     clamped = tf.minimum(tf.maximum(coords, 0), extent - 1)
     coords = where((coords >= -1) & (coords <= extent), clamped, tf.constant(OUTSIDE, dtype))
     shape: Sequence[Dim] = [lists, count * rows * columns, 1, dims(coords)[2]]
-    means = backend().weighted_sample(images, reshape(coords, [*shape, 2]), reshape(weights, shape), Weighting())
+    means = sum_samples(images, reshape(coords, [*shape, 2]), reshape(weights, shape), Weighting())
     return reshape(means, [batch, count, rows, columns, channels])

@@ -5,10 +5,13 @@ from __future__ import annotations
 import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
+from tf_warp_ops._core.dtypes import cast, sum_type
+from tf_warp_ops._core.matrices import apply_rows
 from tf_warp_ops._core.public import public
-from tf_warp_ops._core.shapes import apply_rows, cast, dims, positions, sum_type
+from tf_warp_ops._core.shapes import dims, positions
 from tf_warp_ops._core.stock import where
 from tf_warp_ops._core.types import TensorLike
+from tf_warp_ops._ops.sampling.calls import check_matrix
 
 # Further from the origin than any image reaches, since an axis has 10^9 pixels at most.
 FAR = 2.0**30
@@ -25,8 +28,9 @@ def reproject(depth: TensorLike, matrix: TensorLike, name: str | None = None) ->
       name: A name for the operation.
 
     Returns:
-      `[N, H, W, K, 2]`, in float32 at least: `(qx / qz, qy / qz)` for `q = depth * R (x, y, 1) + t`. A point that
-      is not in front of the second camera, or not finite, is put at -2^30, outside every image, with zero gradients.
+      `[N, H, W, K, 2]`, in float32 at least: `(qx / qz, qy / qz)` for `q = depth * R (x, y, 1) + t`. A depth of 0
+      or less is a hole. Such a point, or one that is not in front of the second camera, or not finite, is put at
+      -2^30, outside every image, with zero gradients.
 
     >>> shift = [[1.0, 0, 0, -4], [0, 1, 0, 0], [0, 0, 1, 0]]
     >>> tf_warp_ops.reproject([[[[1.0, 2.0]]]], shift)[0, 0, 0].numpy().tolist()
@@ -34,18 +38,15 @@ def reproject(depth: TensorLike, matrix: TensorLike, name: str | None = None) ->
     """
     depth = args.check_shape("depth, [N, H, W, K],", args.floats("depth", depth), [None] * 4)
     dtype = sum_type(depth.dtype)
-    matrix = args.coordinates("matrix", matrix, dtype)
-    if matrix.shape.rank == 2:
-        matrix = tf.expand_dims(matrix, 0)
-    rows = 4 if matrix.shape.rank == 3 and matrix.shape[1] == 4 else 3
-    matrix = args.check_shape("matrix (3 x 4 or 4 x 4)", matrix, [depth.shape[0], rows, 4], shared_batch=True)[:, :3]
+    matrix = args.coordinates("matrix", matrix, dtype, depth.shape.as_list()[1:3])
+    matrix = check_matrix(matrix, dims(depth)[0], 3, always=True)[:, :3]
     rotation, translation = tf.split(matrix, [3, 1], 2)
     y, x = positions(dims(depth)[1:3], dtype)
     rays = apply_rows(rotation, [x, y])
 
     # What is not finite is replaced before any product, whose gradient it would otherwise reach.
     depth, zero = cast(depth, dtype), tf.constant(0, dtype)
-    finite = tf.abs(depth) <= dtype.max
+    finite = (depth > 0) & (depth <= dtype.max)
     depth = where(finite, depth, zero)
     qx, qy, qz = (depth * rays[..., i : i + 1] + tf.expand_dims(translation[:, i : i + 1], 2) for i in range(3))
     seen = finite & (qz > 0) & (tf.abs(qx) < FAR * qz) & (tf.abs(qy) < FAR * qz)

@@ -9,12 +9,14 @@ import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.arguments import choice, choices, integer
-from tf_warp_ops._core.backend import is_portable
+from tf_warp_ops._core.capabilities import is_bound_for_gpu, is_portable
+from tf_warp_ops._core.checks import remainder, require
+from tf_warp_ops._core.dtypes import cast
+from tf_warp_ops._core.gradients import custom_gradient
 from tf_warp_ops._core.public import public
-from tf_warp_ops._core.shapes import Dim, cast, dims, from_channels_last, reshape, to_channels_last
+from tf_warp_ops._core.shapes import Dim, dims, from_channels_last, maximum, minimum, reshape, to_channels_last
 from tf_warp_ops._core.types import CHANNELS_LAST, DataFormat, TensorLike
-from tf_warp_ops._ops.weighted.backend import backend
-from tf_warp_ops._ops.weighted.functions import weights_for
+from tf_warp_ops._ops.weighted.functions import sum_samples, weights_for
 from tf_warp_ops._ops.weighted.options import Weighting
 
 Pair: TypeAlias = int | Sequence[int]
@@ -36,19 +38,6 @@ def check_padding(padding: Padding) -> NamedPadding | tuple[int, int]:
     return choice("padding", padding, _PADDINGS) if isinstance(padding, str) else pair("padding", padding, 0)
 
 
-def _at_least(n: Dim, least: int) -> Dim:
-    return max(n, least) if isinstance(n, int) else tf.maximum(n, least)
-
-
-def _same(n: Dim, m: Dim) -> bool | tf.Tensor:
-    """In a TensorFlow 1 graph, `==` would ask whether two tensors are one object."""
-    return n == m if isinstance(n, int) and isinstance(m, int) else tf.equal(n, m)
-
-
-def _divides(part: Dim, whole: Dim) -> bool | tf.Tensor:
-    return _same(whole // part * part, whole)
-
-
 class Axis(NamedTuple):
     """A convolution's geometry along one axis."""
 
@@ -67,26 +56,19 @@ def geometry(size: Sequence[Dim], taps: Sequence[Dim], strides: Pair, padding: P
         span = (k - 1) * dilation + 1
         total: Dim = 0 if isinstance(padded, str) else 2 * padded[i]
         if padded == "same":
-            total = _at_least(((n + stride - 1) // stride - 1) * stride + span - n, 0)
-        outputs = _at_least(n + total - span + stride, 0) // stride
+            total = maximum(((n + stride - 1) // stride - 1) * stride + span - n, 0)
+        outputs = maximum(n + total - span + stride, 0) // stride
         axes.append(Axis(k, stride, dilation, total // 2, total - total // 2, outputs))
     return axes
 
 
-def _require(x: tf.Tensor, conditions: Sequence[Any], *message: str | Sequence[Dim]) -> tf.Tensor:
-    """`x`, once the conditions on sizes are seen to hold, at trace time if they can be. Lists are shapes to show."""
-    if any(condition is False for condition in conditions):
-        shown = [
-            part if isinstance(part, str) else str([n if isinstance(n, int) else None for n in part])
-            for part in message
-        ]
-        raise ValueError(" ".join(shown) + ".")
-    unknown = [condition for condition in conditions if condition is not True]
-    if not unknown or is_portable():
-        return x
-    parts = [part if isinstance(part, str) else tf.stack(list(part)) for part in message]
-    with tf.control_dependencies([tf.debugging.Assert(tf.reduce_all(unknown), parts, summarize=8)]):
-        return tf.identity(x)
+def check_fits(images: Any, size: Sequence[Dim], axes: Sequence[Axis]) -> tf.Tensor:
+    """`images`, unless the kernel is larger than they are with their padding. Empty ones give an empty result."""
+    faults = [minimum(n, 1) * (1 - minimum(axis.outputs, 1)) for n, axis in zip(size, axes, strict=True)]
+    spans = [(axis.taps - 1) * axis.dilation + 1 for axis in axes]
+    return require(
+        images, faults, "The kernel spans {} pixels, which do not fit images of size {}.", spans, size, always=True
+    )
 
 
 def _grid(y: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
@@ -108,7 +90,7 @@ def _by_tap(x: tf.Tensor, count: Dim, groups: Dim, taps: Dim, depth: int) -> tf.
     return tf.transpose(reshape(x, [count, groups, taps, depth]), [0, 2, 1, 3])
 
 
-@tf.custom_gradient
+@custom_gradient
 def _frugal_product(columns: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Any]:
     """`tf.matmul`, whose backward pass is done with the columns before it makes their gradient, which is as large."""
 
@@ -170,37 +152,38 @@ def deform_conv2d(
     """
     data_format = choice("data_format", data_format, args.DATA_FORMATS)
     images = to_channels_last(args.features("images", images, data_format), data_format)
-    offsets = args.image("offsets", args.coordinates("offsets", offsets, images.dtype), data_format, only=2)
+    offsets = args.image("offsets", args.offsets("offsets", offsets, images.dtype), data_format, only=2)
     offsets = to_channels_last(offsets, data_format)
     kernel = args.check_shape(
         "kernel, [kh, kw, C / groups, filters],", args.real("kernel", kernel, images.dtype), [None] * 4
     )
     batch, *size, channels = image_shape = dims(images)
     *window, each, filters = kernel_shape = dims(kernel)
-    taps, groups = window[0] * window[1], channels // _at_least(each, 1)
-    kernel = _require(
+    taps, groups = window[0] * window[1], channels // maximum(each, 1)
+    kernel = require(
         kernel,
-        [taps > 0, groups > 0, _same(groups * each, channels), _divides(_at_least(groups, 1), filters)],
-        "kernel must be [kh, kw, C / groups, filters], with groups dividing C and filters; got shape",
+        [1 - minimum(taps * groups, 1), groups * each - channels, remainder(filters, groups)],
+        "kernel must be [kh, kw, C / groups, filters], with groups dividing C and filters; "
+        "got shape {} for images, with channels last, of shape {}.",
         kernel_shape,
-        "for images, with channels last, of shape",
         image_shape,
+        always=True,
     )
     rows, columns = geometry(size, window, strides, padding, dilations)
+    images = check_fits(images, size, [rows, columns])
     grid, offsets_shape = [batch, rows.outputs, columns.outputs], dims(offsets)
-    offset_groups = _at_least(offsets_shape[3] // _at_least(2 * taps, 1), 1)
-    expected = [*grid, offset_groups * taps * 2]
-    offsets = _require(
+    offset_groups = maximum(offsets_shape[3] // maximum(2 * taps, 1), 1)
+    differences = [n - m for n, m in zip(offsets_shape, [*grid, offset_groups * taps * 2], strict=True)]
+    offsets = require(
         offsets,
-        [_divides(offset_groups, channels), *map(_same, offsets_shape, expected)],
-        "offsets must be [N, H', W', G * kh * kw * 2], with G dividing C and [N, H', W'] =",
+        [remainder(channels, offset_groups), *differences],
+        "offsets must be [N, H', W', G * kh * kw * 2], with G dividing C and [N, H', W'] = {}, but have, with "
+        "channels last, the shape {} for images of shape {} and a kernel of shape {}.",
         grid,
-        "but have, with channels last, the shape",
         offsets_shape,
-        "for images of shape",
         image_shape,
-        "and a kernel of shape",
         kernel_shape,
+        always=True,
     )
     points, count = rows.outputs * columns.outputs * taps, batch * rows.outputs * columns.outputs
     if mask is None:
@@ -209,10 +192,8 @@ def deform_conv2d(
         weights = to_channels_last(
             args.image("mask", weights_for("mask", mask, images), data_format, only=2), data_format
         )
-        expected = [*grid, offset_groups * taps]
-        same = list(map(_same, dims(weights), expected))
-        weights = _require(
-            weights, same, "mask must have, with channels last, the shape", expected, "but has", dims(weights)
+        weights = args.check_shape(
+            "mask", weights, [*grid, offset_groups * taps], hint="Channels are last here.", always=True
         )
         weights = reshape(_by_tap(weights, count, offset_groups, taps, 1), [batch, points, offset_groups, 1])
 
@@ -220,8 +201,8 @@ def deform_conv2d(
     coords = _by_tap(offsets + tf.tile(positions, tf.stack([1, 1, 1, offset_groups])), count, offset_groups, taps, 2)
     coords = reshape(coords, [batch, points, offset_groups, 1, 2])
     # Stock half-precision products on a CPU also add in half precision.
-    dtype = images.dtype if tf.config.get_visible_devices("GPU") and not is_portable() else offsets.dtype
+    dtype = images.dtype if is_bound_for_gpu() and not is_portable() else offsets.dtype
     wide = cast(images, dtype)
-    samples = backend().weighted_sample(wide, coords, weights_for("mask", weights, wide), Weighting(indexing="ij"))
+    samples = sum_samples(wide, coords, weights_for("mask", weights, wide), Weighting(indexing="ij"))
     result = reshape(_multiply(samples, cast(kernel, dtype), count, groups), [*grid, filters])
     return from_channels_last(cast(result, images.dtype), data_format)

@@ -8,13 +8,16 @@ import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.arguments import MAX_AXIS, choice, integer
+from tf_warp_ops._core.checks import remainder, require
+from tf_warp_ops._core.dtypes import cast, sum_type
 from tf_warp_ops._core.forward_mode import ensure_shape
 from tf_warp_ops._core.public import public
-from tf_warp_ops._core.shapes import Dim, cast, sum_type
+from tf_warp_ops._core.shapes import Dim, dims, with_batch_of
 from tf_warp_ops._core.types import CHANNELS_LAST, Boundary, Indexing, TensorLike
 from tf_warp_ops._ops.correlation.options import NORMALIZATIONS, Normalization
-from tf_warp_ops._ops.weighted.backend import backend
+from tf_warp_ops._ops.sampling.calls import check_pixels
 from tf_warp_ops._ops.weighted.options import MAX_LEVELS, Weighting
+from tf_warp_ops._ops.weighted.primitives import DOT, SAMPLE
 
 
 def weights_for(name: str, value: TensorLike, images: tf.Tensor) -> tf.Tensor:
@@ -34,13 +37,15 @@ def _ranked(name: str, x: tf.Tensor, form: str, least: int, implied: int | None)
     return x
 
 
-def _check_groups(groups: int | None, name: str, images: tf.Tensor, coords: tf.Tensor) -> None:
-    channels = images.shape[-1]
-    if groups == 0 or (groups and channels and channels % groups):
-        raise ValueError(
-            f"The {groups} groups must divide the channels of {name}; "
-            f"got {name} of shape {images.shape.as_list()} and coords of shape {coords.shape.as_list()}."
-        )
+def _check_groups(groups: Dim, name: str, images: tf.Tensor, coords: tf.Tensor) -> tf.Tensor:
+    shape = dims(images)
+    message = f"The {{}} groups must divide the channels of {name}; got {name} of shape {{}} and coords of shape {{}}."
+    return require(images, [remainder(shape[3], groups)], message, groups, shape, dims(coords))
+
+
+def sum_samples(images: tf.Tensor, coords: tf.Tensor, weights: tf.Tensor, options: Weighting) -> tf.Tensor:
+    """`weighted_sample` of tensors that have been checked. The weights have the images' type or the coordinates'."""
+    return SAMPLE(images, with_batch_of(coords, images), with_batch_of(weights, images), [], **options._asdict())
 
 
 @public
@@ -77,11 +82,11 @@ def weighted_sample(
     weights = weights_for("weights", weights, images)
     coords = args.coordinates("coords", coords, images.dtype, images.shape.as_list()[1:3])
     coords = _ranked("coords", coords, "[N, ..., G, K, 2]", 4, weights.shape.rank and weights.shape.rank + 1)
-    samples = coords.shape.as_list()[1:-1]
-    coords = args.check_shape("coords", coords, [images.shape[0], *samples, 2], shared_batch=True)
-    weights = args.check_shape("weights", weights, [images.shape[0], *samples], shared_batch=True)
-    _check_groups(coords.shape[-3], "images", images, coords)
-    return backend().weighted_sample(images, coords, weights, options)
+    (batch, *size, _), samples = dims(images), dims(coords)[1:-1]
+    coords = args.check_shape("coords", coords, [batch, *[None] * len(samples), 2], shared_batch=True)
+    coords = check_pixels(coords, size, samples, options.boundary)
+    weights = args.check_shape("weights", weights, [batch, *samples], shared_batch=True)
+    return sum_samples(_check_groups(samples[-2], "images", images, coords), coords, weights, options)
 
 
 @public
@@ -128,11 +133,11 @@ def correlation_at(
         raise TypeError(f"a must have the type of b, {b.dtype.name}; got {a.dtype.name}.")
     coords = args.coordinates("coords", coords, b.dtype, b.shape.as_list()[1:3])
     coords = _ranked("coords", coords, "[N, ..., K, 2]", 3, a.shape.rank and a.shape.rank + 1)
-    *points, count = coords.shape.as_list()[1:-1]
-    a = args.check_shape("a", a, [b.shape[0], *points, b.shape[-1]])
-    coords = args.check_shape("coords", coords, [b.shape[0], *points, count, 2], shared_batch=True)
-    _check_groups(options.groups, "b", b, coords)
-    return backend().correlation_at(a, b, coords, options)
+    (batch, *size, channels), samples = dims(b), dims(coords)[1:-1]
+    a = args.check_shape("a", a, [batch, *samples[:-1], channels])
+    coords = args.check_shape("coords", coords, [batch, *[None] * len(samples), 2], shared_batch=True)
+    coords = with_batch_of(check_pixels(coords, size, samples, options.boundary), b)
+    return DOT(_check_groups(options.groups, "b", b, coords), coords, a, [], out_type=a.dtype, **options._asdict())
 
 
 def _level_sizes(value: TensorLike, count: int | None) -> list[list[Dim]]:
@@ -180,8 +185,8 @@ def deformable_attention(
     [[[19.75]]]
     """
     values = args.check_shape("values, [N, S, heads, C],", args.floats("values", values), [None] * 4)
-    locations = args.coordinates("locations", locations, values.dtype)
-    batch, pixels, heads, _ = values.shape.as_list()
+    locations = args.real("locations", locations, sum_type(values.dtype))
+    batch, pixels, heads, _ = dims(values)
     counts: tuple[int, ...] = ()
     if points_per_level is None:
         sizes = _level_sizes(level_sizes, locations.shape[3] if locations.shape.rank == 6 else None)
@@ -193,12 +198,13 @@ def deformable_attention(
         sizes, samples, layout = _level_sizes(level_sizes, len(counts)), [sum(counts)], "sum(points_per_level)"
         if len(counts) != len(sizes):
             raise ValueError(f"points_per_level {list(counts)} must have an entry for each of level_sizes {sizes}.")
-    locations = args.check_shape(
-        f"locations, [N, Q, heads, {layout}, 2],", locations, [batch, None, heads, *samples, 2]
-    )
-    weights = args.check_shape("weights", weights_for("weights", weights, values), locations.shape.as_list()[:-1])
-    if pixels is not None and isinstance(total := sum(h * w for h, w in sizes), int) and total != pixels:
-        raise ValueError(
-            f"level_sizes {sizes} hold {total} pixels, but values of shape {values.shape.as_list()} hold {pixels}."
-        )
-    return backend().attention(values, locations, weights, sizes, Weighting("levels", points_per_level=counts))
+    locations = args.coordinates("locations", locations, values.dtype, [n for size in sizes for n in size])
+    flat = points_per_level is None and locations.shape.rank == 5
+    hint = "Where the points of all levels share one axis, as in D-FINE, give points_per_level." if flat else ""
+    expected = [batch, None, heads, *samples, 2]
+    locations = args.check_shape(f"locations, [N, Q, heads, {layout}, 2],", locations, expected, hint=hint)
+    weights = args.check_shape("weights", weights_for("weights", weights, values), dims(locations)[:-1])
+    total = sum(height * width for height, width in sizes)
+    message = "level_sizes hold {} pixels, but values of shape {} hold {}."
+    values = require(values, [total - pixels], message, total, dims(values), pixels)
+    return SAMPLE(values, locations, weights, sizes, **Weighting("levels", points_per_level=counts)._asdict())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from tf_warp_ops._core.types import Boundary, Indexing
@@ -17,4 +18,5 @@ class Weighting(NamedTuple):
     indexing: Indexing = "xy"
     groups: int = 1
     normalize: str = "sum"
-    points_per_level: tuple[int, ...] = ()
+    points_per_level: Sequence[int] = ()
+    order: Sequence[int] = ()  # Of the derivative along each component of the coordinates.

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import tensorflow as tf
 
+from tf_warp_ops._core.dtypes import cast
+from tf_warp_ops._core.gradients import pullback
 from tf_warp_ops._core.pieces import gathered_dots, gathered_sums
-from tf_warp_ops._core.shapes import Dim, cast, dims, product, reshape
-from tf_warp_ops._core.stock import blend, select
+from tf_warp_ops._core.shapes import Dim, dims, product, reshape
+from tf_warp_ops._core.stock import blend, order_of, select
 from tf_warp_ops._ops.sampling.options import Sampling
 from tf_warp_ops._ops.sampling.portable import Footprints
 from tf_warp_ops._ops.weighted.options import Weighting
@@ -20,18 +23,18 @@ CORNERS = 4
 class _Samples:
     """The taps of `coords` `[N, P, K, 2]` in `images` `[N, H, W, C]`, as `[4, K, N * P]`."""
 
-    def __init__(self, images: tf.Tensor, coords: tf.Tensor, options: Weighting) -> None:
+    def __init__(self, images: tf.Tensor, coords: tf.Tensor, options: Weighting, mark_missing: bool) -> None:
         batch, *size, channels = dims(images)
         _, points, self.count, _ = dims(coords)
         self.rows = batch * points
-        how = Sampling(boundary=options.boundary, indexing=options.indexing)
+        how = Sampling(boundary=options.boundary, indexing=options.indexing, order=options.order)
         footprints = Footprints(reshape(coords, [batch, points * self.count, 2]), batch, size, (), how)
         self.table = reshape(images, [footprints.pixels, channels])
         self.index, self.inside, self.weight = (self._by_sample(x, CORNERS) for x in footprints.corners())
         zero = tf.constant(0, images.dtype)
         # `[K, N * P]`: NaN for a sample that names no pixel. It is added, so that other samples keep their gradients.
         self.missing = None
-        if options.boundary != "constant":
+        if mark_missing and options.boundary != "constant":
             self.missing = self._by_sample(select(footprints.found, zero, zero + math.nan), 1)[0]
 
     def _by_sample(self, x: tf.Tensor, taps: int) -> tf.Tensor:
@@ -42,16 +45,16 @@ class _Samples:
 
 
 def _by_group(x: tf.Tensor, batch: Dim, length: Dim, groups: Dim, rest: Sequence[Dim]) -> tf.Tensor:
-    """From `[N or 1, length, G, *rest]` to `[N * G, length, *rest]`."""
-    flat = reshape(x, [dims(x)[0], length, groups, product(rest)])
-    if x.shape[0] is None or x.shape[0] != batch:
-        flat = tf.gather(flat, tf.minimum(tf.range(batch), dims(x)[0] - 1))
+    """From `[N, length, G, *rest]` to `[N * G, length, *rest]`."""
+    flat = reshape(x, [batch, length, groups, product(rest)])
     return reshape(tf.transpose(flat, [0, 2, 1, 3]), [batch * groups, length, *rest])
 
 
-def _weighted_sums(images: tf.Tensor, coords: tf.Tensor, weights: tf.Tensor, options: Weighting) -> tf.Tensor:
+def _weighted_sums(
+    images: tf.Tensor, coords: tf.Tensor, weights: tf.Tensor, options: Weighting, mark_missing: bool
+) -> tf.Tensor:
     """`[N, H, W, C]` at `[N, P, K, 2]`, by `[N, P, K]`, as `[N * P, C]`."""
-    taps = _Samples(images, coords, options)
+    taps = _Samples(images, coords, options, mark_missing)
     weights = tf.transpose(reshape(weights, [taps.rows, taps.count]))
     weights = select(taps.inside, weights, tf.constant(0, weights.dtype)) * taps.weight
     sums = gathered_sums(taps.table, *map(taps.flat, (taps.index, taps.inside, weights)))
@@ -64,7 +67,9 @@ def _joined(sums: tf.Tensor, batch: Dim, groups: Dim, points: Sequence[Dim], eac
     return reshape(tf.transpose(split, [0, 2, 1, 3]), [batch, *points, groups * each])
 
 
-def weighted_sample(images: tf.Tensor, coords: tf.Tensor, weights: tf.Tensor, options: Weighting) -> tf.Tensor:
+def _sum_groups(
+    images: tf.Tensor, coords: tf.Tensor, weights: tf.Tensor, options: Weighting, mark_missing: bool
+) -> tf.Tensor:
     batch, height, width, channels = dims(images)
     *points, groups, count = dims(coords)[1:-1]
     length, each = product(points), channels // groups
@@ -74,15 +79,16 @@ def weighted_sample(images: tf.Tensor, coords: tf.Tensor, weights: tf.Tensor, op
         _by_group(coords, batch, length, groups, [count, 2]),
         _by_group(cast(weights, coords.dtype), batch, length, groups, [count]),
         options,
+        mark_missing,
     )
     return cast(_joined(sums, batch, groups, points, each), images.dtype)
 
 
-def correlation_at(a: tf.Tensor, b: tf.Tensor, coords: tf.Tensor, options: Weighting) -> tf.Tensor:
+def _correlate(a: tf.Tensor, b: tf.Tensor, coords: tf.Tensor, options: Weighting, mark_missing: bool) -> tf.Tensor:
     batch, *points, channels = dims(a)
     length, count, each = product(points), dims(coords)[-2], channels // options.groups
     coords = _by_group(coords, batch, length, 1, [count, 2])
-    taps = _Samples(cast(b, coords.dtype), coords, options)
+    taps = _Samples(cast(b, coords.dtype), coords, options, mark_missing)
     rows = reshape(cast(a, coords.dtype), [taps.rows, channels])
     dots = gathered_dots(rows, taps.table, taps.flat(taps.index), taps.flat(taps.inside), options.groups)
     dots = blend(reshape(dots, [CORNERS, count, taps.rows, options.groups]), tf.expand_dims(taps.weight, -1))
@@ -90,10 +96,10 @@ def correlation_at(a: tf.Tensor, b: tf.Tensor, coords: tf.Tensor, options: Weigh
     if options.normalize != "sum":
         size = tf.maximum(tf.cast(each, dots.dtype), 1)
         dots /= size if options.normalize == "mean" else tf.sqrt(size)
-    return cast(reshape(dots, [batch, *points, count, options.groups]), a.dtype)
+    return reshape(dots, [batch, *points, count, options.groups])
 
 
-def attention(
+def _sum_levels(
     values: tf.Tensor, locations: tf.Tensor, weights: tf.Tensor, sizes: Sequence[Sequence[Dim]], options: Weighting
 ) -> tf.Tensor:
     batch, pixels, heads, each = dims(values)
@@ -110,5 +116,56 @@ def attention(
     sums = []
     for (height, width), level, places, shares in levels:
         coords = places * tf.cast(tf.stack([width, height]), dtype) - 0.5
-        sums.append(_weighted_sums(reshape(level, [batch * heads, height, width, each]), coords, shares, options))
+        for component, length in enumerate([width, height]):
+            if order := order_of(options.order, component):
+                shares *= tf.cast(length, dtype) ** order
+        images = reshape(level, [batch * heads, height, width, each])
+        sums.append(_weighted_sums(images, coords, shares, options, mark_missing=False))
     return cast(_joined(tf.add_n(sums), batch, heads, [queries], each), values.dtype)
+
+
+def sample(
+    images: tf.Tensor, coords: tf.Tensor, weights: tf.Tensor, sizes: Any, mark_missing: bool = True, **attributes: Any
+) -> tf.Tensor:
+    """Each point's weighted sum of its samples. `sizes` lists the `(H, W)` of each level, in the layout `"levels"`."""
+    options = Weighting(**attributes)
+    if options.layout == "levels":
+        return _sum_levels(images, coords, weights, sizes, options)
+    if options.layout == "groups":
+        return _sum_groups(images, coords, weights, options, mark_missing)
+    blank = tf.zeros([*dims(coords)[:-2], dims(images)[3]], images.dtype)
+    return pullback(lambda a: _correlate(a, images, coords, options, False), [blank], cast(weights, coords.dtype))[0]
+
+
+def dot(
+    images: tf.Tensor,
+    coords: tf.Tensor,
+    values: tf.Tensor,
+    sizes: Any,
+    out_type: tf.DType,
+    mark_missing: bool = True,
+    **attributes: Any,
+) -> tf.Tensor:
+    """Each sample's product with the values of its point."""
+    options = Weighting(**attributes)
+    if options.layout == "shared":
+        return cast(_correlate(values, images, coords, options, mark_missing), out_type)
+    blank = tf.zeros(dims(coords)[:-1], out_type)
+    return pullback(lambda weights: sample(images, coords, weights, sizes, False, **attributes), [blank], values)[0]
+
+
+def gradients(
+    images: tf.Tensor,
+    coords: tf.Tensor,
+    weights: tf.Tensor,
+    values: tf.Tensor,
+    sizes: Any,
+    in_images: bool,
+    in_coords: bool,
+    in_weights: bool,
+    **attributes: Any,
+) -> list[tf.Tensor]:
+    """The gradients of `sum(values * sample)`. One that is not asked for is `[N, 0]`."""
+    found = pullback(lambda x, at, by: sample(x, at, by, sizes, False, **attributes), [images, coords, weights], values)
+    asked = zip(found, (in_images, in_coords, in_weights), strict=True)
+    return [x if is_asked else tf.zeros([dims(images)[0], 0], x.dtype) for x, is_asked in asked]

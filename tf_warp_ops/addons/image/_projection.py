@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from tf_warp_ops._core.shapes import Dim, dims, positions, reshape
 from tf_warp_ops._core.stock import select
-from tf_warp_ops._ops.sampling import functions
+from tf_warp_ops._ops.sampling import calls
 from tf_warp_ops._ops.sampling.options import Sampling
 
 
@@ -43,7 +43,7 @@ def project(
 ) -> tf.Tensor:
     """Images `[N, H, W, C]` through `flat` `[N, 8]`. `affine` promises that every denominator is 1."""
     dtype = images.dtype if images.dtype.is_integer else None
-    read = functools.partial(functions.read, names=("images", "transforms"), dtype=dtype, truncate=True)
+    read = functools.partial(calls.read, names=("images", "transforms"), dtype=dtype, truncate=True)
     matrices = reshape(flat[:, :6], [dims(flat)[0], 2, 3]) if affine else to_matrices(flat)
     if not options.nearest and options.boundary != "wrap" and (affine or options.boundary == "constant"):
         return read(images, matrices, options._replace(source="matrix"), fill, size)

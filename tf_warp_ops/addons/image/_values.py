@@ -6,8 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
-from tf_warp_ops._core.results import to_integers
-from tf_warp_ops._core.shapes import cast, saturate, sum_type
+from tf_warp_ops._core.dtypes import cast, saturate, sum_type, to_integers
 from tf_warp_ops._core.types import TensorLike
 
 

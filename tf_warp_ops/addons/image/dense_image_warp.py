@@ -9,7 +9,7 @@ from tf_warp_ops._core.forward_mode import ensure_shape
 from tf_warp_ops._core.public import public
 from tf_warp_ops._core.shapes import dims, reshape
 from tf_warp_ops._core.types import CHANNELS_LAST, Indexing, TensorLike
-from tf_warp_ops._ops.sampling.functions import read
+from tf_warp_ops._ops.sampling.calls import read
 from tf_warp_ops._ops.sampling.options import Sampling
 from tf_warp_ops.addons._imports import explain_missing
 
@@ -42,7 +42,7 @@ def dense_image_warp(image: TensorLike, flow: TensorLike, name: str | None = Non
     [1.0, 1.0, 2.0, 4.0]
     """
     image = args.image("image", args.real("image", image), CHANNELS_LAST, only=2)
-    flow = _broadcast(args.coordinates("flow", flow, image.dtype), image)
+    flow = _broadcast(args.offsets("flow", flow, image.dtype), image)
     return read(
         image, flow, Sampling(boundary="edge", source="flow", units="negated", indexing="ij"), names=("image", "flow")
     )
@@ -59,7 +59,7 @@ def interpolate_bilinear(
     [[[3.0]]]
     """
     grid = args.image("grid", args.real("grid", grid), CHANNELS_LAST, only=2)
-    points = args.check_shape("query_points", args.real("query_points", query_points), [None, None, 2])
+    points = args.check_shape("query_points", args.offsets("query_points", query_points, grid.dtype), [None, None, 2])
     return read(
         grid,
         points,

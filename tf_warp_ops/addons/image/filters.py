@@ -15,8 +15,9 @@ import numpy as np
 import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
+from tf_warp_ops._core.dtypes import cast, saturate, sum_type
 from tf_warp_ops._core.public import public
-from tf_warp_ops._core.shapes import cast, dims, product, reshape, saturate, sum_type
+from tf_warp_ops._core.shapes import dims, product, reshape
 from tf_warp_ops._core.types import TensorLike
 from tf_warp_ops._ops.pad.functions import pad
 from tf_warp_ops.addons.image._values import as_image, as_pixel

@@ -11,9 +11,10 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
+from tf_warp_ops._core.dtypes import cast
 from tf_warp_ops._core.pieces import in_turn
 from tf_warp_ops._core.public import public
-from tf_warp_ops._core.shapes import cast, dims, reshape
+from tf_warp_ops._core.shapes import dims, reshape
 from tf_warp_ops._core.stock import is_finite
 from tf_warp_ops._core.types import TensorLike
 
@@ -89,6 +90,11 @@ def _evaluate(queries: tf.Tensor, centres: tf.Tensor, weights: tf.Tensor, order:
     return radial + tf.matmul(_with_ones(queries), weights[:, count:])
 
 
+def _points(name: str, value: TensorLike) -> tf.Tensor:
+    """No image tells how far these reach, so a half type is refused."""
+    return args.refuse_half(name, args.floats(name, value), [None])
+
+
 @public
 def interpolate_spline(
     train_points: TensorLike,
@@ -119,10 +125,14 @@ def interpolate_spline(
     1.0
     """
     order = args.integer("order", order, 1, 64)
-    points = args.check_shape("train_points", args.floats("train_points", train_points), [None] * 3)
-    batch, count, axes = points.shape.as_list()
-    values = args.check_shape("train_values", args.floats("train_values", train_values), [batch, count, None])
-    queries = args.check_shape("query_points", args.floats("query_points", query_points), [batch, None, axes], True)
+    points = args.check_shape("train_points", _points("train_points", train_points), [None] * 3)
+    batch, count, axes = dims(points)
+    values = args.check_shape(
+        "train_values", args.floats("train_values", train_values), [batch, count, None], always=True
+    )
+    queries = args.check_shape(
+        "query_points", _points("query_points", query_points), [batch, None, axes], True, always=True
+    )
     smoothing = args.check_shape(
         "regularization_weight", args.real("regularization_weight", regularization_weight, tf.float64), []
     )
@@ -130,8 +140,8 @@ def interpolate_spline(
 
     length = dims(queries)[1]
     pieces = _PIECES_IF_UNKNOWN
-    if isinstance(length, int) and count is not None:
-        pieces = min(max(math.ceil((batch or 8) * length * count / _PAIRS_PER_PIECE), 1), _MAX_PIECES)
+    if isinstance(length, int) and isinstance(count, int):
+        pieces = min(max(math.ceil((points.shape[0] or 8) * length * count / _PAIRS_PER_PIECE), 1), _MAX_PIECES)
     step = (length + pieces - 1) // pieces
 
     def piece(i: int) -> Callable[..., tf.Tensor]:

@@ -6,7 +6,6 @@ import numpy as np
 import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
-from tf_warp_ops._core.forward_mode import ensure_shape
 from tf_warp_ops._core.public import public
 from tf_warp_ops._core.shapes import Dim, dims, reshape
 from tf_warp_ops._core.types import TensorLike
@@ -28,11 +27,11 @@ def _get_boundary_locations(image_height: Dim, image_width: Dim, num_points_per_
     return tf.cast([image_height - 1, image_width - 1], tf.float32) * np.array(steps, np.float32) / last
 
 
-def _control_points(name: str, value: TensorLike, images: tf.Tensor, count: int | None = None) -> tf.Tensor:
-    points = args.coordinates(name, value, images.dtype)
+def _control_points(name: str, value: TensorLike, images: tf.Tensor, count: Dim | None = None) -> tf.Tensor:
+    batch, *size, _ = dims(images)
+    points = args.coordinates(name, value, images.dtype, size)
     points = tf.expand_dims(points, 0) if points.shape.rank == 2 else points
-    points = args.check_shape(name, points, [images.shape[0], count, 2], shared_batch=True)
-    return ensure_shape(points, [None, None, 2])
+    return args.check_shape(name, points, [batch, count, 2], shared_batch=True, always=True)
 
 
 @public
@@ -73,7 +72,7 @@ def sparse_image_warp(
     images = to_4D_image(given)
     batch, height, width, _ = dims(images)
     source = _control_points("source_control_point_locations", source_control_point_locations, images)
-    points = _control_points("dest_control_point_locations", dest_control_point_locations, images, source.shape[1])
+    points = _control_points("dest_control_point_locations", dest_control_point_locations, images, dims(source)[1])
     moves = points - source
     own_batch, count, _ = dims(moves)
     points = tf.broadcast_to(points, [own_batch, count, 2])

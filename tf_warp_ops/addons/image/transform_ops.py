@@ -14,9 +14,10 @@ import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.arguments import choice, choices
-from tf_warp_ops._core.forward_mode import ensure_shape
+from tf_warp_ops._core.checks import require
+from tf_warp_ops._core.dtypes import cast, sum_type
 from tf_warp_ops._core.public import public
-from tf_warp_ops._core.shapes import Dim, cast, dims, sum_type
+from tf_warp_ops._core.shapes import Dim, dims, minimum, product
 from tf_warp_ops._core.stock import select
 from tf_warp_ops._core.types import SizeLike, TensorLike
 from tf_warp_ops._ops.sampling.options import Sampling
@@ -31,17 +32,26 @@ _INTERPOLATIONS = choices(Interpolation, nearest="nearest_away", bilinear="linea
 _FILL_MODES = choices(FillMode, reflect="symmetric", nearest="edge")
 
 
-def rows(name: str, value: TensorLike, *shape: int, exact: bool = True) -> tf.Tensor:
-    """One array of `shape`, or a batch of them, as a batch.
+def rows(
+    name: str, value: TensorLike, *shape: int, size: Sequence[Dim | None] = (None,), exact: bool = True
+) -> tf.Tensor:
+    """One array of `shape`, or a batch of them, as a batch. It places points in images of `size`.
 
     It is float32, as in Addons. With `exact`, a float64 tensor, which Addons refuses, keeps its type.
     """
-    x = args.real(name, value)
+    x = args.pinned(args.refuse_half(name, args.real(name, value), size))
     dtype = sum_type(x.dtype) if exact and tf.is_tensor(value) else tf.float32
     if x.shape.rank is None:
         x = tf.reshape(x, [-1, *shape])
-    x = args.check_shape(name, tf.expand_dims(x, 0) if x.shape.rank == len(shape) else x, [None, *shape])
-    return ensure_shape(cast(x, dtype), [None, *shape])
+    return cast(
+        args.check_shape(name, tf.expand_dims(x, 0) if x.shape.rank == len(shape) else x, [None, *shape], always=True),
+        dtype,
+    )
+
+
+def _size_of(images: TensorLike) -> list[int | None]:
+    shape = args.tensor("images", images).shape
+    return [None] if shape.rank is None else shape.as_list()[shape.rank == 4 :][:2]
 
 
 def apply(
@@ -59,7 +69,7 @@ def apply(
     )
     given = args.real("images", images)
     batch = to_4D_image(given)
-    flat = args.check_shape("transforms", flat, [batch.shape[0], 8], shared_batch=True)
+    flat = args.check_shape("transforms", flat, [dims(batch)[0], 8], shared_batch=True, always=True)
     size = dims(batch)[1:3] if output_shape is None else args.size_list(output_shape, 2, name="output_shape")
     fill = args.check_shape("fill_value", as_pixel("fill_value", fill_value, given.dtype), [])
     return from_4D_image(as_image(project(batch, flat, size, options, fill, affine), given.dtype), get_ndims(given))
@@ -70,11 +80,13 @@ def apply_and_replace(image: TensorLike, flat: tf.Tensor, replace: TensorLike) -
     given = args.real("image", image)
     batch = to_4D_image(given)
     colour = as_pixel("replace", replace, given.dtype)
-    channels = batch.shape[3]
-    if colour.shape.rank not in (0, 1) or (channels and colour.shape.num_elements() not in (1, channels, None)):
-        raise ValueError(
-            f"replace must be one value, or one for each of {channels} channels; got shape {colour.shape}."
-        )
+    if colour.shape.rank not in (0, 1):
+        raise ValueError(f"replace must be one value, or one for each channel; got shape {colour.shape}.")
+    count, channels = product(dims(colour)), dims(batch)[3]
+    message = "replace must be one value, or one for each of {} channels; got {} values."
+    colour = require(
+        colour, [product([minimum(count, 2) - 1, count - channels])], message, channels, count, always=True
+    )
     covered = apply(tf.ones([*dims(batch)[:3], 1]), flat, "nearest", "constant", 0) > 0
     return from_4D_image(select(covered, apply(batch, flat, "nearest", "constant", 0), colour), get_ndims(given))
 
@@ -86,8 +98,8 @@ def _rotations(angles: tf.Tensor, height: Dim, width: Dim) -> tf.Tensor:
     return tf.stack([cos, -sin, x_shift, sin, cos, y_shift, zeros, zeros], 1)
 
 
-def _shears(level: TensorLike, entry: int) -> tf.Tensor:
-    levels = tf.expand_dims(rows("level", level), 1)
+def _shears(level: TensorLike, entry: int, image: TensorLike) -> tf.Tensor:
+    levels = tf.expand_dims(rows("level", level, size=_size_of(image)), 1)
     return tf.pad(levels, [[0, 0], [entry, 7 - entry]]) + tf.constant([1, 0, 0, 0, 1, 0, 0, 0], levels.dtype)
 
 
@@ -109,7 +121,8 @@ def transform(
     >>> tfa.image.transform([[1, 2, 4]], [1, 0, 1, 0, 1, 0, 0, 0]).numpy().tolist()
     [[2, 4, 0]]
     """
-    flat = rows("transforms", transforms, 8)
+    outputs = [] if output_shape is None else args.size_list(output_shape, 2, name="output_shape")
+    flat = rows("transforms", transforms, 8, size=[*_size_of(images), *outputs])
     # Only plain numbers are taken to be affine: a tensor's last two entries have a gradient even where they are 0.
     affine = not any(map(tf.is_tensor, tf.nest.flatten(transforms))) and not np.asarray(transforms)[..., 6:].any()
     return apply(images, flat, interpolation, fill_mode, fill_value, output_shape, affine)
@@ -130,7 +143,7 @@ def rotate(
     [[2, 4], [1, 3]]
     """
     images = args.real("images", images)
-    flat = _rotations(rows("angles", angles), *dims(to_4D_image(images))[1:3])
+    flat = _rotations(rows("angles", angles, size=_size_of(images)), *dims(to_4D_image(images))[1:3])
     return apply(images, flat, interpolation, fill_mode, fill_value)
 
 
@@ -141,7 +154,7 @@ def shear_x(image: TensorLike, level: TensorLike, replace: TensorLike, name: str
     >>> tfa.image.shear_x([[1, 2], [3, 4]], 1.0, 9).numpy().tolist()
     [[1, 2], [4, 9]]
     """
-    return apply_and_replace(image, _shears(level, 1), replace)
+    return apply_and_replace(image, _shears(level, 1, image), replace)
 
 
 @public
@@ -151,7 +164,7 @@ def shear_y(image: TensorLike, level: TensorLike, replace: TensorLike, name: str
     >>> tfa.image.shear_y([[1, 2], [3, 4]], 1.0, 9).numpy().tolist()
     [[1, 4], [3, 9]]
     """
-    return apply_and_replace(image, _shears(level, 3), replace)
+    return apply_and_replace(image, _shears(level, 3, image), replace)
 
 
 @public
@@ -164,7 +177,8 @@ def angles_to_projective_transforms(
     [2, 8]
     """
     height, width = args.real("image_height", image_height), args.real("image_width", image_width)
-    return _rotations(rows("angles", angles, exact=False), height, width)
+    size = [None if (n := tf.get_static_value(x)) is None else int(np.max(n)) for x in (height, width)]
+    return _rotations(rows("angles", angles, size=size, exact=False), height, width)
 
 
 @public

@@ -22,7 +22,7 @@ def translations_to_projective_transforms(translations: TensorLike, name: str | 
     >>> tfa.image.translations_to_projective_transforms([2, 3]).numpy().tolist()
     [[1.0, 0.0, -2.0, 0.0, 1.0, -3.0, 0.0, 0.0]]
     """
-    return _translations(rows("translations", translations, 2, exact=False))
+    return _translations(rows("translations", translations, 2, size=(), exact=False))
 
 
 @public
@@ -39,7 +39,9 @@ def translate(
     >>> tfa.image.translate([[1, 2, 4]], [1, 0]).numpy().tolist()
     [[0, 1, 2]]
     """
-    return apply(images, _translations(rows("translations", translations, 2)), interpolation, fill_mode, fill_value)
+    return apply(
+        images, _translations(rows("translations", translations, 2, size=())), interpolation, fill_mode, fill_value
+    )
 
 
 @public
@@ -51,4 +53,4 @@ def translate_xy(
     >>> tfa.image.translate_xy([[1, 2, 4]], [1, 0], 9).numpy().tolist()
     [[9, 1, 2]]
     """
-    return apply_and_replace(image, _translations(rows("translate_to", translate_to, 2)), replace)
+    return apply_and_replace(image, _translations(rows("translate_to", translate_to, 2, size=())), replace)
