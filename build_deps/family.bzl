@@ -19,14 +19,14 @@ def op_family(name, deps = [], baseline_only = []):
 
     Args:
       name: The folder's name.
-      deps: The folders of the families whose functors or planners it calls.
+      deps: The folders of the families that it calls, and of any other code that only some families share.
       baseline_only: The files of cpu/ that gain nothing from wider vectors, and are compiled once.
     """
     native.cc_library(
         name = "headers",
         hdrs = native.glob(["*.h"]),
         visibility = ["//cc:__subpackages__"],
-        deps = ["//cc/common:headers"] + [dep + ":headers" for dep in deps],
+        deps = ["//cc/common/cuda:device"] + [dep + ":headers" for dep in deps],
     )
     for isa, width in _INSTRUCTION_SETS.items():
         baseline = isa == "baseline"
@@ -39,15 +39,17 @@ def op_family(name, deps = [], baseline_only = []):
             deps = [":headers", "//cc/common/cpu"],
             alwayslink = True,
         )
+    cuda_sources = native.glob(["cuda/*.cu"], allow_empty = True)
     cuda_objects(
         name = "cuda",
-        srcs = if_cuda(native.glob(["cuda/*.cu"])),
+        srcs = if_cuda(cuda_sources),
         hdrs = native.glob(["cuda/*.cuh"], allow_empty = True),
         deps = [":headers", "//cc/common/cuda"],
     )
     native.cc_library(
         name = name,
-        srcs = ["ops.cc", "plan.cc"] + if_cuda([":cuda"]),
+        srcs = native.glob(["*.cc"], exclude = ["sweep.cc", "register.cc"]) + if_cuda([":cuda"] if cuda_sources else []),
+        copts = OPTIMIZE,
         local_defines = if_cuda(["WARP_CUDA=1"]),
         visibility = ["//cc:__subpackages__", "//:__pkg__"],
         deps = [":" + isa for isa in _INSTRUCTION_SETS] + deps + ["//cc/common/cuda:runtime", "//cc/runtime:registry"],

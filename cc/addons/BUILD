@@ -2,7 +2,6 @@ load("//build_deps:family.bzl", "op_family")
 
 op_family(
     name = "addons",
-    baseline_only = ["cpu/resampler.cc"],
     deps = [
         "//cc/ops/correlation",
         "//cc/ops/sampling",

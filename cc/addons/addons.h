@@ -23,16 +23,31 @@ struct CorrelationCostGradTensors {
   Output to_a, to_b;
 };
 
-// Sample with its defaults.
+// Sample with its defaults. Half coordinates are widened first.
 template <class Device>
 struct ResamplerFunctor {
-  Status operator()(const Device&, const SampleParams&, const ResamplerTensors&, Scratch&) const;
+  Status operator()(const Device& device, const SampleParams& p, const ResamplerTensors& t,
+                    Scratch& scratch) const {
+    const Widened coords(p.dtype, p.batch * p.points * p.rank, scratch);
+    WARP_RETURN_IF_ERROR(coords.Read(device, t.warp));
+    return SampleFunctor<Device>()(device, p, {t.data, coords.Of(t.warp), nullptr, t.output}, scratch);
+  }
 };
 
 // SampleGrad likewise.
 template <class Device>
 struct ResamplerGradFunctor {
-  Status operator()(const Device&, const SampleParams&, const ResamplerGradTensors&, Scratch&) const;
+  Status operator()(const Device& device, const SampleParams& p, const ResamplerGradTensors& t,
+                    Scratch& scratch) const {
+    const int64_t count = p.batch * p.points * p.rank;
+    const Widened coords(p.dtype, count, scratch), to_coords(p.dtype, count, scratch);
+    WARP_RETURN_IF_ERROR(coords.Read(device, t.warp));
+    WARP_RETURN_IF_ERROR(SampleGradFunctor<Device>()(
+        device, p,
+        {t.data, coords.Of(t.warp), nullptr, t.grad_output, {t.grad_data}, {to_coords.Of(t.grad_warp)}},
+        scratch));
+    return to_coords.Write(device, t.grad_warp);
+  }
 };
 
 // WindowGather and WindowScatter. Addons' forward op is WindowDotFunctor itself.

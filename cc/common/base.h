@@ -1,6 +1,6 @@
 // Small pieces that every kernel uses, on the host and on the device.
 //
-// "Terms" in docs/architecture.md defines the words that the kernels share, such as item, plane, tap and
+// "Terms" in docs/kernels.md defines the words that the kernels share, such as item, plane, tap and
 // lane.
 #ifndef CC_COMMON_BASE_H_
 #define CC_COMMON_BASE_H_

@@ -134,12 +134,26 @@ auto DispatchFloat(DType type, F&& f) {
   return f(double{});
 }
 
-// A tensor of `count` elements in the type of its sums: the tensor itself, or for half types a copy in
-// scratch.
+// Converts `count` floats to another float type. Each device has this compiled, as its CastTensor.
+template <class Device>
+Status CastEach(const Device& device, int64_t count, DType from, const void* in, DType to, void* out) {
+  return DispatchFloat(from, [&](auto source) {
+    return DispatchFloat(to, [&](auto target) {
+      using From = decltype(source);
+      using To = decltype(target);
+      return ForEach(device, count, Cast<From, To>{static_cast<const From*>(in), static_cast<To*>(out)});
+    });
+  });
+}
+
+// A tensor of `count` elements in a type that is at least `wide`: the tensor itself, or a copy in scratch.
 class Widened {
  public:
-  Widened(DType dtype, int64_t count, Scratch& scratch)
-      : dtype_(dtype), count_(count), copy_(scratch.Take<float>(SizeOf(dtype) == 2 ? count : 0)) {}
+  Widened(DType dtype, int64_t count, Scratch& scratch, DType wide = DType::kFloat32)
+      : dtype_(dtype),
+        wide_(wide),
+        count_(count),
+        copy_(scratch.Take<char>(dtype < wide ? count * SizeOf(wide) : 0)) {}
 
   // What a kernel reads or writes in place of `tensor`.
   const void* Of(const void* tensor) const { return copy_ ? copy_ : tensor; }
@@ -148,25 +162,19 @@ class Widened {
   // Fills the copy from an input. Like Write, it does nothing if there is no copy, as while measuring.
   template <class Device>
   Status Read(const Device& device, const void* input) const {
-    if (!copy_) return {};
-    if (dtype_ == DType::kFloat16)
-      return ForEach(device, count_, Cast<Half, float>{static_cast<const Half*>(input), copy_});
-    return ForEach(device, count_, Cast<BFloat16, float>{static_cast<const BFloat16*>(input), copy_});
+    return copy_ ? CastTensor(device, count_, dtype_, input, wide_, copy_) : Status{};
   }
 
   // Rounds the copy into an output.
   template <class Device>
   Status Write(const Device& device, void* output) const {
-    if (!copy_) return {};
-    if (dtype_ == DType::kFloat16)
-      return ForEach(device, count_, Cast<float, Half>{copy_, static_cast<Half*>(output)});
-    return ForEach(device, count_, Cast<float, BFloat16>{copy_, static_cast<BFloat16*>(output)});
+    return copy_ ? CastTensor(device, count_, wide_, copy_, dtype_, output) : Status{};
   }
 
  private:
-  DType dtype_;
+  DType dtype_, wide_;
   int64_t count_;
-  float* copy_;
+  void* copy_;
 };
 
 // Calls f(A{}) with the type that sums of `type` are kept in.

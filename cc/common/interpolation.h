@@ -40,6 +40,14 @@ struct TapWeights {
   }
 };
 
+// The same for kernels that are only ever linear: the weights of the two taps at the fraction t,
+// differentiated `order` times in a coordinate whose unit is `step` pixels.
+template <class A>
+WARP_INLINE void LinearWeights(A t, int order, A step, A (&weights)[2]) {
+  weights[1] = order == 0 ? t : order == 1 ? step : 0;
+  weights[0] = (order == 0) - weights[1];
+}
+
 // Coordinates up to this magnitude convert to an int, with room to add a position.
 inline constexpr float kNear = kMaxAxis + 1024.0f;
 inline constexpr int kNoCell = INT32_MIN;

@@ -54,10 +54,26 @@ bool Plan::HasWork() const {
                      [](const Shape& shape) { return std::count(shape.begin(), shape.end(), 0) == 0; });
 }
 
+// Plans a call again for float64 copies of its tensors.
+static Plan PlanInFloat64(Planner* planner, const Call& call) {
+  Call wide = call;
+  for (Operand& input : wide.inputs) input.dtype = IsFloat(input.dtype) ? DType::kFloat64 : input.dtype;
+  for (DType& type : wide.output_types) type = IsFloat(type) ? DType::kFloat64 : type;
+  Plan plan = planner(wide);
+  const auto append = [&](DType dtype, const Shape& shape) {
+    const Plan::Original original{static_cast<int64_t>(dtype), Elements(shape)};
+    plan.params.append(reinterpret_cast<const char*>(&original), sizeof(original));
+  };
+  for (const Operand& input : call.inputs) append(input.dtype, input.shape);
+  for (size_t i = 0; i < plan.outputs.size(); ++i) append(call.output_types.at(i), plan.outputs[i]);
+  return plan;
+}
+
 Status MakePlan(Planner* planner, const Call& call, Plan* plan) {
   try {
     *plan = planner(call);
     for (const Shape& shape : plan->outputs) Elements(shape);
+    if (plan->longest_sum > kLongSum && !plan->params.empty()) *plan = PlanInFloat64(planner, call);
   } catch (const std::logic_error& error) {
     return {error.what()};
   }

@@ -19,6 +19,9 @@ inline constexpr int64_t kUnknown = INT64_MIN;
 // No tensor with more elements than this can be allocated.
 inline constexpr int64_t kMaxElements = int64_t{1} << 40;
 
+// A float32 sum of this many equal terms, added one by one, is off by up to 2e-5. Longer ones need more care.
+inline constexpr int64_t kLongSum = 2048;
+
 using Shape = std::vector<int64_t>;
 
 struct Operand {
@@ -52,15 +55,27 @@ struct Attributes {
 struct Call {
   const Attributes& attributes;
   std::vector<Operand> inputs;
-  DType output_type = DType::kFloat32;
+  std::vector<DType> output_types;
 };
 
 struct Plan {
   std::vector<Shape> outputs;
   std::string params;  // The bytes of a parameter struct; empty while any size is unknown.
 
+  // The most terms that a kernel adds one by one, where the shapes decide that. Beyond kLongSum, the op runs
+  // on float64 copies of its tensors, and `params` ends with an Original for each input and then each output.
+  int64_t longest_sum = 0;
+
+  struct Original {
+    int64_t dtype, elements;
+  };
+
+  // The bytes go into XLA's programs, which must not differ from run to run, so their padding is cleared.
   template <class P>
-  void Set(const P& p) {
+  void Set(P p) {
+#if __GNUC__ >= 11
+    __builtin_clear_padding(&p);
+#endif
     params.assign(reinterpret_cast<const char*>(&p), sizeof(P));
   }
 

@@ -45,7 +45,7 @@ absl::Status InferShapes(const OpEntry& entry, InferenceContext* c) {
   for (const auto& attribute : definition->attr()) {
     if (const tf::AttrValue* value = c->GetAttr(attribute.name())) Add(attribute.name(), *value, attributes);
   }
-  Call call{attributes, {}};
+  Call call{attributes, {}, std::vector<DType>(c->num_outputs(), DType::kFloat32)};
   for (int i = 0; i < c->num_inputs(); ++i) {
     if (!c->RankKnown(c->input(i))) return absl::OkStatus();
     call.inputs.push_back({DType::kFloat32, KnownPart(c, c->input(i)), {}});  // Kernels check the types.

@@ -16,6 +16,30 @@
 
 namespace warp_ops {
 
+// Calls run(buffers) on float64 copies of the tensors, which `originals` describes; see Plan::longest_sum.
+template <class Device>
+Status RunInFloat64(const Device& device, std::string_view originals, const Buffers* buffers,
+                    Scratch& scratch, const std::function<Status(const Buffers*)>& run) {
+  std::vector<Widened> copies;
+  for (Plan::Original each; originals.size() >= sizeof(each); originals.remove_prefix(sizeof(each))) {
+    memcpy(&each, originals.data(), sizeof(each));
+    copies.emplace_back(static_cast<DType>(each.dtype), each.elements, scratch, DType::kFloat64);
+  }
+  if (!buffers) return run(nullptr);
+  Buffers wide = *buffers;
+  const auto output = [&](size_t i) { return copies.at(copies.size() - wide.outputs.size() + i); };
+  for (size_t i = 0; i < wide.inputs.size(); ++i) {
+    WARP_RETURN_IF_ERROR(copies.at(i).Read(device, wide.inputs[i]));
+    wide.inputs[i] = copies[i].Of(wide.inputs[i]);
+  }
+  for (size_t i = 0; i < wide.outputs.size(); ++i) wide.outputs[i].data = output(i).Of(wide.outputs[i].data);
+  WARP_RETURN_IF_ERROR(run(&wide));
+  for (size_t i = 0; i < wide.outputs.size(); ++i) {
+    if (wide.outputs[i].needed) WARP_RETURN_IF_ERROR(output(i).Write(device, buffers->outputs[i].data));
+  }
+  return {};
+}
+
 template <template <class> class Functor>
 class Op {
   using Arguments = KernelArguments<decltype(&Functor<cpu::Device>::operator())>;
@@ -99,15 +123,19 @@ class Op {
     return [inputs = inputs_, outputs = outputs_](const Device& device, std::string_view bytes,
                                                   const Buffers* buffers, Scratch& scratch) -> Status {
       Params params;
-      if (bytes.size() != sizeof(params)) return {"a size or padding is out of range"};
+      if (bytes.size() < sizeof(params)) return {"a size or padding is out of range"};
       memcpy(&params, bytes.data(), sizeof(params));
-      try {
+      const auto run = [&](const Buffers* given) {
         Tensors tensors{};
-        if (buffers) {
-          Bind<InputList>(inputs, buffers->inputs, tensors);
-          Bind<OutputList>(outputs, buffers->outputs, tensors);
+        if (given) {
+          Bind<InputList>(inputs, given->inputs, tensors);
+          Bind<OutputList>(outputs, given->outputs, tensors);
         }
         return Functor<Device>()(device, params, tensors, scratch);
+      };
+      const std::string_view originals = bytes.substr(sizeof(params));
+      try {
+        return originals.empty() ? run(buffers) : RunInFloat64(device, originals, buffers, scratch, run);
       } catch (const std::exception& error) {
         return {error.what()};
       }

@@ -60,7 +60,8 @@ class FunctorKernel : public tf::OpKernel {
   }
 
   void Compute(tf::OpKernelContext* context) override {
-    Call call{attributes_, {}, ToDType(output_type(0))};
+    Call call{attributes_, {}, {}};
+    for (const tf::DataType type : output_types()) call.output_types.push_back(ToDType(type));
     Buffers buffers;
     for (int i = 0; i < num_inputs(); ++i) {
       call.inputs.push_back(ToOperand(input_type(i), context->input(i).shape()));

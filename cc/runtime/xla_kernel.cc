@@ -27,7 +27,8 @@ class CustomCallKernel : public tf::XlaOpKernel {
         context, !gpu_ || entry_.on_gpu,
         absl::UnimplementedError(
             "tf_warp_ops was built without GPU kernels; `python -m tf_warp_ops` says how to get them"));
-    Call call{attributes_, {}, ToDType(output_type(0))};
+    Call call{attributes_, {}, {}};
+    for (const tf::DataType type : output_types()) call.output_types.push_back(ToDType(type));
     std::vector<xla::XlaOp> operands;
     std::vector<xla::Shape> operand_shapes;
     for (int i = 0; i < num_inputs(); ++i) {

@@ -64,7 +64,7 @@ struct Case {
   std::vector<DType> output_types;
 
   Plan MakePlanOrFail() const {
-    Call call{attributes, {}, output_types[0]};
+    Call call{attributes, {}, output_types};
     for (const Tensor& input : inputs) call.inputs.push_back(input.operand);
     Plan plan;
     ExpectOk(MakePlan(FindOp(op)->planner, call, &plan));

@@ -2,9 +2,10 @@
 //
 //   sweep_test [SEEDS [FIRST_SEED [FAMILY]]]
 //
-// One thread on aligned buffers is the reference (the Python tests check it
-// against NumPy). Several threads, and the GPU if there is one, must agree with
-// it on aligned and unaligned buffers alike, and write every element.
+// One thread on aligned buffers is the reference, which the Python tests check against NumPy. Several
+// threads, and the GPU if there is one, must agree with it and write every element. They run each case by
+// every method that is eligible for it, and the GPU does so again within the limits of a smaller one. A sweep
+// of the full length fails if some method never ran.
 #include "cc/common/cpu/isa.h"
 #include "cc/tests/random_cases.h"
 
@@ -51,6 +52,32 @@ bool HasGpu() {
   return count > 0;
 }
 
+constexpr int kFullLength = 400;
+
+// The runs of each method.
+std::map<std::string, int> runs;
+bool lacks_tensor_cores = false;
+
+// Calls run(trial) once as the kernels choose, and once more for each method that is eligible and has not
+// run. A forced method may lead to further choices, which are then explored with it.
+template <class Run>
+void ForEachMethod(const Run& run) {
+  std::set<std::string> covered;
+  for (std::vector<Trial> trials(1); !trials.empty();) {
+    Trial trial = trials.back();
+    trials.pop_back();
+    run(trial);
+    lacks_tensor_cores |= trial.lacks_tensor_cores;
+    for (const std::string& name : trial.listed) runs[name] += trial.chosen.count(name);
+    covered.insert(trial.chosen.begin(), trial.chosen.end());
+    for (const std::string& name : trial.eligible) {
+      if (!covered.insert(name).second) continue;
+      trials.emplace_back().forced = trial.forced;
+      trials.back().forced.insert(name);
+    }
+  }
+}
+
 bool Passes(const Case& c, int seed) {
   const auto expected = Prepared<HostMemory, cpu::Device>(c, {}).Results();
   const auto difference = [&](const std::vector<Tensor>& actual) {
@@ -59,26 +86,54 @@ bool Passes(const Case& c, int seed) {
     return problems;
   };
   bool passes = true;
-  const auto report = [&](const char* where, const std::string& problem) {
+  const auto report = [&](std::string where, const Trial& trial, const std::string& problem) {
     if (problem.empty()) return;
-    std::printf("seed %d, %s: %s: %s\n", seed, where, Describe(c).c_str(), problem.c_str());
+    for (const std::string& name : trial.chosen) where += ", " + name;
+    std::printf("seed %d, %s: %s: %s\n", seed, where.c_str(), Describe(c).c_str(), problem.c_str());
     passes = false;
   };
-  Threads threads;
-  report("threads",
-         difference(Prepared<HostMemory, cpu::Device>(c, threads.device(2 + seed % 3), 1).Results()));
+  ForEachMethod([&](Trial& trial) {
+    Threads threads;
+    cpu::Device device = threads.device(2 + seed % 3);
+    device.trial = &trial;
+    report("threads", trial, difference(Prepared<HostMemory, cpu::Device>(c, device, 1).Results()));
+  });
 #if WARP_CUDA
   if (!HasGpu()) return passes;
-  using OnGpu = Prepared<GpuMemory, cuda::Device>;
-  report("GPU", difference(OnGpu(c, {}).Results()));
-  if (seed % 3 == 0) report("GPU, unaligned", difference(OnGpu(c, {}, 1).Results()));
-  const OnGpu deterministic(c, {nullptr, true});
-  const auto first = deterministic.Results(), second = deterministic.Results();
-  const bool same = std::equal(first.begin(), first.end(), second.begin(),
-                               [](const Tensor& a, const Tensor& b) { return a.bytes == b.bytes; });
-  report("GPU, deterministic", same ? difference(first) : "two runs differ");
+  const auto on_gpu = [&](const std::string& where, cuda::Limits limits, bool deterministic, int skew) {
+    ForEachMethod([&](Trial& trial) {
+      const Prepared<GpuMemory, cuda::Device> prepared(c, {nullptr, deterministic, limits, &trial}, skew);
+      const auto first = prepared.Results();
+      const bool repeats =
+          !deterministic || std::equal(first.begin(), first.end(), prepared.Results().begin(),
+                                       [](const Tensor& a, const Tensor& b) { return a.bytes == b.bytes; });
+      report(where + (deterministic ? ", deterministic" : ""), trial,
+             repeats ? difference(first) : "two runs differ");
+    });
+  };
+  // A P100, a T4 and a GeForce RTX 3060.
+  constexpr std::pair<const char*, cuda::Limits> kSmaller[] = {{"sm_60", {48 << 10, 4 << 20, false}},
+                                                               {"sm_75", {64 << 10, 4 << 20, false}},
+                                                               {"sm_86", {99 << 10, 3 << 20, true}}};
+  const auto [smaller, limits] = kSmaller[seed / 3 % 3];
+  if (seed % 3 == 0) on_gpu("GPU, unaligned", {}, false, 1);
+  for (const bool deterministic : {false, true}) {
+    on_gpu("GPU", {}, deterministic, 0);
+    on_gpu(std::string("GPU as ") + smaller, limits, deterministic, 0);
+  }
 #endif
   return passes;
+}
+
+// Prints how often each method ran, and returns the number that should have and did not.
+int CountIdle() {
+  int idle = 0;
+  for (const auto& [name, count] : runs) {
+    const bool excused = lacks_tensor_cores && name.find("tensor cores") != std::string::npos;
+    std::printf("%6d  %s\n", count, name.c_str());
+    idle += count == 0 && !excused;
+  }
+  return idle;
 }
 
 }  // namespace
@@ -90,7 +145,8 @@ int main(int argc, char** argv) {
     std::puts("This machine lacks the instruction set that was asked for.");
     return 0;
   }
-  const int seeds = argc > 1 ? std::atoi(argv[1]) : 400, first = argc > 2 ? std::atoi(argv[2]) : 0;
+  const int seeds = argc > 1 ? std::atoi(argv[1]) : testing::kFullLength,
+            first = argc > 2 ? std::atoi(argv[2]) : 0;
   // The families take the seeds in turn, each numbering its own from zero.
   struct Turn {
     const testing::SweptFamily* family;
@@ -108,6 +164,7 @@ int main(int argc, char** argv) {
     for (const testing::Case& c : family->cases(seed / round.size() * family->share + place))
       ++(testing::Passes(c, seed) ? passed : failed);
   }
+  if (seeds >= testing::kFullLength) failed += testing::CountIdle();
   std::printf("%s%s: %d passed, %d failed\n", cpu::ActiveIsa().c_str(), testing::HasGpu() ? "+GPU" : "",
               passed, failed);
   return failed > 0;

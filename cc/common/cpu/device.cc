@@ -84,4 +84,8 @@ void ParallelFor(const Device& device, int64_t count, double cycles_each,
   job->Wait();
 }
 
+Status CastTensor(const Device& device, int64_t count, DType from, const void* in, DType to, void* out) {
+  return CastEach(device, count, from, in, to, out);
+}
+
 }  // namespace warp_ops::cpu

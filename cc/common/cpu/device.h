@@ -4,7 +4,8 @@
 
 #include <functional>
 
-#include "cc/common/base.h"
+#include "cc/common/dtype.h"
+#include "cc/common/methods.h"
 
 namespace warp_ops::cpu {
 
@@ -13,7 +14,10 @@ struct Device {
   int workers = 1;
   // Runs a closure on another thread, at any later time.
   std::function<void(std::function<void()>)> schedule;
+  Trial* trial = nullptr;
 };
+
+Status CastTensor(const Device& device, int64_t count, DType from, const void* in, DType to, void* out);
 
 // How many threads a job of roughly `cycles` is worth.
 int UsefulWorkers(const Device& device, double cycles);

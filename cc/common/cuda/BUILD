@@ -6,15 +6,13 @@ package(default_visibility = ["//cc:__subpackages__"])
 cc_library(
     name = "device",
     hdrs = ["device.h"],
+    deps = ["//cc/common:headers"],
 )
 
 cc_library(
     name = "cuda",
     hdrs = glob(["*.cuh"]),
-    deps = [
-        ":device",
-        "//cc/common:headers",
-    ],
+    deps = [":device"],
 )
 
 cuda_objects(

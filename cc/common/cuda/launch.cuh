@@ -35,22 +35,30 @@ inline Status Check(cudaError_t error) {
   return {std::string("CUDA failed: ") + cudaGetErrorString(error)};
 }
 
-inline Status Query(cudaDeviceAttr attribute, int* value) {
-  int ordinal;
-  WARP_RETURN_IF_ERROR(Check(cudaGetDevice(&ordinal)));
-  return Check(cudaDeviceGetAttribute(value, attribute, ordinal));
+// An attribute of the current GPU. It throws if CUDA fails.
+inline int Query(cudaDeviceAttr attribute) {
+  int ordinal, value = 0;
+  cudaError_t error = cudaGetDevice(&ordinal);
+  if (error == cudaSuccess) error = cudaDeviceGetAttribute(&value, attribute, ordinal);
+  if (error != cudaSuccess) throw std::runtime_error(Check(error).error);
+  return value;
+}
+
+// The shared memory that a block may have, static and dynamic together.
+inline int SharedBytes(const Device& device) {
+  return Min(Query(cudaDevAttrMaxSharedMemoryPerBlockOptin), device.limits.shared_bytes);
 }
 
 // Lets a kernel have more than the default 48 KB of shared memory. The limit belongs to the kernel, not to
 // one launch, so it is only ever raised to all that the GPU allows: no thread can lower it under another.
-inline Status AllowSharedMemory(const void* kernel, int bytes) {
+inline Status AllowSharedMemory(const Device& device, const void* kernel, int bytes) {
   cudaFuncAttributes attributes;
   WARP_RETURN_IF_ERROR(Check(cudaFuncGetAttributes(&attributes, kernel)));
+  const int fixed = static_cast<int>(attributes.sharedSizeBytes);
+  if (fixed + bytes > device.limits.shared_bytes) return {"a kernel needs more shared memory than the limit"};
   if (bytes <= attributes.maxDynamicSharedSizeBytes) return {};
-  int most;
-  WARP_RETURN_IF_ERROR(Query(cudaDevAttrMaxSharedMemoryPerBlockOptin, &most));
   return Check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                    most - static_cast<int>(attributes.sharedSizeBytes)));
+                                    Query(cudaDevAttrMaxSharedMemoryPerBlockOptin) - fixed));
 }
 
 // A count of blocks, each of kThreads threads unless it says otherwise.
@@ -68,7 +76,8 @@ Status Launch(const Device& device, void (*kernel)(Params...), Grid grid, int sh
   if (grid.blocks > INT32_MAX) return {"the tensor needs more than 2^31 CUDA blocks"};
   const void* function = reinterpret_cast<const void*>(kernel);
   // Static shared memory counts towards the default too.
-  if (shared_bytes > 32 * 1024) WARP_RETURN_IF_ERROR(AllowSharedMemory(function, shared_bytes));
+  if (shared_bytes > 32 * 1024 || device.trial)
+    WARP_RETURN_IF_ERROR(AllowSharedMemory(device, function, shared_bytes));
   void* pointers[] = {&args...};
   return Check(cudaLaunchKernel(function, dim3(static_cast<unsigned>(grid.blocks)), dim3(grid.threads),
                                 pointers, shared_bytes, static_cast<cudaStream_t>(device.stream)));

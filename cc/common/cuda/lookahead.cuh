@@ -13,11 +13,8 @@ namespace warp_ops::cuda {
 inline constexpr int kCacheBytesPerBlockAhead = 200 << 10;
 
 // How many blocks ahead to fetch.
-inline Status FindLookaheadDistance(int* distance) {
-  int cache_bytes;
-  WARP_RETURN_IF_ERROR(Query(cudaDevAttrL2CacheSize, &cache_bytes));
-  *distance = cache_bytes / kCacheBytesPerBlockAhead;
-  return {};
+inline int LookaheadDistance(const Device& device) {
+  return Min(Query(cudaDevAttrL2CacheSize), device.limits.cache_bytes) / kCacheBytesPerBlockAhead;
 }
 
 // It does nothing if a share would take a thread more than one fetch.

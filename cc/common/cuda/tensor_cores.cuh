@@ -9,9 +9,11 @@ namespace warp_ops::cuda {
 
 // Whether the code loaded for `kernel` on this GPU was compiled with tensor cores.
 template <class Kernel>
-bool HasTensorCores(Kernel kernel) {
+bool HasTensorCores(const Device& device, Kernel kernel) {
   cudaFuncAttributes attributes;
-  return cudaFuncGetAttributes(&attributes, kernel) == cudaSuccess && attributes.ptxVersion >= 80;
+  const bool has = cudaFuncGetAttributes(&attributes, kernel) == cudaSuccess && attributes.ptxVersion >= 80;
+  if (device.trial) device.trial->lacks_tensor_cores = !has;
+  return has && device.limits.tensor_cores;
 }
 
 #if __CUDA_ARCH__ >= 800

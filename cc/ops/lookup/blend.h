@@ -87,12 +87,12 @@ struct BlendWindow {
 
   WARP_INLINE Axis Along(int axis, int64_t index, int level, int origin) const {
     const A t = fractions[2 * index + axis], step = static_cast<A>(p.coord_scale) / (1 << level);
-    const A high = p.order[axis] == 0 ? t : p.order[axis] == 1 ? step : 0;
     const Range inside = Overlap(origin, p.side(), p.target[level][axis]);
     // A point at exactly -1 is outside, though its second tap is not.
     const int first = t == 0 ? inside.begin : Max(inside.begin - 1, 0);
-    return {{{inside.begin, Min(inside.end, p.side() - 1)}, {first, inside.end - 1}},
-            {(p.order[axis] == 0) - high, high}};
+    Axis along{{{inside.begin, Min(inside.end, p.side() - 1)}, {first, inside.end - 1}}, {}};
+    LinearWeights(t, p.order[axis], step, along.weight);
+    return along;
   }
 
   // The numbers that a window reads and writes, and the columns that it writes.

@@ -1,6 +1,3 @@
 load("//build_deps:family.bzl", "op_family")
 
-op_family(
-    name = "stereo",
-    baseline_only = ["cpu/stereo.cc"],
-)
+op_family(name = "stereo")

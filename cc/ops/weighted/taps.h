@@ -20,17 +20,11 @@ template <class A>
 struct Fractions {
   A t[2], pixels_per_unit[2];
 
-  // The two weights along an axis, differentiated `order` times.
-  WARP_INLINE void Along(int axis, int order, A (&weights)[2]) const {
-    weights[1] = order == 0 ? t[axis] : order == 1 ? pixels_per_unit[axis] : 0;
-    weights[0] = (order == 0) - weights[1];
-  }
-
   // Each tap's weight, times `scale`.
   WARP_INLINE void Weigh(const int (&order)[2], A scale, A (&weights)[4]) const {
     A y[2], x[2];
-    Along(0, order[0], y);
-    Along(1, order[1], x);
+    LinearWeights(t[0], order[0], pixels_per_unit[0], y);
+    LinearWeights(t[1], order[1], pixels_per_unit[1], x);
     WARP_UNROLL
     for (int tap = 0; tap < 4; ++tap) weights[tap] = scale * y[tap / 2] * x[tap % 2];
   }
@@ -38,8 +32,8 @@ struct Fractions {
   // The interpolant through a number at each tap, or its derivative.
   WARP_INLINE A Mix(int order_y, int order_x, const A (&taps)[4]) const {
     A y[2], x[2];
-    Along(0, order_y, y);
-    Along(1, order_x, x);
+    LinearWeights(t[0], order_y, pixels_per_unit[0], y);
+    LinearWeights(t[1], order_x, pixels_per_unit[1], x);
     return y[0] * (x[0] * taps[0] + x[1] * taps[1]) + y[1] * (x[0] * taps[2] + x[1] * taps[3]);
   }
 };

@@ -239,9 +239,8 @@ __global__ void __launch_bounds__(kThreads, kDotBlocks<Chunk::kTiles * Chunk::kR
 template <class T>
 Status Run(const Device& device, const WindowParams& p, const T* a, const T* b, T* volume) {
   if constexpr (sizeof(T) < 8) {
-    if (HasTensorCores(DotKernel<T, WindowChunk<1, 9>, false>)) {
-      int distance;
-      WARP_RETURN_IF_ERROR(FindLookaheadDistance(&distance));
+    if (HasTensorCores(device, DotKernel<T, WindowChunk<1, 9>, false>)) {
+      const int distance = LookaheadDistance(device);
       const bool in_order = !p.channels_first && p.volume.channel == 1 && p.x.dilation == 1;
       // More channels keep both stages busy, and gain nothing from looking ahead.
       const bool shallow = in_order && p.group_channels * sizeof(T) <= 2 * kDotPieces * 16;

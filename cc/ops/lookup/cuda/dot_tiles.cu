@@ -98,9 +98,9 @@ __global__ void __launch_bounds__(kThreads, kDotTileBlocks)
 
 }  // namespace
 
-bool HasTiles(const LookupParams& p) {
+bool HasTiles(const Device& device, const LookupParams& p) {
   return p.dtype != DType::kFloat64 && p.channels > 0 && int64_t{p.channels} * SizeOf(p.dtype) % 16 == 0 &&
-         p.pixels() <= INT32_MAX && HasTensorCores(DotTilesKernel<float>);
+         p.pixels() <= INT32_MAX && HasTensorCores(device, DotTilesKernel<float>);
 }
 
 template <class T>

@@ -259,9 +259,10 @@ uintptr_t AddressesOf(const void* a, const std::vector<Pointer>& levels) {
 
 // Calls tiled(T{}) if the tiles can run, or else plain(Int<channels a lane>).
 template <class T, class Tiled, class Plain>
-Status Choose(const LookupParams& p, uintptr_t addresses, const Tiled& tiled, const Plain& plain) {
+Status Choose(const Device& device, const LookupParams& p, uintptr_t addresses, const Tiled& tiled,
+              const Plain& plain) {
   if constexpr (sizeof(T) < 8) {
-    if (addresses % 16 == 0 && HasTiles(p)) return tiled(T{});
+    if (addresses % 16 == 0 && HasTiles(device, p)) return tiled(T{});
     if (p.channels % 4 == 0 && p.channels > 32 && addresses % (4 * sizeof(T)) == 0) return plain(Int<4>{});
   }
   return plain(Int<1>{});
@@ -281,7 +282,7 @@ Status RunDot(const Device& device, const LookupParams& p, const LookupDotTensor
     return {};
   };
   WARP_RETURN_IF_ERROR(windows.Locate(device, t.coords));
-  WARP_RETURN_IF_ERROR(Choose<T>(p, AddressesOf(a, t.b), tiled, plain));
+  WARP_RETURN_IF_ERROR(Choose<T>(device, p, AddressesOf(a, t.b), tiled, plain));
   return Blend(device, windows.count, windows.BlendInto(t.volume));
 }
 
@@ -298,7 +299,7 @@ Status RunGather(const Device& device, const LookupParams& p, const LookupGather
                   windows.wide, b, a);
   };
   WARP_RETURN_IF_ERROR(Spread(device, windows, t.coords, t.volume));
-  return Choose<T>(p, AddressesOf(a, t.b), tiled, plain);
+  return Choose<T>(device, p, AddressesOf(a, t.b), tiled, plain);
 }
 
 template <class T>
@@ -320,7 +321,7 @@ Status RunScatter(const Device& device, const LookupParams& p, const LookupScatt
     return {};
   };
   WARP_RETURN_IF_ERROR(Spread(device, windows, t.coords, t.volume));
-  return Choose<T>(p, AddressesOf(a, t.b), tiled, plain);
+  return Choose<T>(device, p, AddressesOf(a, t.b), tiled, plain);
 }
 
 }  // namespace

@@ -21,7 +21,7 @@ namespace warp_ops::cuda {
 inline constexpr int kWarps = kThreads / 32;
 
 // Whether the tiles' kernels can run on this GPU, for pixels of whole 16-byte pieces.
-bool HasTiles(const LookupParams& p);
+bool HasTiles(const Device& device, const LookupParams& p);
 
 // These take tensors that are aligned to 16 bytes.
 template <class T>

@@ -115,8 +115,7 @@ Status RunNearest(const Device& device, const SampleParams& p, const void* image
 template <class T>
 Status RunSample(const Device& device, const SampleParams& p, const T* images, const Acc<T>* coords,
                  const T* fill, T* values) {
-  int distance;
-  WARP_RETURN_IF_ERROR(FindLookaheadDistance(&distance));
+  const int distance = LookaheadDistance(device);
   return DispatchLanes(p, images, values, [&](auto rank, auto taps, auto lanes, auto points) {
     const auto tiling = TilePoints(p, lanes, points);
     const auto kernel = SampleKernel<T, decltype(rank)::value, decltype(taps)::value, decltype(lanes),

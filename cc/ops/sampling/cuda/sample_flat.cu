@@ -134,8 +134,7 @@ Status Run(const Device& device, const SampleParams& p, const T* images, const f
           SampleOnePoint<T, decltype(rank)::value>{s, Divider(p.points), images, fill, coords, values});
     });
   }
-  int distance;
-  WARP_RETURN_IF_ERROR(FindLookaheadDistance(&distance));
+  const int distance = LookaheadDistance(device);
   const auto tiling = TilePoints(p, Lanes<Access::kPixel, 1, uint32_t>(p), kFlatPoints);
   const auto repeated = [&](int rounds) { return CeilDiv(p.channels, rounds) * rounds; };
   const auto kernel = repeated(kManyFlatRounds) <= repeated(kFewFlatRounds) ? FlatKernel<T, kManyFlatRounds>

@@ -184,8 +184,7 @@ Tiling<uint32_t> TileRows(const SampleParams& p, int points) {
 template <class In, class Out, int K>
 Status RunSample(const Device& device, const SampleParams& p, const SampleTensors& t) {
   constexpr int kPoints = kRowPoints<K>;
-  int distance;
-  WARP_RETURN_IF_ERROR(FindLookaheadDistance(&distance));
+  const int distance = LookaheadDistance(device);
   const auto tiling = TileRows(p, kPoints);
   return DispatchInt<1, 2, 3, kTileChannels>(p.channels, [&](auto channels) {
     return Launch(device, SampleRowsKernel<In, Out, K, decltype(channels)::value, kPoints>, tiling.count(), 0,
@@ -210,8 +209,7 @@ Status SampleByRows(const Device& device, const SampleParams& p, const SampleTen
 }
 
 Status CoordGradByRows(const Device& device, const SampleParams& p, const CoordGradTensors& t) {
-  int distance;
-  WARP_RETURN_IF_ERROR(FindLookaheadDistance(&distance));
+  const int distance = LookaheadDistance(device);
   const auto tiling = TileRows(p, 1);
   return DispatchNarrowFloat(p.dtype, [&](auto zero) {
     using T = decltype(zero);

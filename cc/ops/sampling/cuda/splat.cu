@@ -117,7 +117,7 @@ Bins<A> TakeBins(const SampleParams& p, bool with_dots, Scratch& scratch) {
 // again.
 bool FusesCoordGrad(const Device& device, const SampleParams& p) {
   // In 3-D a tile that does both runs out of registers.
-  if (UsesTiles(p)) return !device.deterministic && p.channels <= CellChannels(p) && p.rank == 2;
+  if (UsesTiles(p)) return !device.deterministic && p.channels <= CellChannels(device, p) && p.rank == 2;
   const int capacity = BinCapacity(p);
   return capacity > 0 && p.taps() > 1 && BinsFindDots(p, capacity);
 }

@@ -77,7 +77,7 @@ Status SplatThroughCells(const Device&, const SampleParams&, const void* values,
                          float* sums, const FusedCoordGrad&);
 
 // The most channels that it takes in one pass on the current GPU.
-int CellChannels(const SampleParams&);
+int CellChannels(const Device&, const SampleParams&);
 
 // The same for four taps along each axis, in 2-D.
 Status SplatThroughCubicCells(const Device&, const SampleParams&, const void* values, const float* coords,

@@ -222,8 +222,7 @@ template <int R, int C>
 Status Run(const Device& device, const SampleParams& p, const void* values, const float* coords, float* sums,
            const FusedCoordGrad& coord_grad, int channel) {
   const auto tiling = TileForBoxes(p);
-  int limit;
-  WARP_RETURN_IF_ERROR(Query(cudaDevAttrMaxSharedMemoryPerBlockOptin, &limit));
+  const int limit = SharedBytes(device);
   const int capacity = Min<int>(kBoxCells[R - 2], (limit - 256 - sizeof(Lists<R, C>)) / 16 * 4);
   return Launch(device, CellKernel<R, C>, tiling.count(), sizeof(Lists<R, C>) + capacity * sizeof(int),
                 Sampler<float>(p), tiling, values, coords, sums, coord_grad, channel, capacity,
@@ -232,17 +231,16 @@ Status Run(const Device& device, const SampleParams& p, const void* values, cons
 
 }  // namespace
 
-int CellChannels(const SampleParams& p) {
-  int limit;
-  const bool fits = p.rank == 2 && p.channels > kTileChannels &&
-                    Query(cudaDevAttrMaxSharedMemoryPerBlockOptin, &limit).ok() &&
-                    limit >= sizeof(Lists<2, kImageTileChannels>) + kBoxCells[0] * sizeof(int) / 2;
+int CellChannels(const Device& device, const SampleParams& p) {
+  const bool fits =
+      p.rank == 2 && p.channels > kTileChannels &&
+      SharedBytes(device) >= sizeof(Lists<2, kImageTileChannels>) + kBoxCells[0] * sizeof(int) / 2;
   return fits ? kImageTileChannels : kTileChannels;
 }
 
 Status SplatThroughCells(const Device& device, const SampleParams& p, const void* values, const float* coords,
                          float* sums, const FusedCoordGrad& coord_grad) {
-  if (p.channels > kTileChannels && CellChannels(p) > kTileChannels) {
+  if (p.channels > kTileChannels && CellChannels(device, p) > kTileChannels) {
     // Too many for one pass go in two of about equal depth.
     for (int channel = 0, count; channel < p.channels; channel += count) {
       const int left = static_cast<int>(p.channels) - channel;

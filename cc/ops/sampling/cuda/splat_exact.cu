@@ -117,8 +117,7 @@ __global__ void __launch_bounds__(kThreads, kExactBlocks<Power(K, R)>)
 Status SplatExactly(const Device& device, const SampleParams& p, const void* values, const float* coords,
                     const Sums<float>& sums, Pass pass) {
   const auto tiling = TileForBoxes(p);
-  int limit;
-  WARP_RETURN_IF_ERROR(Query(cudaDevAttrMaxSharedMemoryPerBlockOptin, &limit));
+  const int limit = SharedBytes(device);
   return ForEachChannelGroup(p, [&](auto rank, auto count, int channel) {
     constexpr int R = decltype(rank)::value, C = decltype(count)::value;
     const bool measuring = pass == Pass::kMeasure;

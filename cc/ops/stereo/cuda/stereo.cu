@@ -1,6 +1,6 @@
+// Compiles the stereo kernels for the GPU.
 #include "cc/common/cuda/launch.cuh"
-#include "cc/ops/stereo/rows.h"
+#include "cc/ops/stereo/stereo.h"
 
-WARP_SPECIALIZE_FUNCTOR(StereoLookupFunctor, warp_ops::cuda::Device, StereoLookup<cuda::Device>, StereoLookup)
-WARP_SPECIALIZE_FUNCTOR(StereoScatterFunctor, warp_ops::cuda::Device, StereoScatter<cuda::Device>,
-                        StereoScatter)
+template struct warp_ops::StereoLookupFunctor<warp_ops::cuda::Device>;
+template struct warp_ops::StereoScatterFunctor<warp_ops::cuda::Device>;
