@@ -10,6 +10,7 @@ if importlib.util.find_spec("tensorflow") is None:
 from tf_warp_ops import io, layers
 from tf_warp_ops._core.capabilities import portable
 from tf_warp_ops._core.library import build_info, library_paths
+from tf_warp_ops._ops.boxes.functions import roi_align
 from tf_warp_ops._ops.color.functions import flow_to_color
 from tf_warp_ops._ops.convex.functions import convex_upsample
 from tf_warp_ops._ops.correlation.functions import correlation, correlation_cost
@@ -22,7 +23,6 @@ from tf_warp_ops._ops.sampling.forward_warp import forward_warp
 from tf_warp_ops._ops.sampling.functions import bilinear_sampler, grid_sample, resampler, sample, splat, transform, warp
 from tf_warp_ops._ops.sampling.splines import spline_coefficients
 from tf_warp_ops._ops.stereo.functions import stereo_lookup, stereo_pyramid
-from tf_warp_ops._ops.weighted.boxes import roi_align
 from tf_warp_ops._ops.weighted.cameras import reproject
 from tf_warp_ops._ops.weighted.convolution import deform_conv2d
 from tf_warp_ops._ops.weighted.functions import correlation_at, deformable_attention, weighted_sample

@@ -1,4 +1,5 @@
 FAMILIES = [
+    "boxes",
     "convex",
     "correlation",
     "lookup",

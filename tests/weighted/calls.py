@@ -35,14 +35,6 @@ CALLS = {
         partial(ops.deform_conv2d, strides=2),
         [IMAGE, Input((BATCH, 3, 3, 12), coordinates=True), Input((3, 1, 2, 4), scale=0.5, free=()), (BATCH, 3, 3, 6)],
     ),
-    "roi_align": Call(
-        partial(ops.roi_align, size=(2, 3)), [IMAGE, Input((BATCH, 3, 4), np.array([1, 1, 5, 4]), coordinates=True)]
-    ),
-    "roi_align_adaptive": Call(
-        partial(ops.roi_align, size=2, sampling_ratio=0),
-        [IMAGE, Input((BATCH, 3, 4), np.array([1, 1, 5, 4]), coordinates=True)],
-        differentiable=False,
-    ),
     "reproject": Call(
         ops.reproject, [Input((BATCH, 3, 4, 2), 3, 0.3), Input((BATCH, 3, 4), CAMERA, 0.02, free=())], native=False
     ),
@@ -85,18 +77,11 @@ def _convolution(a):
     return tensors, {"dilations": a.integer(1, 2), "padding": a.word("same")}
 
 
-def _boxes(a):
-    batch, height, width, channels, count = a.size(5)
-    options = {"size": a.sizes(2), "sampling_ratio": a.integer(2, 1, 0), "aligned": a.word(True, False)}
-    return [a.tensor(batch, height, width, channels), a.coords(batch, count, 4)], options
-
-
 FUZZED = {
     "weighted_sample": _weighted_sample,
     "correlation_at": _correlation_at,
     "deformable_attention": _attention,
     "deform_conv2d": _convolution,
-    "roi_align": _boxes,
 }
 
 # Storing the four taps of each sample of a point would take 790 MB.

@@ -1,6 +1,4 @@
-"""`deform_conv2d`, `roi_align` and `reproject`, against their definitions."""
-
-from functools import partial
+"""`deform_conv2d` and `reproject`, against their definitions."""
 
 import numpy as np
 import pytest
@@ -12,7 +10,6 @@ from tests.support import (
     TOLERANCE,
     assert_all_close,
     assert_close,
-    check_gradients,
     first,
     last,
     noise,
@@ -46,62 +43,6 @@ def test_zero_offsets_give_conv2d(rng, padding, strides, dilations):
     assert_close(
         ops.deform_conv2d(images, offsets, kernel, strides=strides, padding=padding, dilations=dilations), expected
     )
-
-
-def _boxes(rng, count):
-    """Inside, across the border, beyond it, reversed and empty."""
-    corners = rng.uniform(-8, 28, (2, count, 2))
-    boxes = np.concatenate([corners, corners + rng.uniform(-3, 24, corners.shape)], -1)
-    boxes[:, 0, 2:] = boxes[:, 0, :2]
-    return boxes
-
-
-@pytest.mark.parametrize("aligned", [True, False])
-@pytest.mark.parametrize("ratio", [1, 3, 0, -1])
-def test_roi_align(rng, backend, aligned, ratio):
-    images, boxes = noise(rng, (2, 9, 11, 3), tf.float64), _boxes(rng, 12)
-    options = {"size": (2, 3), "spatial_scale": 0.5, "sampling_ratio": ratio, "aligned": aligned}
-    assert_close(ops.roi_align(images, boxes, **options), reference.roi_align(wide(images), boxes, **options))
-    check_gradients(rng, partial(ops.roi_align, **options), [images, boxes[:, 1:]], order=1)
-
-
-@pytest.mark.parametrize("dtype", FLOATS[:3])
-def test_roi_align_in_other_types_with_shared_boxes(rng, dtype):
-    images, boxes = noise(rng, (2, 20, 20, 16), dtype), np.float32(np.round(_boxes(rng, 9)[:1] * 4) / 4)
-    expected = reference.roi_align(wide(images), np.repeat(boxes, 2, 0), (4, 4))
-    assert_close(ops.roi_align(images, boxes, 4), expected)
-
-
-def test_an_enormous_box_costs_no_more_than_the_image(rng):
-    images, boxes = noise(rng, (1, 5, 6, 2), tf.float64), np.array([[[-1e6, -2e6, 3e6, 1e6]]])
-    expected = reference.roi_align(wide(images), boxes, (2, 1), sampling_ratio=0) * 1e12
-    assert np.any(expected)
-    assert_close(ops.roi_align(images, boxes, (2, 1), sampling_ratio=0) * 1e12, expected, 1e-8)
-
-
-@pytest.mark.parametrize("ratio", [2, 0])
-def test_boxes_that_are_not_finite_give_zeros(rng, backend, ratio):
-    images, boxes = noise(rng, (1, 5, 6, 2)), np.float32([[[0, 0, np.nan, 3], [-np.inf, 0, 4, np.inf], [1, 1, 4, 4]]])
-    result, *gradients = value_and_gradients(partial(ops.roi_align, size=2, sampling_ratio=ratio), [images, boxes])
-    np.testing.assert_array_equal(result[0, :2], 0)
-    assert_close(result[:, 2:], reference.roi_align(wide(images), boxes[:, 2:], (2, 2), sampling_ratio=ratio))
-    assert all(np.isfinite(x).all() for x in gradients)
-
-
-@pytest.mark.parametrize("ratio", [2, 0])
-def test_no_boxes(ratio):
-    result, to_images = value_and_gradients(
-        lambda x: ops.roi_align(x, tf.zeros([1, 0, 4]), 7, sampling_ratio=ratio), [tf.ones([1, 4, 4, 2])]
-    )
-    assert result.shape == (1, 0, 7, 7, 2)
-    np.testing.assert_array_equal(to_images, np.zeros((1, 4, 4, 2)))
-
-
-def test_adaptive_sampling_is_refused_under_xla():
-    with pytest.raises(ValueError, match="positive sampling_ratio"):
-        tf.function(partial(ops.roi_align, size=2, sampling_ratio=0), jit_compile=True)(
-            tf.ones([1, 4, 4, 1]), tf.ones([1, 1, 4])
-        )
 
 
 def test_reproject(rng):

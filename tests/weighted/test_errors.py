@@ -64,8 +64,6 @@ REFUSALS = [
     (ValueError, "an entry for each", lambda: attention(VALUES, LOCATIONS, WEIGHTS, points_per_level=[8])),
     (ValueError, "padding must be one of", lambda: ops.deform_conv2d(X, OFFSETS, KERNEL, padding="full")),
     (ValueError, "strides must be in", lambda: ops.deform_conv2d(X, OFFSETS, KERNEL, strides=0)),
-    (ValueError, "boxes", lambda: ops.roi_align(X, ones(3, 5), 2)),
-    (ValueError, "spatial_scale", lambda: ops.roi_align(X, ones(2, 1, 4), 2, spatial_scale=0)),
     (ValueError, "matrix", lambda: ops.reproject(X, ones(2, 3, 3))),
 ]
 

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 
+from tests.boxes.reference import roi_align
 from tests.support import ROOT, assert_close, noise, wide
 from tests.weighted import reference
 
@@ -32,9 +33,7 @@ def test_torchvision(rng, recipes):
         _nchw(expected),
     )
     rois = np.array([[1, 0, 1, 4, 4], [0, 1, 0, 6, 3], [1, 2, 2, 3, 5]], float)
-    expected = [
-        reference.roi_align(images[int(n), None], np.array([[box]]), (2, 2), 1, -1, False)[0, 0] for n, *box in rois
-    ]
+    expected = [roi_align(images[int(n), None], np.array([[box]]), (2, 2), 1, -1, False)[0, 0] for n, *box in rois]
     assert_close(recipes["roi_align"](_nchw(images), rois, 2), _nchw(np.array(expected)))
 
 
