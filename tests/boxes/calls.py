@@ -26,7 +26,7 @@ def _boxes(a):
 
 FUZZED = {"roi_align": _boxes}
 
-# Giving every bin as many samples as the largest needs would take 7 GB, and pooling all boxes' rows at once 280 MB.
+# One box is as large as the image, and the others must not pay for it.
 LARGE = {
     "roi_align": Call(
         partial(ops.roi_align, size=7, sampling_ratio=0),
