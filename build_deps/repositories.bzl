@@ -8,7 +8,7 @@ cc_library(
     hdrs = glob(["include/**"], exclude = ["include/external/llvm-project/**", "include/external/cuda_*/**", "include/external/local_config_cuda/**"], allow_empty = True),
     defines = {defines},
     includes = ["include"],
-    linkopts = ["-L{directory}", "-Wl,-rpath,{directory}", "-l:libtensorflow_framework.so.2"],
+    linkopts = ["-L{directory}", "-l:libtensorflow_framework.so.2"] + {search},
 )
 
 cc_library(
@@ -29,12 +29,15 @@ def _tensorflow_repository(ctx):
     if directory:
         ctx.symlink(directory + "/include", "include")
     defines = [name for name in ctx.os.environ["WARP_TF_DEFINES"].split(",") if name]
-    ctx.file("BUILD", _TENSORFLOW_BUILD.format(directory = directory, defines = defines))
+
+    # A wheel finds TensorFlow beside the package. On another machine, anyone might own a folder of this one's name.
+    search = [] if ctx.os.environ.get("WARP_WHEEL") else ["-Wl,-rpath," + directory]
+    ctx.file("BUILD", _TENSORFLOW_BUILD.format(directory = directory, defines = defines, search = search))
     ctx.file("config.bzl", "VERSION = {}\n".format(repr(ctx.os.environ["WARP_TF_VERSION"])))
 
 tensorflow_repository = repository_rule(
     implementation = _tensorflow_repository,
-    environ = ["WARP_TF_DIR", "WARP_TF_DEFINES", "WARP_TF_VERSION"],
+    environ = ["WARP_TF_DIR", "WARP_TF_DEFINES", "WARP_TF_VERSION", "WARP_WHEEL"],
 )
 
 _CUDA_BUILD = """

@@ -56,8 +56,8 @@ def _lasting_path() -> str:
     return os.pathsep.join(f for f in os.get_exec_path() if "pip-build-env-" not in f and Path(f) != own)
 
 
-def _build(folder: Path) -> None:
-    flags, bazel = _flags(), Bazel()
+def _build(folder: Path, editable: bool) -> None:
+    flags, bazel = [*_flags(), *([] if editable else ["--repo_env=WARP_WHEEL=1"])], Bazel()
     try:
         bazel.install(folder, [*flags, f"--action_env=PATH={_lasting_path()}"])
     finally:
@@ -74,7 +74,7 @@ class WheelHook(BuildHookInterface):
             self._staging = tempfile.TemporaryDirectory()
             folder = str(ROOT / "tf_warp_ops/lib" if version == "editable" else Path(self._staging.name, "lib"))
             try:
-                _build(Path(folder))
+                _build(Path(folder), version == "editable")
             except BuildError as error:
                 sys.exit(f"tf_warp_ops: {error}")
         if version != "editable":

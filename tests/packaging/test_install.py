@@ -103,6 +103,10 @@ def test_pip_pkg_writes_a_wheel_for_this_tensorflow(tmp_path):
     user.uv_install(*tmp_path.glob("dist/tf_warp_ops-*-py3-none-linux_*.whl"))
     assert user.tensorflows() == [f"tensorflow_cpu=={MINOR}"]
     user.works(MINOR)
+    (library,) = tmp_path.glob("env/**/libwarp_xla.so")
+    folders = re.search(r"RUNPATH.*\[(.*)\]", user.call("readelf", "--dynamic", library))[1].split(":")
+    assert all(folder.startswith("$ORIGIN") for folder in folders)
+    user.call(user.python, "-c", "import ctypes, sys; ctypes.CDLL(sys.argv[1])", library)
 
 
 @pytest.fixture(scope="module")
