@@ -74,6 +74,15 @@ class RandomCases {
     return Noise(cases_.back().MakePlanOrFail().outputs[0]);
   }
 
+  // Whether this seed should also send very many equal terms to the same few pixels.
+  bool WantsCrowds() const { return seed_ % 8 == 5; }
+
+  Tensor Filled(const Shape& shape, double value, DType dtype) {
+    Tensor tensor(dtype, shape);
+    for (int64_t i = 0; i < tensor.size(); ++i) tensor.Set(i, value);
+    return tensor;
+  }
+
   // Whether this seed should also try an output large enough for the CPU to write around its caches.
   bool WantsLarge() const { return seed_ % 40 == 2; }
 

@@ -78,7 +78,17 @@ void ForEachMethod(const Run& run) {
   }
 }
 
+// The bytes of a case's parameters, planned on a stack that is full of `garbage`.
+std::string ParamsOver(const Case& c, char garbage) {
+  [garbage]() __attribute__((noinline)) {
+    volatile char stack[1 << 15];
+    for (volatile char& byte : stack) byte = garbage;
+  }();
+  return c.MakePlanOrFail().params;
+}
+
 bool Passes(const Case& c, int seed) {
+  Expect(ParamsOver(c, 0) == ParamsOver(c, -1), c.op + " leaves bytes of its parameters unset");
   const auto expected = Prepared<HostMemory, cpu::Device>(c, {}).Results();
   const auto difference = [&](const std::vector<Tensor>& actual) {
     std::string problems;
@@ -164,7 +174,7 @@ int main(int argc, char** argv) {
     for (const testing::Case& c : family->cases(seed / round.size() * family->share + place))
       ++(testing::Passes(c, seed) ? passed : failed);
   }
-  if (seeds >= testing::kFullLength) failed += testing::CountIdle();
+  if (const int idle = testing::CountIdle(); seeds >= testing::kFullLength) failed += idle;
   std::printf("%s%s: %d passed, %d failed\n", cpu::ActiveIsa().c_str(), testing::HasGpu() ? "+GPU" : "",
               passed, failed);
   return failed > 0;

@@ -1,3 +1,6 @@
 load("//build_deps:family.bzl", "op_family")
 
-op_family(name = "lookup")
+op_family(
+    name = "lookup",
+    deps = ["//cc/common/crowds"],
+)

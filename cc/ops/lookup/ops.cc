@@ -128,8 +128,10 @@ bool Define(const std::string& prefix, const char* b, const std::vector<const ch
       .Register();
 }
 
-const bool kOneLevel = Define("WarpOpsLookup", "b: T", {});
 const bool kPyramid = Define("WarpOpsPyramid", "b: N * T", {"N: int >= 1"});
+
+// Only stored models name these, which take one level. New graphs use the pyramid's ops.
+const bool kOneLevel = Define("WarpOpsLookup", "b: T", {});
 
 }  // namespace
 }  // namespace warp_ops

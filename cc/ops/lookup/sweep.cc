@@ -11,7 +11,7 @@ struct LookupCases : RandomCases {
     const Shape size = large ? Shape{Between(30, 40), Between(40, 60)} : Sizes(2, 300);
     const int64_t channels = large ? Pick({8, 24}) : Between(0, 9) ? Channels() : 264, levels = Between(1, 4);
     attributes_.strings["window_order"] = Pick({"xy", "yx"});
-    attributes_.numbers = {{"radius", {Between(0, 4)}},
+    attributes_.numbers = {{"radius", {WantsCrowds() ? 1 : Between(0, 4)}},
                            {"level", {Between(0, 2)}},
                            {"order", {Between(0, 3) == 0}},
                            {"N", {levels}}};
@@ -32,6 +32,12 @@ struct LookupCases : RandomCases {
     const Tensor volume = inputs[0] = Add("WarpOpsPyramidDot", inputs, {type_});
     Add("WarpOpsPyramidGather", inputs, {type_});
     Add("WarpOpsPyramidScatter", {volume, a, coords, Size(sizes)}, std::vector<DType>(levels, type_));
+    if (!WantsCrowds()) return;
+    const Shape all{1, 200, 200, levels * 9};
+    Add("WarpOpsPyramidScatter",
+        {Filled(all, 0.3, type_), Filled({1, 200, 200, 8}, 0.01, type_),
+         Filled({1, 200, 200, 2}, 0.25, AccType(type_)), Size(Shape(2 * levels, 200))},
+        std::vector<DType>(levels, type_));
   }
 };
 

@@ -14,6 +14,10 @@ constexpr int kListedAtOnce = 128;
 // that its blocks take no longer than those of a fine level.
 constexpr int64_t kSourcesPerPart = 1024;
 
+// The terms that LookupScatter adds in float32 before it moves its sums to float64. An even part never has
+// more.
+constexpr int kMostFloatTerms = 2 * kSourcesPerPart;
+
 // The blocks of each tiled kernel that a multiprocessor must hold, which bounds a thread's registers.
 // With more, they spill.
 constexpr int kDotTileBlocks = 2, kGatherTileBlocks = 2, kScatterTileBlocks = 3;

@@ -1,3 +1,6 @@
 load("//build_deps:family.bzl", "op_family")
 
-op_family(name = "sampling")
+op_family(
+    name = "sampling",
+    deps = ["//cc/common/crowds"],
+)

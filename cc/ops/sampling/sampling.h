@@ -15,11 +15,12 @@ WARP_INLINE Element ValueType(const SampleParams& p) {
   return p.widens ? Element{DType::kFloat32} : ImageType(p);
 }
 
-// A sum rounded toward zero, after a nudge that keeps a flat 255 from becoming 254 by a rounding error.
+// Addons truncates its integer results. This moves a sum so that rounding it to nearest does the same. It
+// stops a little short of half a unit, which keeps a flat 255 from becoming 254 by a rounding error.
 template <class A>
-WARP_INLINE A Truncated(A x) {
+WARP_INLINE A TowardZero(A x) {
   constexpr A kRelativeError = sizeof(A) == 4 ? 1e-6 : 1e-14;
-  return std::trunc(x + std::copysign(Clamp<A>(std::fabs(x) * kRelativeError, 1e-3, 0.5), x));
+  return x - std::copysign(A(0.5) - Clamp<A>(std::fabs(x) * kRelativeError, 1e-3, 0.5), x);
 }
 
 // `fill` is the constant beyond the boundary, and zero if it is null.

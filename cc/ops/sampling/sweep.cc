@@ -39,6 +39,19 @@ struct SamplingCases : RandomCases {
         Add("WarpOpsSampleToFloat", {integers, coords, Noise({}, DType::kFloat32), Size(points)},
             {DType::kFloat32});
     }
+    if (WantsCrowds()) {
+      attributes_.strings["source"] = "points";
+      const int64_t crowd = 100'000, depth = Pick({1, 3, 12});
+      Add("WarpOpsSplat",
+          {Filled(Image{batch_, {crowd}, depth}.ToShape(first_), 0.01, type_),
+           Filled({shared, crowd, rank}, 0.25, AccType(type_)), Size(Shape(rank, rank == 2 ? 200 : 20))},
+          {type_});
+      // So many channels that the runtime copies the tensors to float64.
+      Add("WarpOpsSampleGrad",
+          {Images(Shape(rank, 2), kLongSum + 1), Coordinates({shared, 3, rank}, -1, 2), fill,
+           Images({3}, kLongSum + 1)},
+          {type_, AccType(type_)});
+    }
     if (!WantsLarge()) return;
     const Shape large = LargeShape(), half{large[0], large[1] / 2, large[2] / 2, large[3]};
     attributes_.strings["data_format"] = "channels_last";

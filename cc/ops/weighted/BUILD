@@ -1,3 +1,6 @@
 load("//build_deps:family.bzl", "op_family")
 
-op_family(name = "weighted")
+op_family(
+    name = "weighted",
+    deps = ["//cc/common/crowds"],
+)

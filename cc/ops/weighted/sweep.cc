@@ -51,6 +51,15 @@ struct WeightedCases : RandomCases {
         {{"in_images", {wanted & 1}}, {"in_coords", {wanted >> 1 & 1}}, {"in_weights", {wanted >> 2}}});
     Add("WarpOpsWeightedGrad", {images, coords, weights, values, levels},
         {type_, AccType(type_), weight_type});
+    if (!WantsCrowds() || layout == "levels") return;
+    const int64_t crowd = 100'000 / slices, depth = groups * Pick({1, 16});
+    const Shape all = layout == "shared" ? Shape{1, crowd, 1, 2} : Shape{1, crowd, groups, 1, 2};
+    Add("WarpOpsWeightedGrad",
+        {Noise({1, 9, 9, depth}), Filled(all, 0.25, AccType(type_)),
+         Filled(layout == "shared" ? Shape{1, crowd, 1, groups} : Shape{1, crowd, groups, 1}, 0.3,
+                weight_type),
+         Filled({1, crowd, depth}, 0.01, type_), levels},
+        {type_, AccType(type_), weight_type});
   }
 };
 

@@ -33,10 +33,13 @@ constexpr int kLeastPieceBytes = 128;
 // Warps take fewer rows than they have room for until there are this many blocks, which fill a large GPU.
 constexpr int64_t kWantedBlocks = 1024;
 
-// Sorting samples by cell takes several launches, which fewer samples than this do not repay. Nor do rows of
-// fewer than 2^kLogSortedLanes lanes, whose runs of samples are too short to merge.
+// Sorting samples by cell takes several launches, which fewer samples than this do not repay. Nor do narrow
+// rows, whose teams take runs of samples that are too short to merge.
 constexpr int64_t kSortedSamples = 1 << 16;
-constexpr int kLogSortedLanes = 2;
+constexpr int kLeastSortedRun = 8;
+
+// A sorted run merges its terms for one row. A long row may be cut into pieces, but their runs are this long.
+constexpr int kSureRun = 16;
 
 // The most samples that are sorted together, which bounds the scratch memory at 1 GB.
 constexpr int64_t kMostSorted = 1 << 26;

@@ -75,18 +75,23 @@ void DotAlongRows(const Device& device, const WindowParams& p, const T* a, const
   });
 }
 
+enum class Method { kAcrossChannels, kAlongRows };
+
 // A wide window repays the copy into planes, and many channels repay the sum across lanes. Channels that do
 // not fill whole vectors are slower to run across. The planes of very many would not stay in the caches.
-bool PrefersPlanes(const WindowParams& p, int lanes) {
+Method Choose(const Device& device, const WindowParams& p, int lanes) {
   const int vectors = p.y.count > 1 ? Clamp(p.window() / 12 + 1, 2, 17) : 2;
-  return p.channels_first || p.group_channels < (p.group_channels % lanes ? 2 : 1) * vectors * lanes;
+  const bool many = p.group_channels >= (p.group_channels % lanes ? 2 : 1) * vectors * lanes;
+  return FirstOf<Method>(
+      device, {{Method::kAcrossChannels, "correlation on the CPU: across channels", !p.channels_first, many},
+               {Method::kAlongRows, "correlation on the CPU: along rows"}});
 }
 
 Status DenseDot(const Device& device, const WindowParams& p, const WindowDotTensors& t, Scratch& scratch) {
   DispatchFloat(p.dtype, [&](auto zero) {
     using T = decltype(zero);
     const T *first = static_cast<const T*>(t.a), *second = static_cast<const T*>(t.b);
-    if (PrefersPlanes(p, kLanes<Acc<T>>))
+    if (Choose(device, p, kLanes<Acc<T>>) == Method::kAlongRows)
       return DotAlongRows(device, p, first, second, static_cast<T*>(t.volume), scratch);
     if (scratch.measuring()) return;
     ForEachImageRow(device, p, [&](int64_t item, int y) {

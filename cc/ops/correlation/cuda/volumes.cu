@@ -3,13 +3,10 @@
 // 3 would fill too little of a tensor core's product.
 #include "cc/common/cuda/sums.cuh"
 #include "cc/common/cuda/tiling.cuh"
-#include "cc/ops/correlation/correlation.h"
-#include "cc/ops/correlation/tuning.h"
+#include "cc/ops/correlation/cuda/window.cuh"
 
 namespace warp_ops::cuda {
 namespace {
-
-WARP_DEVICE bool Within(int i, int size) { return static_cast<unsigned>(i) < static_cast<unsigned>(size); }
 
 // The voxel and group of a thread. Consecutive blocks take the groups of one box.
 struct Voxel {

@@ -20,6 +20,9 @@
 
 namespace warp_ops::cuda {
 
+enum class WindowMethod { kTensorCores, kPlain };
+WindowMethod Choose(const Device&, const WindowParams&);
+
 // The part of the window that a block holds at once.
 template <int kTileCount, int kRowCount>
 struct WindowChunk {

@@ -238,8 +238,9 @@ __global__ void __launch_bounds__(kThreads, kDotBlocks<Chunk::kTiles * Chunk::kR
 
 template <class T>
 Status Run(const Device& device, const WindowParams& p, const T* a, const T* b, T* volume) {
+  const WindowMethod method = Choose(device, p);
   if constexpr (sizeof(T) < 8) {
-    if (HasTensorCores(device, DotKernel<T, WindowChunk<1, 9>, false>)) {
+    if (method == WindowMethod::kTensorCores) {
       const int distance = LookaheadDistance(device);
       const bool in_order = !p.channels_first && p.volume.channel == 1 && p.x.dilation == 1;
       // More channels keep both stages busy, and gain nothing from looking ahead.
@@ -274,6 +275,13 @@ Status DenseDot(const Device& device, const WindowParams& p, const WindowDotTens
 }
 
 }  // namespace
+
+WindowMethod Choose(const Device& device, const WindowParams& p) {
+  const bool cores = HasTensorCores(device, DotKernel<float, WindowChunk<1, 9>, false>);
+  return FirstOf<WindowMethod>(
+      device, {{WindowMethod::kTensorCores, "correlation: tensor cores", cores && p.dtype != DType::kFloat64},
+               {WindowMethod::kPlain, "correlation: plain"}});
+}
 
 Status WindowDot(const Device& device, const CorrelationParams& p, const WindowDotTensors& t,
                  Scratch& scratch) {

@@ -209,8 +209,9 @@ __global__ void __launch_bounds__(kThreads, kSumBlocks)
 
 template <class T>
 Status Run(const Device& device, const WindowSumParams& p, const T* volume, const T* features, T* out) {
+  const WindowMethod method = Choose(device, p);
   if constexpr (sizeof(T) < 8) {
-    if (HasTensorCores(device, SumKernel<T, WindowChunk<1, 9>, false>)) {
+    if (method == WindowMethod::kTensorCores) {
       const WindowTiling tiling(p, CeilDiv(p.group_channels * sizeof(T), kSumPieces * 16));
       return DispatchChunk<WindowChunk<2, 3>>(p, [&](auto chunk) {
         using Chunk = decltype(chunk);

@@ -1,5 +1,6 @@
 // The dot products of RAFT's lookup and their adjoints, with vectors across channels.
 #include "cc/common/cpu/dots.h"
+#include "cc/common/crowds/crowds.h"
 #include "cc/ops/lookup/blend.h"
 
 WARP_BEGIN_ISA
@@ -89,9 +90,12 @@ void RunScatter(const Device& device, const LookupParams& p, const WideWindows<T
   const auto sum_band = [&](int64_t item, int top, int bottom) {
     const int64_t start = (item * height + top) * row_size, length = (bottom - top) * row_size;
     std::fill_n(sums + start, length, 0);
+    Drains<Acc<T>> drains(sums, Strides::Of(0, p.channels, false), p.channels, start / p.channels,
+                          (start + length) / p.channels);
     for (int64_t i = item * p.pixels(); i < (item + 1) * p.pixels(); ++i) {
       const Window window(p, windows.origins, i, level);
       const Range rows = Overlap(window.origin.y - top, p.side(), bottom - top);
+      const bool picked = IsPicked(i);
       for (int y = rows.begin; y < rows.end; ++y) {
         const Acc<T>* weights = windows.wide + window.Wide(y);
         Acc<T>* row = sums + window.Target(y);
@@ -99,8 +103,11 @@ void RunScatter(const Device& device, const LookupParams& p, const WideWindows<T
           // As on the GPU, a non-finite feature does not reach a pixel where it has no weight.
           if (weights[k] != 0) AddScaled(p.channels, weights[k], a + i * p.channels, row + k * p.channels);
         }
+        for (int k = 0; picked && k < window.columns.size(); ++k)
+          drains.Pick(window.Target(y) / p.channels + k);
       }
     }
+    drains.Finish();
     if constexpr (!std::is_floating_point_v<T>) Copy(length, sums + start, b + start);
   };
   ParallelFor(device, p.batch * bands.per_item, cycles / bands.per_item,

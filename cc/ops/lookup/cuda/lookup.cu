@@ -1,7 +1,7 @@
 // The lookup's functors, and its kernels for where the tiles of tiles.cuh cannot run: float64, GPUs without
 // tensor cores, and pixels that are not whole 16-byte pieces. Here lanes run across channels.
 //
-// Neighbouring pixels have nearly the same window, so a warp takes a 2 x 2 quad
+// Neighbouring pixels have nearly the same window, so a CUDA warp takes a 2 x 2 quad
 // and reads the box around its four windows once, eight pixels at a time.
 #include "cc/ops/lookup/cuda/tiles.cuh"
 
@@ -161,6 +161,14 @@ __global__ void __launch_bounds__(kThreads)
             y = blockIdx.x / chunks / across % down * 2;
   const int64_t item = blockIdx.x / chunks / across / down, end = (item + 1) * p.pixels();
   A sums[8][N] = {};
+  int held = 0;  // The terms of those. All of `a` may reach a pixel, so they are drained now and then.
+  const auto drain = [&] {
+#pragma unroll
+    for (int i = 0; i < 8 * N; ++i)
+      partial[warp][i / N][i % N][lane] += sums[i / N][i % N], sums[i / N][i % N] = 0;
+    held = 0;
+  };
+  for (int i = 0; i < 8 * N; ++i) partial[warp][i / N][i % N][lane] = 0;
   for (int64_t first = item * p.pixels() + warp * 32; first < end; first += kThreads) {
     const int64_t window = (first + lane) * p.levels + level;
     const Origin origin = first + lane < end ? origins[window] : Origin{kAbsent, kAbsent};
@@ -168,6 +176,7 @@ __global__ void __launch_bounds__(kThreads)
     const bool reaches = wy > -2 && wy < side && wx > -4 && wx < side;
     unsigned hits = __ballot_sync(kAllLanes, reaches);
     if (hits == 0) continue;
+    if ((held += __popc(hits)) > kMostFloatTerms) drain();
     A weights[8];
 #pragma unroll
     for (int j = 0; j < 8; ++j) {
@@ -193,8 +202,7 @@ __global__ void __launch_bounds__(kThreads)
       }
     }
   }
-#pragma unroll
-  for (int i = 0; i < 8 * N; ++i) partial[warp][i / N][i % N][lane] = sums[i / N][i % N];
+  drain();
   __syncthreads();
   A total[N] = {};
 #pragma unroll
@@ -238,7 +246,11 @@ Status Blend(const Device& device, int64_t count, const BlendWindow<T, kAdjoint>
   const int per_block = kThreads / blend.columns();
   const int bytes =
       per_block * (blend.outputs() * sizeof(*blend.out) + kAdjoint * blend.inputs() * sizeof(T));
-  if (per_block == 0 || bytes > kBlendBytes) return ForEachRow(device, count, blend.columns(), blend);
+  enum class Route { kShared, kDirect };
+  const Route route = FirstOf<Route>(device, {{Route::kShared, "lookup's blend: through shared memory",
+                                               per_block > 0 && bytes <= kBlendBytes},
+                                              {Route::kDirect, "lookup's blend: direct"}});
+  if (route == Route::kDirect) return ForEachRow(device, count, blend.columns(), blend);
   return Launch(device, BlendKernel<T, kAdjoint>, CeilDiv(count, per_block), bytes, blend, count, per_block,
                 Divider(blend.columns()));
 }
@@ -257,13 +269,23 @@ uintptr_t AddressesOf(const void* a, const std::vector<Pointer>& levels) {
   return addresses;
 }
 
-// Calls tiled(T{}) if the tiles can run, or else plain(Int<channels a lane>).
+enum class Method { kTiles, kQuadsInFours, kQuads };
+
+Method Choose(const Device& device, const LookupParams& p, uintptr_t addresses) {
+  const bool fours =
+      p.dtype != DType::kFloat64 && p.channels % 4 == 0 && addresses % (4 * SizeOf(p.dtype)) == 0;
+  return FirstOf<Method>(
+      device, {{Method::kTiles, "lookup: tiles on tensor cores", HasTiles(device, p) && addresses % 16 == 0},
+               {Method::kQuadsInFours, "lookup: quads, four channels a lane", fours, p.channels > 32},
+               {Method::kQuads, "lookup: quads, one channel a lane"}});
+}
+
+// Calls tiled(T{}) for the tiles, and plain(Int<channels a lane>) for the quads.
 template <class T, class Tiled, class Plain>
-Status Choose(const Device& device, const LookupParams& p, uintptr_t addresses, const Tiled& tiled,
-              const Plain& plain) {
+Status Dispatch(Method method, const Tiled& tiled, const Plain& plain) {
   if constexpr (sizeof(T) < 8) {
-    if (addresses % 16 == 0 && HasTiles(device, p)) return tiled(T{});
-    if (p.channels % 4 == 0 && p.channels > 32 && addresses % (4 * sizeof(T)) == 0) return plain(Int<4>{});
+    if (method == Method::kTiles) return tiled(T{});
+    if (method == Method::kQuadsInFours) return plain(Int<4>{});
   }
   return plain(Int<1>{});
 }
@@ -282,7 +304,7 @@ Status RunDot(const Device& device, const LookupParams& p, const LookupDotTensor
     return {};
   };
   WARP_RETURN_IF_ERROR(windows.Locate(device, t.coords));
-  WARP_RETURN_IF_ERROR(Choose<T>(device, p, AddressesOf(a, t.b), tiled, plain));
+  WARP_RETURN_IF_ERROR(Dispatch<T>(Choose(device, p, AddressesOf(a, t.b)), tiled, plain));
   return Blend(device, windows.count, windows.BlendInto(t.volume));
 }
 
@@ -299,7 +321,7 @@ Status RunGather(const Device& device, const LookupParams& p, const LookupGather
                   windows.wide, b, a);
   };
   WARP_RETURN_IF_ERROR(Spread(device, windows, t.coords, t.volume));
-  return Choose<T>(device, p, AddressesOf(a, t.b), tiled, plain);
+  return Dispatch<T>(Choose(device, p, AddressesOf(a, t.b)), tiled, plain);
 }
 
 template <class T>
@@ -321,7 +343,7 @@ Status RunScatter(const Device& device, const LookupParams& p, const LookupScatt
     return {};
   };
   WARP_RETURN_IF_ERROR(Spread(device, windows, t.coords, t.volume));
-  return Choose<T>(device, p, AddressesOf(a, t.b), tiled, plain);
+  return Dispatch<T>(Choose(device, p, AddressesOf(a, t.b)), tiled, plain);
 }
 
 }  // namespace

@@ -44,18 +44,32 @@ class TileSums {
     share_ = warp >> log_across_;
   }
 
-  // Calls list(add) to fill the shared memory and have add(features, count) sum it, any number of times.
-  template <class List>
+  // Calls list(add) to fill the shared memory and have add(features, count) sum it, any number of times. Only
+  // a list that is `kUnbounded` by the shapes can be too long for float32, and is drained into float64
+  // totals.
+  template <bool kUnbounded, class List>
   WARP_DEVICE void Sum(const List& list) {
 #pragma unroll 1
     for (bool plainly = false;; plainly = true) {
 #pragma unroll
       for (int i = 0; i < 32; ++i) Of(i / 8, i % 8) = 0;
+      double local[32], *totals = local;
+      asm("" : "+l"(totals));  // They are seldom used, and must take no registers.
+      int held = 0;
+      bool drained = false;
       list([&](const T* features, int count) {
+        if (kUnbounded && (held += count) > kMostFloatTerms) {
+#pragma unroll
+          for (int i = 0; i < 32; ++i)
+            totals[i] = (drained ? totals[i] : 0) + Of(i / 8, i % 8), Of(i / 8, i % 8) = 0;
+          held = count, drained = true;
+        }
         __syncthreads();
         plainly ? AddPlainly(features, count) : Add(features, count);
         __syncthreads();
       });
+#pragma unroll
+      for (int i = 0; i < 32 && drained; ++i) Of(i / 8, i % 8) += totals[i];
       // In a product, a non-finite number reaches pixels that it does not pair with. That is rare, and
       // redone.
       float total = 0;
@@ -209,7 +223,7 @@ __global__ void __launch_bounds__(kThreads, kGatherTileBlocks)
   const Tile tile(p.size, blockIdx.x / ChannelBlocks(p));
   TileSums<T> sums(p, blockIdx.x % ChannelBlocks(p), listed);
   const int own = threadIdx.x % kListedAtOnce, area = p.side() * p.side();
-  sums.Sum([&](const auto& add) {
+  sums.template Sum<false>([&](const auto& add) {
 #pragma unroll 1
     for (int level = 0; level < p.levels; ++level) {
       const TileList list(p, origins, tile, level);
@@ -293,7 +307,7 @@ __global__ void __launch_bounds__(kThreads, kScatterTileBlocks)
       listed.weights[i * kWarps + warp][lane / 4].at[lane % 4] = weight == 0 ? kUnpaired : weight;
     }
   };
-  sums.Sum([&](const auto& add) {
+  sums.template Sum<true>([&](const auto& add) {
     int64_t scanned = 0;
     int tested = 0, found = 0, begin = 0, end = 0;
 #pragma unroll 1
@@ -336,13 +350,15 @@ struct JoinParts {
   T* level;
 
   WARP_DEVICE void operator()(int64_t i) const {
-    float sums[4] = {}, terms[4];
+    double totals[4] = {};
+    float four[4];
 #pragma unroll 4
     for (int part = 0; part < parts; ++part) {
-      Load(partial + part * count + 4 * i, terms);
-      AddScaled(1.0f, terms, sums);
+      Load(partial + part * count + 4 * i, four);
+      for (int k = 0; k < 4; ++k) totals[k] += four[k];
     }
-    Store(level + 4 * i, sums);
+    for (int k = 0; k < 4; ++k) four[k] = static_cast<float>(totals[k]);
+    Store(level + 4 * i, four);
   }
 };
 

@@ -1,9 +1,7 @@
 // CoordGrad: a dot product of each point's values with each of its taps, then the derivative through those.
-#include "cc/ops/sampling/cpu/coord_grad.h"
-
 #include "cc/common/cpu/dots.h"
+#include "cc/ops/sampling/cpu/kernels.h"
 #include "cc/ops/sampling/cpu/pixel_pairs.h"
-#include "cc/ops/sampling/cpu/slabs.h"
 
 WARP_BEGIN_ISA
 namespace warp_ops::cpu::WARP_ISA {
@@ -122,7 +120,7 @@ void WriteCoordGrad(PointBlock<double>& block, const CoordGradTensors& tensors) 
 }
 
 Status CoordGrad(const Device& device, const SampleParams& p, const CoordGradTensors& t, Scratch& scratch) {
-  if (PrefersSlabs(p))
+  if (Choose(device, p) == Method::kSlabs)
     return RunInSlabs(device, p, SampleJob::kCoordGrad,
                       {t.images, t.coords, t.fill, t.values, nullptr, t.to_coords}, scratch);
   if (scratch.measuring()) return {};

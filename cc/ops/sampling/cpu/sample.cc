@@ -1,7 +1,6 @@
 // Sample: reads an image at points.
+#include "cc/ops/sampling/cpu/kernels.h"
 #include "cc/ops/sampling/cpu/pixel_pairs.h"
-#include "cc/ops/sampling/cpu/sample_any.h"
-#include "cc/ops/sampling/cpu/slabs.h"
 
 WARP_BEGIN_ISA
 namespace warp_ops::cpu::WARP_ISA {
@@ -144,7 +143,7 @@ void RunSample(const Device& device, const SampleParams& p, const T* images, con
 }  // namespace
 
 Status Sample(const Device& device, const SampleParams& p, const SampleTensors& t, Scratch& scratch) {
-  if (PrefersSlabs(p))
+  if (Choose(device, p) == Method::kSlabs)
     return RunInSlabs(device, p, SampleJob::kSample, {t.images, t.coords, t.fill, nullptr, t.values, nullptr},
                       scratch);
   if (p.taps() > 1 && (!IsFloat(p.dtype) || p.fill_per_channel)) return SampleAny(device, p, t, scratch);

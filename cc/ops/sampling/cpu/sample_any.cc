@@ -1,8 +1,7 @@
 // A block of points is summed in a buffer, a few adjacent channels or one plane at a time, and then rounded
 // into the result. So only the reading is compiled for each type.
-#include "cc/ops/sampling/cpu/sample_any.h"
-
 #include "cc/common/cpu/runs.h"
+#include "cc/ops/sampling/cpu/kernels.h"
 #include "cc/ops/sampling/cpu/pixel_pairs.h"
 
 WARP_BEGIN_ISA
@@ -66,25 +65,6 @@ void SumChannels(const PointBlock<A>& block, const T* image, int count, const A*
   if (!block.AllRegular()) SumOthers(block, image, count, fill, sums);
 }
 
-// Truncated, for n sums. It may go on to the end of a vector.
-template <class A>
-void Truncate(int n, A* sums) {
-  if constexpr (std::is_same_v<A, float>) {
-    constexpr int N = kLanes<float>;
-    using V = Vec<float, N>;
-    std::fill(sums + n, sums + CeilDiv(n, N) * N, 0.0f);
-    for (int i = 0; i < n; i += N) {
-      const V x = LoadRaw<N>(sums + i), size = x < 0 ? -x : x;
-      const V nudged = size + (size > 1000 ? size * 1e-6f : V{} + 1e-3f);
-      // Results have at most 16 bits, so larger sums saturate all the same. NaN becomes 0.
-      const V whole = Floor<N, float>(nudged < 1e6f ? nudged : nudged > 0 ? V{} + 1e6f : V{});
-      StoreRaw<N>(sums + i, x < 0 ? -whole : whole);
-    }
-  } else {
-    for (int i = 0; i < n; ++i) sums[i] = Truncated(sums[i]);
-  }
-}
-
 template <class A>
 void WriteBlock(PointBlock<A>& block, const SampleTensors& t) {
   const Sampler<A>& s = block.s;
@@ -105,7 +85,7 @@ void WriteBlock(PointBlock<A>& block, const SampleTensors& t) {
         SumChannels(block, image + first * s.images.channel, count, fill, sums);
       }
     });
-    if (s.truncates) Truncate(block.count * count, sums);
+    if (s.truncates) std::transform(sums, sums + block.count * count, sums, TowardZero<A>);
     const int64_t start = block.ValuesOffset() + first * s.values.channel;
     if (count == s.values.pixel) {
       WriteRun(result, sums, block.count * count, t.values, start);

@@ -1,8 +1,8 @@
-// In planes, each number of a point is a load from another cache line. So a slab of planes is transposed to
-// adjacent float32 channels, sampled while it is in the cache, and transposed back.
-#include "cc/ops/sampling/cpu/slabs.h"
-
+// Sampling of many channels_first planes. Each channel of a point would be a load from another cache line. So
+// 16 or 32 planes, a "slab", are transposed to adjacent float32 channels, sampled while they are in the
+// cache, and transposed back.
 #include "cc/common/cpu/shuffles.h"
+#include "cc/ops/sampling/cpu/kernels.h"
 
 WARP_BEGIN_ISA
 namespace warp_ops::cpu::WARP_ISA {
@@ -175,13 +175,15 @@ Status Run(const Device& device, const SampleParams& p, SampleJob job, const Job
 
 }  // namespace
 
-bool PrefersSlabs(const SampleParams& p) {
-  const bool repays = p.channels >= kSlabMinChannels && p.points >= kSlabMinPoints && p.pixels > 0 &&
+Method Choose(const Device& device, const SampleParams& p) {
+  const bool repays = p.channels >= kSlabMinChannels && p.points >= kSlabMinPoints &&
                       kSlabMaxPixelsPerPoint * p.points >= p.pixels;
   // A grid of points reads planes nearly in order, which beats slabs that outgrow the cache.
   const bool outgrows = p.grid[1] > 1 && p.pixels + p.points > kSlabMaxGrid;
-  const bool fits = IsFloat(p.dtype) && p.dtype != DType::kFloat64 && p.taps() > 1 && !p.fill_per_channel;
-  return p.channels_first && fits && repays && !outgrows;
+  const bool fits = IsFloat(p.dtype) && p.dtype != DType::kFloat64 && p.taps() > 1 && !p.fill_per_channel &&
+                    p.channels_first && p.pixels > 0 && p.points > 0 && p.channels > 0;
+  return FirstOf<Method>(device, {{Method::kSlabs, "sampling on the CPU: slabs", fits, repays && !outgrows},
+                                  {Method::kInPlace, "sampling on the CPU: in place"}});
 }
 
 Status RunInSlabs(const Device& device, const SampleParams& p, SampleJob job, const JobTensors& tensors,

@@ -1,8 +1,8 @@
 // Splat without races: each task owns a band of the image's pixels, visits the
 // blocks of points that reach it, in order, and adds only the taps that it owns.
-#include "cc/ops/sampling/cpu/coord_grad.h"
+#include "cc/common/crowds/crowds.h"
+#include "cc/ops/sampling/cpu/kernels.h"
 #include "cc/ops/sampling/cpu/pixel_pairs.h"
-#include "cc/ops/sampling/cpu/slabs.h"
 
 WARP_BEGIN_ISA
 namespace warp_ops::cpu::WARP_ISA {
@@ -142,54 +142,14 @@ void AddPixels(const PointBlock<A>& block, Span band, const T* __restrict values
   }
 }
 
-// Blocks that land wholly on one cell are summed apart, in float64. A flow that converges
-// then keeps its accuracy, and does not wait on one address.
-template <class T, class A = Acc<T>>
-class OneCell {
- public:
-  OneCell(const Sampler<A>& s, Band<A>& band) : s_(s), band_(band) {}
-
-  // Returns false, having added nothing, if the block's points do not share their taps.
-  bool Add(PointBlock<A>& block, const T* values) {
-    TapList<A> first, other;
-    const bool alike = block.pixel[0] == block.pixel[kBlock - 1] &&
-                       std::count(block.pixel, block.pixel + block.count, block.pixel[0]) == kBlock;
-    if (!alike || !block.List(0, first)) return false;
-    for (int i = 0; i < block.irregulars; ++i) {
-      if (!block.List(i, other) || !std::equal(first.pixel, first.pixel + block.taps, other.pixel))
-        return false;
-      for (int tap = 0; tap < block.taps; ++tap) block.table[tap][i] = other.weight[tap];
-    }
-    if (!totals_.empty() && !std::equal(first.pixel, first.pixel + block.taps, pixels_)) Flush();
-    std::copy_n(first.pixel, block.taps, pixels_);
-    totals_.resize(block.taps * s_.channels);
-    for (int tap = 0; tap < block.taps; ++tap) {
-      for (int64_t c = 0; c < s_.channels && band_.Holds(pixels_[tap]); ++c) {
-        double sum = 0;
-        for (int i = 0; i < kBlock; ++i)
-          sum += block.table[tap][i] * Load<1>(values + i * s_.values.pixel + c * s_.values.channel);
-        totals_[tap * s_.channels + c] += sum;
-      }
-    }
-    return true;
-  }
-
-  void Flush() {
-    for (size_t i = 0; i < totals_.size(); ++i) {
-      const int64_t pixel = pixels_[i / s_.channels];
-      if (!band_.Holds(pixel)) continue;
-      band_.ClearTo(pixel + 1);
-      band_.sums[pixel * s_.images.pixel + i % s_.channels * s_.images.channel] += static_cast<A>(totals_[i]);
-    }
-    totals_.clear();
-  }
-
- private:
-  const Sampler<A>& s_;
-  Band<A>& band_;
-  int64_t pixels_[kMaxTaps];
-  std::vector<double> totals_;
-};
+// Drains the pixels of one point of a block that has been added.
+template <class A>
+void Pick(const PointBlock<A>& block, Drains<A>& drains) {
+  const int i = static_cast<int>(PickOfRun(block.first / kBlock, kBlock) - block.first);
+  TapList<A> list;
+  if (block.s.points <= kBlock || i >= block.count || !block.List(i, list)) return;
+  for (int tap = 0; tap < block.taps; ++tap) drains.Pick(list.pixel[tap]);
+}
 
 // Folded points with few adjacent channels.
 template <int C, class T, class A = Acc<T>>
@@ -260,9 +220,12 @@ void AddBlock(PointBlock<Acc<T>>& block, Band<Acc<T>>& band, const T* values) {
 
 // With `coord_grad`, each block also does its CoordGrad, in the band where its reach begins.
 template <class T>
-void RunSplat(const Device& device, const SampleParams& p, const T* values, const Acc<T>* coords, T* images,
+void RunSplat(const Device& device, const SampleParams& p, const SplatTensors& t,
               const CoordGradTensors* coord_grad, Scratch& scratch) {
   using A = Acc<T>;
+  const T* const values = static_cast<const T*>(t.values);
+  const A* const coords = static_cast<const A*>(t.coords);
+  T* const images = static_cast<T*>(t.images);
   const Sampler<A> s(p);
   const int64_t blocks = CeilDiv(s.points, kBlock), planes = s.channels_first ? s.channels : 1;
   const double cycles = blocks * BlockCycles(s) + s.images.item;
@@ -280,18 +243,18 @@ void RunSplat(const Device& device, const SampleParams& p, const T* values, cons
   });
   const auto sum_band = [&](int64_t item, Span span) {
     Band<A> band(s, span, all_sums + item * s.images.item);
-    OneCell<T> one_cell(s, band);
+    Drains<A> drains(band.sums, s.images, s.channels, band.begin, band.end);
     const auto begins = [&](int64_t i) { return !reach || band.Holds(Min(reach[i].begin, s.pixels - 1)); };
     const auto reaches = [&](int64_t i) {
       return begins(i) || (reach[i].end > band.begin && reach[i].begin < band.end);
     };
     ForEachBlock(s, coords, item * blocks, (item + 1) * blocks, reaches, [&](PointBlock<A>& block) {
       if (coord_grad && begins(item * blocks + block.first / kBlock)) WriteCoordGrad(block, *coord_grad);
-      const T* own = values + block.ValuesOffset();
       block.Weigh();
-      if (!one_cell.Add(block, own)) AddBlock(block, band, own);
+      AddBlock(block, band, values + block.ValuesOffset());
+      Pick(block, drains);
     });
-    one_cell.Flush();
+    drains.Finish();
     band.ClearTo(band.end);
     if constexpr (!std::is_same_v<T, A>) {
       const int64_t start = item * s.images.item + band.begin * s.images.pixel,
@@ -308,22 +271,13 @@ void RunSplat(const Device& device, const SampleParams& p, const T* values, cons
               });
 }
 
-void DispatchSplat(const Device& device, const SampleParams& p, const void* values, const void* coords,
-                   void* images, const CoordGradTensors* coord_grad, Scratch& scratch) {
-  DispatchFloat(p.dtype, [&](auto zero) {
-    using T = decltype(zero);
-    RunSplat(device, p, static_cast<const T*>(values), static_cast<const Acc<T>*>(coords),
-             static_cast<T*>(images), coord_grad, scratch);
-  });
-}
-
 }  // namespace
 
 Status Splat(const Device& device, const SampleParams& p, const SplatTensors& t, Scratch& scratch) {
-  if (PrefersSlabs(p))
+  if (Choose(device, p) == Method::kSlabs)
     return RunInSlabs(device, p, SampleJob::kSplat, {nullptr, t.coords, nullptr, t.values, t.images, nullptr},
                       scratch);
-  DispatchSplat(device, p, t.values, t.coords, t.images, nullptr, scratch);
+  DispatchFloat(p.dtype, [&](auto zero) { RunSplat<decltype(zero)>(device, p, t, nullptr, scratch); });
   return {};
 }
 
@@ -331,12 +285,14 @@ Status SampleGrad(const Device& device, const SampleParams& p, const SampleGradT
   if (!t.NeedsSplat(p))
     return t.NeedsCoordGrad(p) ? CoordGrad(device, p, t.ForCoordGrad(), scratch) : Status{};
   if (!t.NeedsCoordGrad(p)) return Splat(device, p, t.ForSplat(), scratch);
-  if (PrefersSlabs(p))
+  if (Choose(device, p) == Method::kSlabs)
     return RunInSlabs(device, p, SampleJob::kSampleGrad,
                       {t.images, t.coords, t.fill, t.values, t.to_images.data, t.to_coords.data}, scratch);
   const CoordGradTensors coord_grad = t.ForCoordGrad();
   const bool fused = p.taps() > 1;
-  DispatchSplat(device, p, t.values, t.coords, t.to_images.data, fused ? &coord_grad : nullptr, scratch);
+  DispatchFloat(p.dtype, [&](auto zero) {
+    RunSplat<decltype(zero)>(device, p, t.ForSplat(), fused ? &coord_grad : nullptr, scratch);
+  });
   return fused ? Status{} : CoordGrad(device, p, t.ForCoordGrad(), scratch);
 }
 

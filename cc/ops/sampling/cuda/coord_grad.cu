@@ -1,4 +1,5 @@
-// CoordGrad: Sample's reads, a dot product a tap, and shuffles to sum the channels.
+// CoordGrad. It reads each point's taps as Sample does, multiplies each by the point's values, and
+// differentiates the interpolant through those products. Shuffles add up the lanes that shared the channels.
 #include "cc/ops/sampling/cuda/sample.cuh"
 
 namespace warp_ops::cuda {
@@ -60,12 +61,19 @@ Status Run(const Device& device, const SampleParams& p, const T* images, const A
   });
 }
 
+enum class Method { kRows, kLanes };
+
+Method Choose(const Device& device, const SampleParams& p) {
+  return FirstOf<Method>(device, {{Method::kRows, "coordinate gradient: rows of taps", ReadsRows(p)},
+                                  {Method::kLanes, "coordinate gradient: lanes"}});
+}
+
 }  // namespace
 
 Status CoordGrad(const Device& device, const SampleParams& p, const CoordGradTensors& t, Scratch& scratch) {
   if (scratch.measuring()) return {};
   if (p.taps() == 1) return Zero(device, t.to_coords, p.batch * p.points * p.rank * SizeOf(AccType(p.dtype)));
-  if (ReadsRows(p)) return CoordGradByRows(device, p, t);
+  if (Choose(device, p) == Method::kRows) return CoordGradByRows(device, p, t);
   return DispatchFloat(p.dtype, [&](auto zero) {
     using T = decltype(zero);
     return Run(device, p, static_cast<const T*>(t.images), static_cast<const Acc<T>*>(t.coords),

@@ -1,4 +1,6 @@
-// Sample: a thread a point for few channels, a group of lanes a point for many.
+// Chooses Sample's method, and holds two of them. In the usual one, a thread takes a few points if the pixels
+// have few channels, and otherwise a group of lanes shares each point's channels. Nearest sampling only
+// copies.
 #include "cc/ops/sampling/cuda/sample.cuh"
 
 namespace warp_ops::cuda {
@@ -112,41 +114,59 @@ Status RunNearest(const Device& device, const SampleParams& p, const void* image
                 static_cast<U*>(values));
 }
 
-template <class T>
-Status RunSample(const Device& device, const SampleParams& p, const T* images, const Acc<T>* coords,
-                 const T* fill, T* values) {
-  const int distance = LookaheadDistance(device);
-  return DispatchLanes(p, images, values, [&](auto rank, auto taps, auto lanes, auto points) {
-    const auto tiling = TilePoints(p, lanes, points);
-    const auto kernel = SampleKernel<T, decltype(rank)::value, decltype(taps)::value, decltype(lanes),
-                                     decltype(points)::value>;
-    return Launch(device, kernel, tiling.count(), 0, Sampler<Acc<T>>(p), tiling, lanes, images, coords, fill,
-                  values, LookAhead(p, images, coords, tiling.count(), distance));
-  });
-}
-
 Status SampleByLanes(const Device& device, const SampleParams& p, const SampleTensors& t) {
   return DispatchFloat(p.dtype, [&](auto zero) {
     using T = decltype(zero);
-    return RunSample(device, p, static_cast<const T*>(t.images), static_cast<const Acc<T>*>(t.coords),
-                     static_cast<const T*>(t.fill), static_cast<T*>(t.values));
+    const T* images = static_cast<const T*>(t.images);
+    T* values = static_cast<T*>(t.values);
+    return DispatchLanes(p, images, values, [&](auto rank, auto taps, auto lanes, auto points) {
+      const auto tiling = TilePoints(p, lanes, points);
+      const auto kernel = SampleKernel<T, decltype(rank)::value, decltype(taps)::value, decltype(lanes),
+                                       decltype(points)::value>;
+      return Launch(device, kernel, tiling.count(), 0, Sampler<Acc<T>>(p), tiling, lanes, images,
+                    static_cast<const Acc<T>*>(t.coords), static_cast<const T*>(t.fill), values,
+                    LookAhead(device, p, t.images, t.coords, tiling.count()));
+    });
   });
+}
+
+enum class Method { kCopies, kRows, kFlat, kSinglePoints, kLanes, kAnyType };
+
+Method Choose(const Device& device, const SampleParams& p) {
+  const bool weighs = p.taps() > 1, linear = IsFloat(p.dtype) && p.dtype != DType::kFloat64 &&
+                                             p.interpolation == Interpolation::kLinear;
+  const bool fills_no_vector =
+      p.channels > 4 && p.channels % 4 != 0 && p.channels * SizeOf(p.dtype) <= kMostFlatBytes;
+  return FirstOf<Method>(
+      device,
+      {{Method::kCopies, "sample: copies", !weighs},
+       {Method::kRows, "sample: rows of taps", weighs && ReadsRows(p)},
+       {Method::kFlat, "sample: flat pixels", linear && p.rank == 2 && !p.channels_first && HasSmallItems(p),
+        fills_no_vector && !HasFewPoints(p)},
+       {Method::kSinglePoints, "sample: single points",
+        linear && p.channels == 1 && p.source == Source::kPoints && p.pixels > 0, HasFewPoints(p)},
+       {Method::kLanes, "sample: lanes", weighs && IsFloat(p.dtype)},
+       {Method::kAnyType, "sample: any type", weighs}});
 }
 
 }  // namespace
 
 Status Sample(const Device& device, const SampleParams& p, const SampleTensors& t, Scratch& scratch) {
   if (scratch.measuring()) return {};
-  if (p.taps() == 1) {
+  const Method method = Choose(device, p);
+  if (method == Method::kCopies) {
     if (p.dtype == DType::kFloat64)
       return RunNearest<uint64_t, double>(device, p, t.images, t.coords, t.fill, t.values);
     return DispatchBits(SizeOf(p.dtype), [&](auto zero) {
       return RunNearest<decltype(zero), float>(device, p, t.images, t.coords, t.fill, t.values);
     });
   }
-  if (ReadsRows(p)) return SampleByRows(device, p, t);
-  if (!IsFloat(p.dtype)) return SampleAny(device, p, t, false);
-  WARP_RETURN_IF_ERROR(SamplesFlat(p) ? SampleFlat(device, p, t) : SampleByLanes(device, p, t));
+  if (method == Method::kRows) return SampleByRows(device, p, t);
+  if (method == Method::kAnyType) return SampleAny(device, p, t, false);
+  const auto run = method == Method::kLanes  ? SampleByLanes
+                   : method == Method::kFlat ? SampleFlat
+                                             : SampleSinglePoints;
+  WARP_RETURN_IF_ERROR(run(device, p, t));
   // That took the first channel's fill for all.
   return p.fill_per_channel ? SampleAny(device, p, t, true) : Status{};
 }

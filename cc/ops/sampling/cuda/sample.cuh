@@ -10,8 +10,9 @@
 namespace warp_ops::cuda {
 
 // An image of few channels that is warped to its own size is usually read whole.
-inline Lookaheads LookAhead(const SampleParams& p, const void* images, const void* coords, int64_t blocks,
-                            int distance) {
+inline Lookaheads LookAhead(const Device& device, const SampleParams& p, Input images, Input coords,
+                            int64_t blocks) {
+  const int distance = LookaheadDistance(device);
   const bool coords_in_order =
       !p.shared_coords && (p.source == Source::kPoints || (p.source == Source::kFlow && !p.channels_first));
   const bool images_in_order =
@@ -63,9 +64,8 @@ inline bool ReadsRows(const SampleParams& p) {
 Status SampleByRows(const Device&, const SampleParams&, const SampleTensors&);
 Status CoordGradByRows(const Device&, const SampleParams&, const CoordGradTensors&);
 
-// Whether the kernels of sample_flat.cu serve a call.
-bool SamplesFlat(const SampleParams&);
 Status SampleFlat(const Device&, const SampleParams&, const SampleTensors&);
+Status SampleSinglePoints(const Device&, const SampleParams&, const SampleTensors&);
 
 // Any type, layout and fill. With `only_border` it writes only the points that read the constant.
 Status SampleAny(const Device&, const SampleParams&, const SampleTensors&, bool only_border);

@@ -55,7 +55,7 @@ __global__ void __launch_bounds__(kThreads)
     }
     WriteElement(ValueType(s), t.values,
                  point.item() * s.values.item + point.index(0) * s.values.pixel + c * s.values.channel,
-                 s.truncates ? Truncated(sum) : sum);
+                 s.truncates ? TowardZero(sum) : sum);
   });
 }
 

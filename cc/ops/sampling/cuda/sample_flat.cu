@@ -117,45 +117,34 @@ struct SampleOnePoint {
   }
 };
 
-bool HasFlatPixels(const SampleParams& p) {
-  return p.rank == 2 && !p.channels_first && p.channels > 4 &&
-         p.channels * SizeOf(p.dtype) <= kMostFlatBytes && p.channels % 4 != 0 && HasSmallItems(p) &&
-         !HasFewPoints(p);
-}
-
-template <class T>
-Status Run(const Device& device, const SampleParams& p, const T* images, const float* coords, const T* fill,
-           T* values) {
-  const Sampler<float> s(p);
-  if (!HasFlatPixels(p)) {
-    return DispatchInt<1, 2, 3>(p.rank, [&](auto rank) {
-      return ForEach(
-          device, p.batch * p.points,
-          SampleOnePoint<T, decltype(rank)::value>{s, Divider(p.points), images, fill, coords, values});
-    });
-  }
-  const int distance = LookaheadDistance(device);
-  const auto tiling = TilePoints(p, Lanes<Access::kPixel, 1, uint32_t>(p), kFlatPoints);
-  const auto repeated = [&](int rounds) { return CeilDiv(p.channels, rounds) * rounds; };
-  const auto kernel = repeated(kManyFlatRounds) <= repeated(kFewFlatRounds) ? FlatKernel<T, kManyFlatRounds>
-                                                                            : FlatKernel<T, kFewFlatRounds>;
-  return Launch(device, kernel, tiling.count(), 0, s, tiling, Divider(p.channels), images, coords, fill,
-                values, LookAhead(p, images, coords, tiling.count(), distance));
-}
-
 }  // namespace
 
-bool SamplesFlat(const SampleParams& p) {
-  const bool few_points = p.channels == 1 && p.source == Source::kPoints && p.pixels > 0 && HasFewPoints(p);
-  return IsFloat(p.dtype) && p.dtype != DType::kFloat64 && p.interpolation == Interpolation::kLinear &&
-         (few_points || HasFlatPixels(p));
-}
-
 Status SampleFlat(const Device& device, const SampleParams& p, const SampleTensors& t) {
+  const auto tiling = TilePoints(p, Lanes<Access::kPixel, 1, uint32_t>(p), kFlatPoints);
+  const auto repeated = [&](int rounds) { return CeilDiv(p.channels, rounds) * rounds; };
   return DispatchNarrowFloat(p.dtype, [&](auto zero) {
     using T = decltype(zero);
-    return Run(device, p, static_cast<const T*>(t.images), static_cast<const float*>(t.coords),
-               static_cast<const T*>(t.fill), static_cast<T*>(t.values));
+    const auto kernel = repeated(kManyFlatRounds) <= repeated(kFewFlatRounds) ? FlatKernel<T, kManyFlatRounds>
+                                                                              : FlatKernel<T, kFewFlatRounds>;
+    return Launch(device, kernel, tiling.count(), 0, Sampler<float>(p), tiling, Divider(p.channels),
+                  static_cast<const T*>(t.images), static_cast<const float*>(t.coords),
+                  static_cast<const T*>(t.fill), static_cast<T*>(t.values),
+                  LookAhead(device, p, t.images, t.coords, tiling.count()));
+  });
+}
+
+Status SampleSinglePoints(const Device& device, const SampleParams& p, const SampleTensors& t) {
+  return DispatchNarrowFloat(p.dtype, [&](auto zero) {
+    using T = decltype(zero);
+    return DispatchInt<1, 2, 3>(p.rank, [&](auto rank) {
+      const SampleOnePoint<T, decltype(rank)::value> sample{Sampler<float>(p),
+                                                            Divider(p.points),
+                                                            static_cast<const T*>(t.images),
+                                                            static_cast<const T*>(t.fill),
+                                                            static_cast<const float*>(t.coords),
+                                                            static_cast<T*>(t.values)};
+      return ForEach(device, p.batch * p.points, sample);
+    });
   });
 }
 

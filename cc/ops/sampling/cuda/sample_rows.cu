@@ -131,9 +131,10 @@ __global__ void __launch_bounds__(kThreads, kRowBlocks)
           AddScaled(s.weight[0].template At<K>(row, footprint.t[0]), mixed, sums[i]);
         });
     if (!plain) AddPadding(s, footprint, fill, found, sums[i]);
-    // For bytes, rounding to nearest from here is Truncated.
+  }
+  if (sizeof(Out) == 1 && s.truncates) {
 #pragma unroll
-    for (int c = 0; c < C && sizeof(Out) == 1; ++c) sums[i][c] += s.truncates ? 1e-3f - 0.5f : 0;
+    for (int i = 0; i < kPoints * C; ++i) sums[i / C][i % C] = TowardZero(sums[i / C][i % C]);
   }
 #pragma unroll
   for (int i = 0; i < kPoints; ++i)
@@ -184,14 +185,13 @@ Tiling<uint32_t> TileRows(const SampleParams& p, int points) {
 template <class In, class Out, int K>
 Status RunSample(const Device& device, const SampleParams& p, const SampleTensors& t) {
   constexpr int kPoints = kRowPoints<K>;
-  const int distance = LookaheadDistance(device);
   const auto tiling = TileRows(p, kPoints);
   return DispatchInt<1, 2, 3, kTileChannels>(p.channels, [&](auto channels) {
     return Launch(device, SampleRowsKernel<In, Out, K, decltype(channels)::value, kPoints>, tiling.count(), 0,
                   Sampler<float>(p), tiling, static_cast<const In*>(t.images),
                   static_cast<const float*>(t.coords), static_cast<const Out*>(t.fill),
                   static_cast<Out*>(t.values), p.grid[2] % 4 == 0 && Aligned(4 * sizeof(Out), t.values),
-                  LookAhead(p, t.images, t.coords, tiling.count(), distance));
+                  LookAhead(device, p, t.images, t.coords, tiling.count()));
   });
 }
 
@@ -209,7 +209,6 @@ Status SampleByRows(const Device& device, const SampleParams& p, const SampleTen
 }
 
 Status CoordGradByRows(const Device& device, const SampleParams& p, const CoordGradTensors& t) {
-  const int distance = LookaheadDistance(device);
   const auto tiling = TileRows(p, 1);
   return DispatchNarrowFloat(p.dtype, [&](auto zero) {
     using T = decltype(zero);
@@ -218,7 +217,7 @@ Status CoordGradByRows(const Device& device, const SampleParams& p, const CoordG
                     Sampler<float>(p), tiling, static_cast<const T*>(t.images),
                     static_cast<const float*>(t.coords), static_cast<const T*>(t.fill),
                     static_cast<const T*>(t.values), static_cast<float*>(t.to_coords),
-                    LookAhead(p, t.images, t.coords, tiling.count(), distance));
+                    LookAhead(device, p, t.images, t.coords, tiling.count()));
     });
   });
 }

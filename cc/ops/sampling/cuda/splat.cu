@@ -1,4 +1,6 @@
-// Splat: picks a method, and holds the general one, an atomic addition a term.
+// Chooses Splat's method, and holds the most general one, which sends an atomic addition for each term.
+// Whichever it is, pixels that very many points crowd on are then summed again, more accurately.
+#include "cc/common/crowds/crowds.cuh"
 #include "cc/ops/sampling/cuda/splat.cuh"
 
 namespace warp_ops::cuda {
@@ -34,142 +36,140 @@ __global__ void __launch_bounds__(kThreads)
   });
 }
 
-// Rounds the sums of the pixels that overflow their bins into the image.
-template <class T, class A = Acc<T>>
-__global__ void __launch_bounds__(kThreads)
-    FinishKernel(const Sampler<A> s, const Bins<A> bins, const Sums<A> sums, T* __restrict__ images) {
-  if (!bins.NeedsAtomics()) return;
-  const int64_t count = s.batch * s.images.item;
-  for (int64_t first = int64_t{blockIdx.x} * kThreads * kFinishLoads + threadIdx.x; first < count;
-       first += int64_t{gridDim.x} * kThreads * kFinishLoads) {
-    A values[kFinishLoads];
-    bool wanted[kFinishLoads];
-#pragma unroll
-    for (int k = 0; k < kFinishLoads; ++k) {
-      const int64_t i = first + k * kThreads;
-      wanted[k] =
-          i < count &&
-          bins.NeedsAtomics(s.channels_first ? i / s.images.item * s.pixels + i % s.pixels : i / s.channels);
-      if (wanted[k]) values[k] = sums.Read(i);
-    }
-#pragma unroll
-    for (int k = 0; k < kFinishLoads; ++k) {
-      if (wanted[k]) images[first + k * kThreads] = Narrow<T>(values[k]);
-    }
-  }
-}
-
-bool UsesTiles(const SampleParams& p) {
-  return p.dtype != DType::kFloat64 && p.rank > 1 && p.interpolation == Interpolation::kLinear &&
-         p.channels < kChannelsForBins && HasSmallItems(p) && !HasFewPoints(p);
-}
-
-template <class T, class A = Acc<T>>
-Status Scatter(const Device& device, const SampleParams& p, const T* values, const A* coords,
-               const Bins<A>& bins, const Sums<A>& sums, Pass pass, const FusedCoordGrad& coord_grad) {
-  if constexpr (sizeof(T) < 8) {
-    if (UsesTiles(p)) {
-      return sums.exact() ? SplatExactly(device, p, values, coords, sums, pass)
-                          : SplatThroughCells(device, p, values, coords, sums.floats, coord_grad);
-    }
-    if (p.rank == 2 && p.taps() == 16 && p.channels < kChannelsForBins && HasSmallItems(p)) {
-      return sums.exact() ? SplatExactly(device, p, values, coords, sums, pass)
-                          : SplatThroughCubicCells(device, p, values, coords, sums.floats);
-    }
-  }
-  if (bins.any_overflow) return SplatOverflow(device, p, values, coords, bins, sums, pass, coord_grad);
+template <class A>
+Status SplatByAtomics(const Device& device, const SampleParams& p, const SplatTensors& t, const Sums<A>& sums,
+                      Pass pass) {
   const ScatterLanes lanes(p);
   const auto tiling = TilePoints(p, lanes);
   return DispatchFootprint(p, [&](auto rank, auto taps) {
     return Launch(device, ScatterKernel<A, decltype(rank)::value, decltype(taps)::value>, tiling.count(), 0,
-                  Sampler<A>(p), tiling, lanes, values, coords, sums, pass);
+                  Sampler<A>(p), tiling, lanes, t.values, static_cast<const A*>(t.coords), sums, pass);
   });
 }
 
-// Zero if the case gets no bins.
-int BinCapacity(const SampleParams& p) {
-  const int64_t terms = p.points * p.taps();
-  const bool taps_fill_bits = p.taps() == 1 << CeilLog2(p.taps());  // See Bins::Entry.
-  if (p.channels < kChannelsForBins || !taps_fill_bits || terms > INT32_MAX || !HasSmallItems(p)) return 0;
-  // Room for twice the mean number of terms, and for chance on top of that.
-  const int64_t capacity = 4 * CeilDiv(terms, 2 * p.pixels) + (terms < p.pixels        ? 4
-                                                               : terms <= 4 * p.pixels ? 8
-                                                                                       : 16);
-  return capacity > kMaxBinCapacity ? 0 : static_cast<int>(capacity);
-}
+// The terms of a splat, as crowds.cuh takes them. The sources are the threads of the tiles.
+template <int R, int K>
+struct SplatTerms {
+  static constexpr int kTaps = Power(K, R);
+  Sampler<float> s;
+  Tiling<int64_t> tiling;
+  SplatTensors t;
+  int channels;
 
-template <class A>
-Bins<A> TakeBins(const SampleParams& p, bool with_dots, Scratch& scratch) {
-  Bins<A> bins{};
-  bins.capacity = BinCapacity(p);
-  if (bins.capacity == 0) return bins;
-  bins.pixels = p.batch * p.pixels;
-  bins.terms = p.points * p.taps();
-  bins.log_taps = CeilLog2(p.taps());
-  bins.counts = scratch.Take<int>(bins.pixels + 1);
-  bins.any_overflow = bins.counts ? bins.counts + bins.pixels : nullptr;
-  bins.entries = scratch.Take<typename Bins<A>::Entry>(bins.pixels * bins.capacity);
-  if (with_dots) bins.dots = scratch.Take<A>(p.batch * bins.terms);
-  return bins;
-}
+  struct Source {
+    const Sampler<float>& s;
+    Footprint<float, R, K> footprint;
+    int64_t first_row, key;  // The latter is where the point's values start.
 
-// Whether the splat's method can find the coordinate gradient on its way, which saves reading the values
-// again.
-bool FusesCoordGrad(const Device& device, const SampleParams& p) {
-  // In 3-D a tile that does both runs out of registers.
-  if (UsesTiles(p)) return !device.deterministic && p.channels <= CellChannels(device, p) && p.rank == 2;
-  const int capacity = BinCapacity(p);
-  return capacity > 0 && p.taps() > 1 && BinsFindDots(p, capacity);
-}
+    WARP_DEVICE int64_t Row(int tap) const {
+      return footprint.Inside(tap) ? first_row + footprint.Pixel(s, tap) : -1;
+    }
+    WARP_DEVICE float Weight(int tap) const { return footprint.Weight(s, tap); }
+  };
 
-template <class T, class A = Acc<T>>
-Status Run(const Device& device, const SampleParams& p, const T* values, const A* coords, T* images,
-           bool with_coord_grad, const FusedCoordGrad& coord_grad, Scratch& scratch) {
-  const int64_t count = p.batch * p.pixels * p.channels;
-  if (p.points == 0) return scratch.measuring() ? Status{} : Zero(device, images, count * sizeof(T));
-  const Bins<A> bins = TakeBins<A>(p, with_coord_grad, scratch);
-  const Sums<A> sums = TakeSums(device, images, count, p.points * p.taps(), scratch);
-  if (scratch.measuring()) return {};
-
-  if (bins.any_overflow) {
-    WARP_RETURN_IF_ERROR(SplatThroughBins(device, p, values, coords, bins, sums, coord_grad, images));
-  } else {
-    WARP_RETURN_IF_ERROR(ClearSums(device, sums, count));
+  // A tile beyond the last belongs to no batch element, so its points have no taps.
+  WARP_DEVICE Source Locate(int64_t source) const {
+    const Points<float, R, K, int64_t> point(s, tiling, source / kThreads, source % kThreads,
+                                             static_cast<const float*>(t.coords));
+    return {s, point.footprint[0], point.item() * s.pixels,
+            point.item() * s.values.item + point.index(0) * s.values.pixel};
   }
-  if (sums.exact())
-    WARP_RETURN_IF_ERROR(Scatter(device, p, values, coords, bins, sums, Pass::kMeasure, coord_grad));
-  WARP_RETURN_IF_ERROR(
-      Scatter(device, p, values, coords, bins, sums, sums.exact() ? Pass::kFixed : Pass::kFloat, coord_grad));
-  if (bins.dots) WARP_RETURN_IF_ERROR(CoordGradFromDots(device, p, values, coords, bins.dots, coord_grad));
-  if (!bins.any_overflow || sums.InPlace(images)) return RoundSums(device, sums, count, images);
-  return Launch(device, FinishKernel<T>, Min(CeilDiv(count, kFinishLoads * kThreads), kResidentBlocks), 0,
-                Sampler<A>(p), bins, sums, images);
+
+  WARP_DEVICE float Value(int64_t key, int c) const {
+    return ReadElement<float>({s.dtype}, t.values, key + c * s.values.channel);
+  }
+
+  WARP_DEVICE void Write(int64_t row, int c, float sum) const {
+    WriteElement({s.dtype}, t.images,
+                 row / s.pixels * s.images.item + row % s.pixels * s.images.pixel + c * s.images.channel,
+                 sum);
+  }
+};
+
+Status SumCrowdedPixels(const Device& device, const SampleParams& p, const SplatTensors& t,
+                        Scratch& scratch) {
+  if (device.deterministic || p.dtype == DType::kFloat64 || p.points < kCrowdedPicks * kAdditionsPerPick)
+    return {};
+  const auto tiling = TilePoints(p, Lanes<Access::kPixel, 1, int64_t>(p));
+  return DispatchFootprint(p, [&](auto rank, auto taps) {
+    const SplatTerms<decltype(rank)::value, decltype(taps)::value> terms{Sampler<float>(p), tiling, t,
+                                                                         static_cast<int>(p.channels)};
+    return SumCrowdsAgain(device, terms, tiling.count() * kThreads, 1, scratch);
+  });
 }
 
-Status RunAnyType(const Device& device, const SampleParams& p, const void* values, const void* coords,
-                  void* images, bool with_coord_grad, const FusedCoordGrad& coord_grad, Scratch& scratch) {
-  return DispatchFloat(p.dtype, [&](auto zero) {
-    using T = decltype(zero);
-    return Run(device, p, static_cast<const T*>(values), static_cast<const Acc<T>*>(coords),
-               static_cast<T*>(images), with_coord_grad, coord_grad, scratch);
-  });
+enum class Method { kCells, kCubicCells, kExactBoxes, kBins, kAtomics };
+
+Method Choose(const Device& device, const SampleParams& p) {
+  const bool boxes = p.dtype != DType::kFloat64 && p.channels <= 2 * kImageTileChannels && HasSmallItems(p),
+             linear = boxes && p.rank > 1 && p.interpolation == Interpolation::kLinear,
+             cubic = boxes && p.rank == 2 && p.taps() == 16, exact = device.deterministic;
+  const bool few = p.channels < kChannelsForBins, boxes_repay = few && (cubic || !HasFewPoints(p));
+  return FirstOf<Method>(
+      device, {{Method::kCells, "splat: cells", linear && !exact, boxes_repay},
+               {Method::kCubicCells, "splat: cubic cells", cubic && !exact, boxes_repay},
+               {Method::kExactBoxes, "splat: exact boxes", (linear || cubic) && exact, boxes_repay},
+               {Method::kBins, "splat: bins", BinCapacity(p) > 0, !few},
+               {Method::kAtomics, "splat: atomics"}});
+}
+
+// Whether a method can find the coordinate gradient on its way, which saves reading the values again.
+bool FindsCoordGrad(const Device& device, const SampleParams& p, Method method) {
+  // In 3-D a tile that does both runs out of registers.
+  if (method == Method::kCells) return p.rank == 2 && p.channels <= CellChannels(device, p);
+  return method == Method::kBins && BinsFindDots(p);
+}
+
+// Every method but the bins adds to sums that start at zero.
+template <class T>
+Status AddToSums(const Device& device, const SampleParams& p, Method method, const SplatTensors& t,
+                 const FusedCoordGrad& coord_grad, Scratch& scratch) {
+  const int64_t count = p.batch * p.pixels * p.channels;
+  T* const images = static_cast<T*>(t.images);
+  const auto sums = TakeSums(device, images, count, p.points * p.taps(), scratch);
+  if (scratch.measuring()) return {};
+  WARP_RETURN_IF_ERROR(ClearSums(device, sums, count));
+  WARP_RETURN_IF_ERROR(ForEachPass(sums, [&](Pass pass) {
+    if constexpr (sizeof(T) < 8) {
+      const float* coords = static_cast<const float*>(t.coords);
+      if (method == Method::kCells)
+        return SplatThroughCells(device, p, t.values, coords, sums.floats, coord_grad);
+      if (method == Method::kCubicCells)
+        return SplatThroughCubicCells(device, p, t.values, coords, sums.floats);
+      if (method == Method::kExactBoxes) return SplatExactly(device, p, t.values, coords, sums, pass);
+    }
+    return SplatByAtomics(device, p, t, sums, pass);
+  }));
+  return RoundSums(device, sums, count, images);
+}
+
+Status Run(const Device& device, const SampleParams& p, Method method, const SplatTensors& t,
+           const FusedCoordGrad& coord_grad, Scratch& scratch) {
+  WARP_RETURN_IF_ERROR(method == Method::kBins
+                           ? SplatThroughBins(device, p, t, coord_grad, scratch)
+                           : DispatchFloat(p.dtype, [&](auto zero) {
+                               return AddToSums<decltype(zero)>(device, p, method, t, coord_grad, scratch);
+                             }));
+  return SumCrowdedPixels(device, p, t, scratch);
 }
 
 }  // namespace
 
 Status Splat(const Device& device, const SampleParams& p, const SplatTensors& t, Scratch& scratch) {
-  return RunAnyType(device, p, t.values, t.coords, t.images, false, {}, scratch);
+  if (p.points > 0) return Run(device, p, Choose(device, p), t, {}, scratch);
+  return scratch.measuring() ? Status{}
+                             : Zero(device, t.images, p.batch * p.pixels * p.channels * SizeOf(p.dtype));
 }
 
 Status SampleGrad(const Device& device, const SampleParams& p, const SampleGradTensors& t, Scratch& scratch) {
   if (!t.NeedsSplat(p))
     return t.NeedsCoordGrad(p) ? CoordGrad(device, p, t.ForCoordGrad(), scratch) : Status{};
   if (!t.NeedsCoordGrad(p)) return Splat(device, p, t.ForSplat(), scratch);
-  if (FusesCoordGrad(device, p))
-    return RunAnyType(device, p, t.values, t.coords, t.to_images.data, true,
-                      {t.images, t.fill, t.to_coords.data}, scratch);
+  const Method method = Choose(device, p);
+  if (FindsCoordGrad(device, p, method))
+    return Run(device, p, method, t.ForSplat(), {true, t.images, t.fill, t.to_coords.data}, scratch);
   WARP_RETURN_IF_ERROR(CoordGrad(device, p, t.ForCoordGrad(), scratch));
-  return Splat(device, p, t.ForSplat(), scratch);
+  return Run(device, p, method, t.ForSplat(), {}, scratch);
 }
 
 }  // namespace warp_ops::cuda

@@ -9,31 +9,6 @@
 
 namespace warp_ops::cuda {
 
-// For each pixel, the terms that add to it. A pixel with more than `capacity`
-// overflows: its list is ignored, and atomics sum it instead.
-template <class A>
-struct Bins {
-  struct alignas(2 * sizeof(A)) Entry {
-    int term;  // One tap of one point of the batch element: point << log_taps | tap.
-    A weight;
-  };
-  int* any_overflow;  // Null when there are no bins, and atomics sum every pixel.
-  int* counts;
-  Entry* entries;  // [capacity / 4][pixels][4], so that the slots most used are dense in memory.
-  A* dots;         // [batch][terms]: a point's value times its tap's pixel. Null unless CoordGrad is fused.
-  int64_t pixels, terms;
-  int capacity, log_taps;
-
-  WARP_DEVICE Entry* Slot(int64_t pixel, int slot) const {
-    return entries + ((slot / 4 * pixels + pixel) * 4 + slot % 4);
-  }
-
-  WARP_DEVICE bool NeedsAtomics() const { return any_overflow == nullptr || *any_overflow; }
-  WARP_DEVICE bool NeedsAtomics(int64_t pixel) const {
-    return any_overflow == nullptr || counts[pixel] > capacity;
-  }
-};
-
 // Calls f(T{}) for a type whose sums are A. Choosing inside a kernel keeps the build short.
 template <class A, class F>
 WARP_DEVICE void WithType(DType dtype, const F& f) {
@@ -44,35 +19,30 @@ WARP_DEVICE void WithType(DType dtype, const F& f) {
   f(A{});
 }
 
-// The other arguments of a CoordGrad on the same points and values; none if `gradient` is null.
+// The other arguments of a CoordGrad on the same points and values, if one is wanted.
 struct FusedCoordGrad {
+  bool wanted;
   const void *images, *fill;
   void* gradient;
 };
 
-// Many channels: fills the bins, writes each pixel that fits its bin and the dots of its terms, and clears
-// the sums of the others.
-template <class T>
-Status SplatThroughBins(const Device&, const SampleParams&, const T* values, const Acc<T>* coords,
-                        const Bins<Acc<T>>&, const Sums<Acc<T>>&, const FusedCoordGrad&, T* images);
+// Calls add(pass) once for floating-point sums, and twice for exact ones.
+template <class A, class F>
+Status ForEachPass(const Sums<A>& sums, const F& add) {
+  if (sums.exact()) WARP_RETURN_IF_ERROR(add(Pass::kMeasure));
+  return add(sums.exact() ? Pass::kFixed : Pass::kFloat);
+}
 
-// Whether a block has room for the partial dots of bins so large.
-bool BinsFindDots(const SampleParams&, int capacity);
-
-// One pass over the sums of the pixels that overflow their bins, which also writes their dots.
-template <class A>
-Status SplatOverflow(const Device&, const SampleParams&, const void* values, const A* coords, const Bins<A>&,
-                     const Sums<A>&, Pass, const FusedCoordGrad&);
+// For many channels. It needs a BinCapacity above zero, and for the coordinate gradient BinsFindDots.
+Status SplatThroughBins(const Device&, const SampleParams&, const SplatTensors&, const FusedCoordGrad&,
+                        Scratch&);
+int BinCapacity(const SampleParams&);
+bool BinsFindDots(const SampleParams&);
 
 Status CoordGrad(const Device&, const SampleParams&, const CoordGradTensors&, Scratch&);
 
-// Finishes CoordGrad from the dots of the bins.
-template <class A>
-Status CoordGradFromDots(const Device&, const SampleParams&, const void* values, const A* coords,
-                         const A* dots, const FusedCoordGrad&);
-
-// Few channels: linear, 2-D or 3-D, with small images. In 2-D, whole pixels can find the coordinate gradient
-// on the way.
+// For few channels and linear interpolation, in 2-D or 3-D. In 2-D it can find the coordinate gradient on the
+// way, if one pass takes all the channels.
 Status SplatThroughCells(const Device&, const SampleParams&, const void* values, const float* coords,
                          float* sums, const FusedCoordGrad&);
 

@@ -3,11 +3,33 @@
 // with no zero-fill, and half types need no float32 copy.
 //
 // A pixel that meets a point's value can also multiply the two. CoordGrad needs
-// only those dots (coord_grad_from_dots.cu), so it reads neither tensor again.
+// only those dots, so it reads neither tensor again.
 #include "cc/ops/sampling/cuda/splat.cuh"
 
 namespace warp_ops::cuda {
 namespace {
+
+// For each pixel, the terms that add to it. A pixel with more than `capacity`
+// overflows: its list is ignored, and atomics sum it instead.
+template <class A>
+struct Bins {
+  struct alignas(2 * sizeof(A)) Entry {
+    int term;  // One tap of one point of the batch element: point << log_taps | tap.
+    A weight;
+  };
+  int* any_overflow;
+  int* counts;
+  Entry* entries;  // [capacity / 4][pixels][4], so that the slots most used are dense in memory.
+  A* dots;         // [batch][terms]: a point's value times its tap's pixel. Null unless CoordGrad is fused.
+  int64_t pixels, terms;
+  int capacity, log_taps;
+
+  WARP_DEVICE Entry* Slot(int64_t pixel, int slot) const {
+    return entries + ((slot / 4 * pixels + pixel) * 4 + slot % 4);
+  }
+
+  WARP_DEVICE bool Overflows(int64_t pixel) const { return counts[pixel] > capacity; }
+};
 
 template <class A, int R, int K>
 __global__ void __launch_bounds__(kThreads)
@@ -130,8 +152,8 @@ __global__ void __launch_bounds__(kThreads, kBinBlocks)
   }
 }
 
-// Each lane checks a point, and the warp then adds the channels of every tap on a pixel that overflows its
-// bin.
+// Each lane checks a point, and the CUDA warp then adds the channels of every tap on a pixel that overflows
+// its bin.
 template <class A, int R, int K>
 __global__ void __launch_bounds__(kThreads)
     OverflowKernel(WARP_PARAM Sampler<A> s, const Tiling<uint32_t> tiling, const void* __restrict__ values,
@@ -145,7 +167,7 @@ __global__ void __launch_bounds__(kThreads)
     for (int tap = 0; tap < Power(K, R); ++tap) {
       const uint32_t pixel = footprint.template Pixel<uint32_t>(s, tap);
       const A own_weight = footprint.Weight(s, tap);
-      const bool overflows = footprint.Inside(tap) && bins.NeedsAtomics(point.item() * s.pixels + pixel);
+      const bool overflows = footprint.Inside(tap) && bins.Overflows(point.item() * s.pixels + pixel);
       for (unsigned lanes = __ballot_sync(kAllLanes, overflows); lanes; lanes &= lanes - 1) {
         const int lane = __ffs(lanes) - 1;
         const int64_t from =
@@ -174,36 +196,96 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
-}  // namespace
+// The dot product of a point's value with a pixel of the constant. Only points on the border need it.
+template <class A>
+__device__ __noinline__ A ConstantDot(const Sampler<A>& s, const void* values, int64_t start, A constant) {
+  A dot = 0;
+  WithType<A>(s.dtype, [&](auto zero) {
+    const auto* value = static_cast<const decltype(zero)*>(values) + start;
+    for (int c = 0; c < s.channels; ++c) dot += Load(value + c * s.values.channel) * constant;
+  });
+  return dot;
+}
 
-bool BinsFindDots(const SampleParams& p, int capacity) {
-  constexpr int kSharedBytes = 48 * 1024;  // What every GPU gives a block.
-  // Planes take a lane a pixel. Other pixels take four or more, unless one round covers them.
-  return capacity * SizeOf(AccType(p.dtype)) * (p.channels_first ? kThreads : kThreads / 4) <= kSharedBytes;
+// Finishes CoordGrad from each tap's dot product.
+template <class A, int R, int K>
+__global__ void __launch_bounds__(kThreads)
+    FromDotsKernel(WARP_PARAM Sampler<A> s, const Tiling<uint32_t> tiling, const void* __restrict__ values,
+                   const A* __restrict__ coords, const A* __restrict__ dots, const void* __restrict__ fill,
+                   A* __restrict__ gradient) {
+  constexpr int kTaps = Power(K, R);
+  const Points<A, R, K, uint32_t> point(s, tiling, blockIdx.x, threadIdx.x, coords);
+  if (!point.present(0)) return;
+  const Footprint<A, R, K>& footprint = point.footprint[0];
+  bool whole = true;
+#pragma unroll
+  for (int tap = 0; tap < kTaps; ++tap) whole &= footprint.Inside(tap);
+  A outside = 0;
+  if (fill && !whole && point.found(0)) {
+    A constant;
+    WithType<A>(s.dtype,
+                [&](auto zero) { constant = s.FiniteFill(Load(static_cast<const decltype(zero)*>(fill))); });
+    if (constant != 0)
+      outside =
+          ConstantDot(s, values, point.item() * s.values.item + point.index(0) * s.values.pixel, constant);
+  }
+  dots += (point.item() * s.points + point.index(0)) * kTaps;
+  A dot[kTaps];
+#pragma unroll
+  for (int tap = 0; tap < kTaps; ++tap) dot[tap] = footprint.Inside(tap) ? __ldg(dots + tap) : outside;
+  gradient += point.item() * s.coords.item;
+#pragma unroll
+  for (int axis = 0; axis < R; ++axis)
+    gradient[point.CoordinateOffset(s, 0, axis)] =
+        PartialDerivative<R, K>(s, footprint.t, axis, [&](int tap) { return dot[tap]; });
+}
+
+// Rounds the sums of the pixels that overflow their bins into the image.
+template <class T, class A = Acc<T>>
+__global__ void __launch_bounds__(kThreads)
+    FinishKernel(const Sampler<A> s, const Bins<A> bins, const Sums<A> sums, T* __restrict__ images) {
+  if (!*bins.any_overflow) return;
+  const int64_t count = s.batch * s.images.item;
+  for (int64_t first = int64_t{blockIdx.x} * kThreads * kFinishLoads + threadIdx.x; first < count;
+       first += int64_t{gridDim.x} * kThreads * kFinishLoads) {
+    A values[kFinishLoads];
+    bool wanted[kFinishLoads];
+#pragma unroll
+    for (int k = 0; k < kFinishLoads; ++k) {
+      const int64_t i = first + k * kThreads;
+      wanted[k] = i < count && bins.Overflows(s.channels_first ? i / s.images.item * s.pixels + i % s.pixels
+                                                               : i / s.channels);
+      if (wanted[k]) values[k] = sums.Read(i);
+    }
+#pragma unroll
+    for (int k = 0; k < kFinishLoads; ++k) {
+      if (wanted[k]) images[first + k * kThreads] = Narrow<T>(values[k]);
+    }
+  }
 }
 
 template <class A>
-Status SplatOverflow(const Device& device, const SampleParams& p, const void* values, const A* coords,
-                     const Bins<A>& bins, const Sums<A>& sums, Pass pass, const FusedCoordGrad& coord_grad) {
-  const auto points = TilePoints(p, Lanes<Access::kPixel, 1, uint32_t>(p));
-  const void* sampled = bins.dots && pass != Pass::kMeasure ? coord_grad.images : nullptr;
-  return DispatchFootprint(p, [&](auto rank, auto taps) {
-    return Launch(device, OverflowKernel<A, decltype(rank)::value, decltype(taps)::value>,
-                  Min(points.count(), kResidentBlocks / 4), 0, Sampler<A>(p), points, values, sampled, coords,
-                  bins, sums, pass);
-  });
+Bins<A> TakeBins(const SampleParams& p, bool with_dots, Scratch& scratch) {
+  Bins<A> bins{};
+  bins.capacity = BinCapacity(p);
+  bins.pixels = p.batch * p.pixels;
+  bins.terms = p.points * p.taps();
+  bins.log_taps = CeilLog2(p.taps());
+  bins.counts = scratch.Take<int>(bins.pixels + 1);
+  bins.any_overflow = bins.counts ? bins.counts + bins.pixels : nullptr;
+  bins.entries = scratch.Take<typename Bins<A>::Entry>(bins.pixels * bins.capacity);
+  if (with_dots) bins.dots = scratch.Take<A>(p.batch * bins.terms);
+  return bins;
 }
 
-template Status SplatOverflow(const Device&, const SampleParams&, const void*, const float*,
-                              const Bins<float>&, const Sums<float>&, Pass, const FusedCoordGrad&);
-template Status SplatOverflow(const Device&, const SampleParams&, const void*, const double*,
-                              const Bins<double>&, const Sums<double>&, Pass, const FusedCoordGrad&);
+template <class T, class A = Acc<T>>
+Status Run(const Device& device, const SampleParams& p, const T* values, const A* coords, T* images,
+           const FusedCoordGrad& coord_grad, Scratch& scratch) {
+  const int64_t count = p.batch * p.pixels * p.channels;
+  const Bins<A> bins = TakeBins<A>(p, coord_grad.wanted, scratch);
+  const Sums<A> sums = TakeSums(device, images, count, bins.terms, scratch);
+  if (scratch.measuring()) return {};
 
-template <class T>
-Status SplatThroughBins(const Device& device, const SampleParams& p, const T* values, const Acc<T>* coords,
-                        const Bins<Acc<T>>& bins, const Sums<Acc<T>>& sums, const FusedCoordGrad& coord_grad,
-                        T* images) {
-  using A = Acc<T>;
   const Sampler<A> s(p);
   WARP_RETURN_IF_ERROR(Zero(device, bins.counts, (bins.pixels + 1) * sizeof(int)));
   const auto points = TilePoints(p, Lanes<Access::kPixel, 1, uint32_t>(p));
@@ -214,23 +296,65 @@ Status SplatThroughBins(const Device& device, const SampleParams& p, const T* va
   if (device.deterministic) WARP_RETURN_IF_ERROR(ForEach(device, bins.pixels, SortBin<A>{bins}));
   const int64_t width = p.size[p.rank - 1], grid[3] = {1, p.pixels / width, width};
   const T* sampled = static_cast<const T*>(coord_grad.images);
-  return DispatchWideLanes<T>(p, Addresses(images, values, sampled), sizeof(T) / 2, [&](auto lanes) {
-    using L = decltype(lanes);
-    const Tiling<uint32_t> pixels(p.batch, grid,
-                                  {kLogThreads - lanes.log(), lanes.log() == 0 ? 5 : 3, 0, 1, false});
-    const bool partial_dots = bins.dots && p.channels > kChunksAtOnce<L> * lanes.step();
-    return Launch(device, bins.dots ? GatherBinsKernel<T, L, true> : GatherBinsKernel<T, L, false>,
-                  pixels.count(), partial_dots * bins.capacity * (kThreads >> lanes.log()) * sizeof(A), s,
-                  pixels, lanes, values, sampled, bins, sums, images);
-  });
+  WARP_RETURN_IF_ERROR(
+      DispatchWideLanes<T>(p, Addresses(images, values, sampled), sizeof(T) / 2, [&](auto lanes) {
+        using L = decltype(lanes);
+        const Tiling<uint32_t> pixels(p.batch, grid,
+                                      {kLogThreads - lanes.log(), lanes.log() == 0 ? 5 : 3, 0, 1, false});
+        const bool partial_dots = bins.dots && p.channels > kChunksAtOnce<L> * lanes.step();
+        return Launch(device, bins.dots ? GatherBinsKernel<T, L, true> : GatherBinsKernel<T, L, false>,
+                      pixels.count(), partial_dots * bins.capacity * (kThreads >> lanes.log()) * sizeof(A), s,
+                      pixels, lanes, values, sampled, bins, sums, images);
+      }));
+  WARP_RETURN_IF_ERROR(ForEachPass(sums, [&](Pass pass) {
+    return DispatchFootprint(p, [&](auto rank, auto taps) {
+      return Launch(device, OverflowKernel<A, decltype(rank)::value, decltype(taps)::value>,
+                    Min(points.count(), kResidentBlocks / 4), 0, s, points, values,
+                    pass == Pass::kMeasure ? nullptr : sampled, coords, bins, sums, pass);
+    });
+  }));
+  WARP_RETURN_IF_ERROR(DispatchFootprint(p, [&](auto rank, auto taps) -> Status {
+    constexpr int R = decltype(rank)::value, K = decltype(taps)::value;
+    if constexpr (K > 1) {
+      if (bins.dots)
+        return Launch(device, FromDotsKernel<A, R, K>, points.count(), 0, s, points, values, coords,
+                      bins.dots, coord_grad.fill, static_cast<A*>(coord_grad.gradient));
+    }
+    return {};
+  }));
+  if (sums.InPlace(images)) return {};
+  return Launch(device, FinishKernel<T>, Min(CeilDiv(count, kFinishLoads * kThreads), kResidentBlocks), 0, s,
+                bins, sums, images);
 }
 
-#define WARP_INSTANTIATE(T)                                                                     \
-  template Status SplatThroughBins(const Device&, const SampleParams&, const T*, const Acc<T>*, \
-                                   const Bins<Acc<T>>&, const Sums<Acc<T>>&, const FusedCoordGrad&, T*);
-WARP_INSTANTIATE(Half)
-WARP_INSTANTIATE(BFloat16)
-WARP_INSTANTIATE(float)
-WARP_INSTANTIATE(double)
+}  // namespace
+
+// Zero if the case gets no bins.
+int BinCapacity(const SampleParams& p) {
+  const int64_t terms = p.points * p.taps();
+  const bool taps_fill_bits = p.taps() == 1 << CeilLog2(p.taps());  // See Bins::Entry.
+  if (!taps_fill_bits || terms > INT32_MAX || !HasSmallItems(p)) return 0;
+  // Room for twice the mean number of terms, and for chance on top of that.
+  const int64_t capacity = 4 * CeilDiv(terms, 2 * p.pixels) + (terms < p.pixels        ? 4
+                                                               : terms <= 4 * p.pixels ? 8
+                                                                                       : 16);
+  return capacity > kMaxBinCapacity ? 0 : static_cast<int>(capacity);
+}
+
+bool BinsFindDots(const SampleParams& p) {
+  constexpr int kSharedBytes = 48 * 1024;  // What every GPU gives a block.
+  // Planes take a lane a pixel. Other pixels take four or more, unless one round covers them.
+  const int pixels = p.channels_first ? kThreads : kThreads / 4;
+  return p.taps() > 1 && BinCapacity(p) * SizeOf(AccType(p.dtype)) * pixels <= kSharedBytes;
+}
+
+Status SplatThroughBins(const Device& device, const SampleParams& p, const SplatTensors& t,
+                        const FusedCoordGrad& coord_grad, Scratch& scratch) {
+  return DispatchFloat(p.dtype, [&](auto zero) {
+    using T = decltype(zero);
+    return Run(device, p, static_cast<const T*>(t.values), static_cast<const Acc<T>*>(t.coords),
+               static_cast<T*>(t.images), coord_grad, scratch);
+  });
+}
 
 }  // namespace warp_ops::cuda

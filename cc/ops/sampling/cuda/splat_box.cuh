@@ -7,6 +7,8 @@
 
 namespace warp_ops::cuda {
 
+constexpr int kTilePoints = kThreadPoints * kThreads;
+
 template <int R, int K = 2>
 using TilePointsOf = Points<float, R, K, uint32_t, kThreadPoints>;
 
@@ -165,6 +167,56 @@ struct Box {
     }
   }
 };
+
+// Sums the lists of a box's cells, whose points have K x K taps along the last two axes, and adds the sums to
+// the image. The cells are `slices` layers of `height` rows. Each thread walks down a column of them with K x
+// K pixels in registers, and add(owned, cell, z, sums) adds a cell's points to those. At each step the top
+// row is complete: lanes pass its right pixels to their neighbours, and each sends one pixel.
+//
+// To give all threads work, the layers are cut into strips of rows, which are laid side by side with an empty
+// column before each. A CUDA warp owns 32 - K of those columns. Its first lane and its last K - 1 own none,
+// and send what spills over. Only sums that are not zero are sent, so none goes beyond the image.
+template <int K, int C, int R, class Add>
+WARP_DEVICE void WalkColumns(const Sampler<float>& s, const Box<R>& box, int slices, int height, float* item,
+                             bool packed, const Add& add) {
+  constexpr int kOwned = 32 - K, kColumns = kOwned * kThreads / 32;
+  const int width = box.extent[R - 1], depth = box.extent[0], lane = threadIdx.x % 32;
+  const int parts = Clamp(SmallQuotient(kColumns, (width + 1) * slices), 1, height),
+            rows = SmallQuotient(height + parts - 1, parts);
+#pragma unroll 1
+  for (int first = threadIdx.x / 32 * kOwned; first + 1 < (width + 1) * slices * parts; first += kColumns) {
+    const int strip = SmallQuotient(first + lane, width + 1), x = first + lane - strip * (width + 1) - 1;
+    const int slice = SmallQuotient(strip, parts), top = (strip - slice * parts) * rows;
+    const int z = R == 3 ? slice - SmallQuotient(slice, depth) * depth : 0;
+    const bool owns = lane > 0 && lane <= kOwned && x >= 0 && slice < slices;
+    const int own_rows = owns ? Min(rows, height - top) : 0;
+    int cell = (slice * height + top) * width + x;
+    unsigned pixel = ((R == 3 ? box.low[0] + z : 0u) * s.size[R - 2] + box.low[R - 2] + top) * s.size[R - 1] +
+                     box.low[R - 1] + x;
+    float sums[K][K][C] = {};
+#pragma unroll 1
+    for (int y = 0; y < rows + K - 1; ++y, cell += width, pixel += s.size[R - 1]) {
+      add(y < own_rows, cell, z, sums);
+      float total[C];
+#pragma unroll
+      for (int c = 0; c < C; ++c) {
+        total[c] = sums[0][0][c];
+#pragma unroll
+        for (int k = 1; k < K; ++k) total[c] += __shfl_sync(kAllLanes, sums[0][k][c], lane + 32 - k);
+#pragma unroll
+        for (int i = 0; i < K * K; ++i)
+          sums[i / K][i % K][c] = i / K + 1 < K ? sums[(i / K + 1) % K][i % K][c] : 0;
+      }
+      if constexpr (C == 3 || C > 4) {
+        if (packed) {
+          AddPacked(item + static_cast<int>(pixel * C), total);
+          continue;
+        }
+      }
+      if (AnyNonzero(total)) AddPixel(s, item, pixel, total);
+    }
+  }
+}
 
 }  // namespace warp_ops::cuda
 

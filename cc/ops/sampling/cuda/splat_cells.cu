@@ -6,8 +6,6 @@
 namespace warp_ops::cuda {
 namespace {
 
-constexpr int kTilePoints = kThreadPoints * kThreads;
-
 template <int C>
 struct alignas(C % 4 == 3 ? 16
                : C % 2    ? 8
@@ -122,59 +120,22 @@ WARP_DEVICE bool Enlist(const Sampler<float>& s, const Box<R>& box, const Footpr
   return true;
 }
 
-// The box is cut into strips of rows, which are laid side by side with an empty column before each. A warp
-// takes 30 of those columns. Its outer lanes take none, and send what spills over. Only sums that are not
-// zero are sent, so none goes beyond the image.
+// Adds the list of a cell. In 3-D, the cell before it along the first axis reaches the same pixels.
 template <int R, int C>
-WARP_DEVICE void SumCells(const Sampler<float>& s, const Box<R>& box, Lists<R, C>& lists, float* item,
-                          bool packed) {
-  constexpr int kOwned = 30, kColumns = kOwned * kThreads / 32;
-  const int width = box.extent[R - 1], height = box.extent[R - 2], depth = R == 3 ? box.extent[0] : 1,
-            slices = depth * CopiesOf(box);
-  const int parts = Max(SmallQuotient(kColumns, (width + 1) * slices), 1),
-            rows = SmallQuotient(height + parts - 1, parts), lane = threadIdx.x % 32;
+WARP_DEVICE void AddLists(const Box<R>& box, Lists<R, C>& lists, bool owned, int cell, int z,
+                          float (&sums)[2][2][C]) {
+#pragma unroll
+  for (int dz = 0; dz < R - 1; ++dz) {
+    int point = owned && z >= dz ? lists.heads()[cell - dz * box.extent[R - 2] * box.extent[R - 1]] : -1;
 #pragma unroll 1
-  for (int first = threadIdx.x / 32 * kOwned; first + 1 < (width + 1) * slices * parts; first += kColumns) {
-    const int strip = SmallQuotient(first + lane, width + 1), x = first + lane - strip * (width + 1) - 1;
-    const int slice = SmallQuotient(strip, parts), top = (strip - slice * parts) * rows;
-    const int z = R == 3 ? slice - SmallQuotient(slice, depth) * depth : 0;
-    const bool owns = lane > 0 && lane <= kOwned && x >= 0 && slice < slices;
-    const int own_rows = owns ? Min(rows, height - top) : 0;
-    const int* head = lists.heads() + (slice * height + top) * width + x;
-    unsigned pixel = ((R == 3 ? box.low[0] + z : 0u) * s.size[R - 2] + box.low[R - 2] + top) * s.size[R - 1] +
-                     box.low[R - 1] + x;
-    float sums[4][C] = {};
-#pragma unroll 1
-    for (int y = 0; y <= rows; ++y, head += width, pixel += s.size[R - 1]) {
+    while (point >= 0) {
+      Node<C> node = lists.nodes[point];
+      const Pack<float, 4> weight = lists.weights[point];
 #pragma unroll
-      for (int dz = 0; dz < R - 1; ++dz) {
-#pragma unroll 1
-        for (int point = y < own_rows && z >= dz ? head[-dz * height * width] : -1; point >= 0;) {
-          Node<C> node = lists.nodes[point];
-          const Pack<float, 4> weight = lists.weights[point];
+      for (int c = 0; c < C && R == 3; ++c) node.value[c] *= lists.depth_weights[dz * kTilePoints + point];
 #pragma unroll
-          for (int c = 0; c < C && R == 3; ++c)
-            node.value[c] *= lists.depth_weights[dz * kTilePoints + point];
-#pragma unroll
-          for (int tap = 0; tap < 4; ++tap) AddScaled(weight.at[tap], node.value, sums[tap]);
-          point = node.next;
-        }
-      }
-      float total[C];
-#pragma unroll
-      for (int c = 0; c < C; ++c) {
-        total[c] = sums[0][c] + __shfl_up_sync(kAllLanes, sums[1][c], 1);
-        sums[0][c] = sums[2][c];
-        sums[1][c] = sums[3][c];
-        sums[2][c] = sums[3][c] = 0;
-      }
-      if constexpr (C == 3 || C > 4) {
-        if (packed) {
-          AddPacked(item + static_cast<int>(pixel * C), total);
-          continue;
-        }
-      }
-      if (AnyNonzero(total)) AddPixel(s, item, pixel, total);
+      for (int tap = 0; tap < 4; ++tap) AddScaled(weight.at[tap], node.value, sums[tap / 2][tap % 2]);
+      point = node.next;
     }
   }
 }
@@ -191,7 +152,7 @@ __global__ void __launch_bounds__(kThreads, kCellBlocks<R, C>)
   WithType<float>(s.dtype, [&](auto zero) {
     using T = decltype(zero);
     ReadValues(s, points, static_cast<const T*>(values), channel, value);
-    if (R == 2 && coord_grad.gradient) PrefetchPixels<R>(s, points, static_cast<const T*>(coord_grad.images));
+    if (R == 2 && coord_grad.wanted) PrefetchPixels<R>(s, points, static_cast<const T*>(coord_grad.images));
   });
   FillShared(lists.heads(), capacity * sizeof(int), ~0u);
   const Box<R> box(points.footprint, capacity);
@@ -207,7 +168,7 @@ __global__ void __launch_bounds__(kThreads, kCellBlocks<R, C>)
       if (footprint.Inside(tap)) AddPixel(s, item, footprint.template Pixel<int>(s, tap), terms);
     }
   }
-  if (R == 2 && coord_grad.gradient) {
+  if (R == 2 && coord_grad.wanted) {
     WithType<float>(s.dtype, [&](auto zero) {
       using T = decltype(zero);
       WriteCoordGrad<R>(s, points, value, static_cast<const T*>(coord_grad.images),
@@ -215,7 +176,10 @@ __global__ void __launch_bounds__(kThreads, kCellBlocks<R, C>)
     });
   }
   __syncthreads();
-  if (box.extent[0] > 0) SumCells(s, box, lists, item, packed);
+  if (box.extent[0] == 0) return;
+  WalkColumns<2, C>(
+      s, box, (R == 3 ? box.extent[0] : 1) * CopiesOf(box), box.extent[R - 2], item, packed,
+      [&](bool owned, int cell, int z, auto& sums) { AddLists(box, lists, owned, cell, z, sums); });
 }
 
 template <int R, int C>

@@ -6,7 +6,7 @@
 namespace warp_ops::cuda {
 namespace {
 
-constexpr int K = 4, kTilePoints = kThreadPoints * kThreads;
+constexpr int K = 4;
 
 template <int C>
 struct CubicLists {
@@ -36,47 +36,6 @@ WARP_DEVICE void AddList(const Sampler<float>& s, const CubicLists<C>& lists, in
       for (int i = 0; i < K * C; ++i) sums[i / C][x][i % C] += down[i / C] * (across * value.at[i % C]);
     }
     point = place.next;
-  }
-}
-
-// The box is cut into strips of rows, which are laid side by side with an empty column before each. A warp
-// takes 28 of those columns. Its first lane and its last three take none, and send what spills over.
-template <int C>
-WARP_DEVICE void SumColumns(const Sampler<float>& s, const Box<2>& box, const CubicLists<C>& lists,
-                            float* item, bool packed) {
-  constexpr int kOwned = 32 - K, kColumns = kOwned * kThreads / 32;
-  const int width = box.extent[1], height = box.extent[0] - (K - 1), lane = threadIdx.x % 32;
-  const int parts = Clamp(SmallQuotient(kColumns, width + 1), 1, height),
-            rows = SmallQuotient(height + parts - 1, parts);
-#pragma unroll 1
-  for (int first = threadIdx.x / 32 * kOwned; first + 1 < (width + 1) * parts; first += kColumns) {
-    const int strip = SmallQuotient(first + lane, width + 1), x = first + lane - strip * (width + 1) - 1,
-              top = strip * rows;
-    const int own_rows = lane > 0 && lane <= kOwned && x >= 0 ? Min(rows, height - top) : 0;
-    const int* head = lists.heads + top * width + x;
-    unsigned pixel = static_cast<unsigned>(box.low[0] + top) * s.size[1] + box.low[1] + x;
-    float sums[K][K][C] = {};
-#pragma unroll 1
-    for (int y = 0; y < rows + K - 1; ++y, head += width, pixel += s.size[1]) {
-      AddList(s, lists, y < own_rows ? *head : -1, sums);
-      float total[C];
-#pragma unroll
-      for (int c = 0; c < C; ++c) {
-        total[c] = sums[0][0][c];
-#pragma unroll
-        for (int k = 1; k < K; ++k) total[c] += __shfl_sync(kAllLanes, sums[0][k][c], lane + 32 - k);
-#pragma unroll
-        for (int i = 0; i < K * K; ++i)
-          sums[i / K][i % K][c] = i / K + 1 < K ? sums[(i / K + 1) % K][i % K][c] : 0;
-      }
-      if constexpr (C == 3) {
-        if (packed) {
-          AddPacked(item + static_cast<int>(pixel * C), total);
-          continue;
-        }
-      }
-      if (AnyNonzero(total)) AddPixel(s, item, pixel, total);
-    }
   }
 }
 
@@ -134,7 +93,11 @@ __global__ void __launch_bounds__(kThreads, kCubicCellBlocks<C>)
     lists.values[point] = own;
   }
   __syncthreads();
-  if (box.extent[0] >= K) SumColumns(s, box, lists, item, packed);
+  if (box.extent[0] < K) return;
+  WalkColumns<K, C>(s, box, 1, box.extent[0] - (K - 1), item, packed,
+                    [&](bool owned, int cell, int, auto& sums) {
+                      AddList(s, lists, owned ? lists.heads[cell] : -1, sums);
+                    });
 }
 
 }  // namespace

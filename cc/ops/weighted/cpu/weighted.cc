@@ -3,6 +3,7 @@
 // The gradient in the images has no races: a task owns some slices of a batch element, or a band of their
 // pixels, visits their samples in order, and adds only the taps that it owns.
 #include "cc/common/cpu/dots.h"
+#include "cc/common/crowds/crowds.h"
 #include "cc/ops/weighted/taps.h"
 #include "cc/ops/weighted/tuning.h"
 
@@ -224,6 +225,7 @@ void RunGrad(const Device& device, const WeightedParams& p, const WeightedGradTe
     // Each band also finds the other gradients for its share of the points.
     const int64_t first = item * p.point_rows(), own_begin = first + p.point_rows() * band / bands.per_item,
                   own_end = first + p.point_rows() * (band + 1) / bands.per_item;
+    Drains<A> drains(sums, Strides::Of(0, p.row_size(), false), p.row_size(), low, high);
     if (p.points > 0) {
       ForEachRun<A>(p, t.coords, first + part, first + p.point_rows(), parts,
                     bands.per_item == 1 ? read : nullptr, [&](const Visit<A>* visit, int count) {
@@ -232,9 +234,12 @@ void RunGrad(const Device& device, const WeightedParams& p, const WeightedGradTe
                           WritePointGradients(p, t, wanted, *visit, zeros);
                         SplatSample<T>(p, t, *visit, static_cast<uint32_t>(low),
                                        static_cast<uint32_t>(high - low), sums);
+                        if (!IsPicked(visit->index)) continue;
+                        for (const uint32_t row : visit->rows.at) drains.Pick(row);
                       }
                     });
     }
+    drains.Finish();
     if constexpr (!std::is_same_v<T, A>)
       for_own([&](int64_t start, int64_t length) {
         Copy(length, sums + start, static_cast<T*>(t.to_images.data) + start);

@@ -1,7 +1,7 @@
 // WeightedSample and WeightedDot: one gather, and a policy for what becomes of the samples.
 //
-// A warp takes a few rows. Each of its lanes locates a different sample and leaves the taps in shared memory,
-// so that the teams, whose lanes run across channels, spend their instructions on loads and products.
+// A CUDA warp takes a few rows. Each of its lanes locates a different sample and leaves the taps in shared
+// memory, so that the teams, whose lanes run across channels, spend their instructions on loads and products.
 #include "cc/ops/weighted/cuda/teams.cuh"
 
 namespace warp_ops::cuda {
@@ -235,13 +235,22 @@ Status Gather(const Device& device, const WeightedParams& p, const Policy& polic
                              [&](auto teams) { return LaunchGather<T>(device, p, policy, teams, width); });
 }
 
+// Where several whole groups fit 16 bytes, a lane of WeightedDot can take them together.
+enum class Method { kPackedGroups, kTeams };
+
+Method Choose(const Device& device, const WeightedParams& p, const WeightedDotTensors& t) {
+  const int n = 16 / SizeOf(p.dtype);
+  const bool packs = n > 2 && p.group_channels > 0 && p.group_channels < n && n % p.group_channels == 0 &&
+                     p.row_size() % n == 0 && !p.wide_weights && Aligned(16, t.images, t.values, t.weights);
+  return FirstOf<Method>(device, {{Method::kPackedGroups, "weighted dot: packed groups", packs},
+                                  {Method::kTeams, "weighted dot: teams"}});
+}
+
 template <class T>
 Status Dot(const Device& device, const WeightedParams& p, const WeightedDotTensors& t) {
-  // Where several whole groups fit 16 bytes, a lane takes them together.
   constexpr int N = 16 / sizeof(T);
   if constexpr (N > 2) {
-    if (p.group_channels > 0 && p.group_channels < N && N % p.group_channels == 0 && p.row_size() % N == 0 &&
-        (sizeof(T) == 4 || !p.wide_weights) && Aligned(16, t.images, t.values, t.weights)) {
+    if (Choose(device, p, t) == Method::kPackedGroups) {
       WeightedParams chunks = p;
       chunks.groups = p.row_size() / N, chunks.group_channels = N;
       const Teams<N, true> teams(chunks, N);

@@ -290,27 +290,44 @@ Status Run(const Device& device, const WeightedParams& p, const WeightedGradTens
   return {};
 }
 
-bool RepaysSorting(const WeightedParams& p) {
+// The samples of a team's run, for whole groups.
+int RunLength(const WeightedParams& p) {
+  return kStagedSamples / Teams<4, true>(p, p.group_channels).count();
+}
+
+// The ways to find the images' gradient. The other two gradients come from a walk, sorted or not.
+enum class Method { kListedTaps, kSortedWalk, kWalk };
+
+Method Choose(const Device& device, const WeightedParams& p, bool splats) {
+  // A listed tap has two keys, two indices and a weight; an exact sum has an exponent and a 64-bit word.
+  constexpr int kTapBytes = 20, kSumBytes = 12;
+  const int64_t taps = splats ? 4 * p.all_samples() : 0;
+  const bool list_is_smaller = taps * kTapBytes <= p.image_elements() * kSumBytes;
   // Sparse samples share few cells, and then gain from their order only if the images outgrow the cache.
   const bool sparse =
-      p.points * p.samples < p.pixels && p.image_elements() / p.batch * SizeOf(p.dtype) <= kCachedImageBytes;
-  return p.all_samples() >= kSortedSamples && !sparse &&
-         Teams<4, true>(p, p.group_channels).log_size >= kLogSortedLanes;
+      p.points * p.samples < p.pixels && p.image_rows() * p.row_size() * SizeOf(p.dtype) <= kCachedImageBytes;
+  return FirstOf<Method>(
+      device, {{Method::kListedTaps, "weighted gradient: listed taps", taps > 0 && taps <= kMostSorted,
+                device.deterministic && list_is_smaller},
+               {Method::kSortedWalk, "weighted gradient: sorted walk", taps > 0,
+                p.all_samples() >= kSortedSamples && !sparse && RunLength(p) >= kLeastSortedRun},
+               {Method::kWalk, "weighted gradient: walk"}});
 }
 
 Status FusedGradients(const Device& device, const WeightedParams& p, const WeightedGradTensors& t,
                       WantedGradients wanted, Scratch& scratch) {
-  if (wanted.images && device.deterministic && RepaysListingTaps(p)) {
+  const Method method = Choose(device, p, wanted.images);
+  const bool sorts = method == Method::kSortedWalk;
+  if (method == Method::kListedTaps) {
     WARP_RETURN_IF_ERROR(SplatListedTaps(device, p, t, scratch));
     wanted.images = false;
     if (!wanted.coords && !wanted.weights) return {};
   }
-  return DispatchFloat(p.dtype, [&](auto zero) -> Status {
+  WARP_RETURN_IF_ERROR(DispatchFloat(p.dtype, [&](auto zero) -> Status {
     using T = decltype(zero);
     T* const to_images = static_cast<T*>(t.to_images.data);
     const int64_t count = wanted.images ? p.image_elements() : 0;
     const auto sums = TakeSums(device, to_images, count, 4 * p.points * p.samples, scratch);
-    const bool sorts = wanted.images && RepaysSorting(p);
     IndexSort sort;
     if (sorts)
       WARP_RETURN_IF_ERROR(
@@ -328,7 +345,9 @@ Status FusedGradients(const Device& device, const WeightedParams& p, const Weigh
     };
     WARP_RETURN_IF_ERROR(DispatchTeams<T, 4>(p, width, addresses, run));
     return RoundSums(device, sums, count, to_images);
-  });
+  }));
+  if (!wanted.images || device.deterministic) return {};
+  return SumCrowdedRows(device, p, t, sorts ? Min(RunLength(p), kSureRun) : 1, scratch);
 }
 
 }  // namespace

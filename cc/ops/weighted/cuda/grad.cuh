@@ -1,4 +1,4 @@
-// What the two methods of WeightedGrad share.
+// What the methods of WeightedGrad share.
 #ifndef CC_OPS_WEIGHTED_CUDA_GRAD_CUH_
 #define CC_OPS_WEIGHTED_CUDA_GRAD_CUH_
 
@@ -43,11 +43,11 @@ struct SampleList {
   }
 };
 
-// Whether a list of all taps is smaller than exact sums of the images, and so quicker to go through.
-bool RepaysListingTaps(const WeightedParams&);
-
-// Writes the gradient of the images from that list, deterministically.
+// Writes the gradient of the images from a sorted list of all taps, deterministically.
 Status SplatListedTaps(const Device&, const WeightedParams&, const WeightedGradTensors&, Scratch&);
+
+// After atomics have written that gradient, sums its crowded rows again; see cc/common/crowds/crowds.cuh.
+Status SumCrowdedRows(const Device&, const WeightedParams&, const WeightedGradTensors&, int merged, Scratch&);
 
 }  // namespace warp_ops::cuda
 

@@ -1,23 +1,39 @@
 // The images' gradient in deterministic mode, as a gather. The taps of all samples are sorted by the row of
 // the images that they fall on. The sort is stable, so a team then sums each row's taps in the same order on
 // every run, and writes it once, with no atomics and no zero-fill.
+//
+// The other methods use the same description of the taps to sum their crowded rows again.
+#include "cc/common/crowds/crowds.cuh"
 #include "cc/common/cuda/sort.cuh"
 #include "cc/ops/weighted/cuda/grad.cuh"
 
 namespace warp_ops::cuda {
 namespace {
 
-// Tap i is corner i % 4 of sample i / 4. One on no row has a key that sorts last.
+// The terms of the images' gradient, in the form that cc/common/crowds/crowds.cuh describes.
 template <class T, class A = Acc<T>>
-struct ListTaps {
+struct Terms {
+  static constexpr int kTaps = 4;
   WeightedParams p;
   SampleList list;
   WeightedGradTensors t;
-  TapRows* keys;
-  uint4* taps;
-  Pack<A, 4>* weights;
+  int channels;
 
-  WARP_DEVICE void operator()(int64_t i) const {
+  Terms(const WeightedParams& params, const WeightedGradTensors& tensors)
+      : p(params), list(p, 0, p.all_samples(), p.group_channels), t(tensors), channels(p.row_size()) {}
+
+  // The weights leave out the sample's own if each group has another.
+  struct Source {
+    TapRows rows;
+    Pack<A, 4> weights;
+    int64_t key;  // The sample's index.
+
+    WARP_DEVICE int64_t Row(int tap) const { return rows.at[tap] == kNoRow ? -1 : int64_t{rows.at[tap]}; }
+    WARP_DEVICE A Weight(int tap) const { return weights.at[tap]; }
+  };
+
+  WARP_DEVICE Source Locate(int64_t i) const {
+    if (i >= list.count) return {{{kNoRow, kNoRow, kNoRow, kNoRow}}, {}, 0};
     const auto at = list.Find(i);
     const Pack<A, 2> xy = LoadCoords(static_cast<const A*>(t.coords), i);
     const Located<A> sample =
@@ -25,8 +41,31 @@ struct ListTaps {
     Pack<A, 4> own;
     sample.fractions.Weigh(
         p.order, static_cast<A>(p.scale) * (p.groups > 1 ? 1 : ReadWeight<T>(p, t.weights, i)), own.at);
+    return {sample.rows, own, i};
+  }
+
+  WARP_DEVICE A Value(int64_t i, int c) const {
+    const A weight = p.groups > 1 ? ReadWeight<T>(p, t.weights, i * p.groups + c / p.group_channels) : 1;
+    return weight * Load(static_cast<const T*>(t.values) + int64_t{list.Find(i).row} * channels + c);
+  }
+
+  WARP_DEVICE void Write(int64_t row, int c, A sum) const {
+    static_cast<T*>(t.to_images.data)[row * channels + c] = Narrow<T>(sum);
+  }
+};
+
+// Tap i is corner i % 4 of sample i / 4. One on no row has a key that sorts last.
+template <class T>
+struct ListTaps {
+  Terms<T> terms;
+  TapRows* keys;
+  uint4* taps;
+  Pack<Acc<T>, 4>* weights;
+
+  WARP_DEVICE void operator()(int64_t i) const {
+    const auto sample = terms.Locate(i);
     const auto first = static_cast<uint32_t>(4 * i);
-    keys[i] = sample.rows, taps[i] = {first, first + 1, first + 2, first + 3}, weights[i] = own;
+    keys[i] = sample.rows, taps[i] = {first, first + 1, first + 2, first + 3}, weights[i] = sample.weights;
   }
 };
 
@@ -103,12 +142,14 @@ __global__ void __launch_bounds__(kThreads)
       A sums[Teams::kCount] = {};
       AddTaps<T>(p, t, list, teams, chunk, group, begin, has_runs ? first_run * kTapRun : end, sums);
       if (has_runs) {
+        double totals[Teams::kCount] = {};  // There may be any number of runs.
 #pragma unroll(kTapsInFlight)
         for (uint32_t run = first_run; run < end_run; ++run) {
           A partial[Teams::kCount];
           teams.Read(static_cast<const A*>(list.runs) + chunk.first, run, chunk, partial);
-          AddScaled(A(1), partial, sums);
+          for (int i = 0; i < Teams::kCount; ++i) totals[i] += partial[i];
         }
+        for (int i = 0; i < Teams::kCount; ++i) sums[i] += totals[i];
         AddTaps<T>(p, t, list, teams, chunk, group, end_run * kTapRun, end, sums);
       }
       if (of_runs) {
@@ -130,13 +171,13 @@ Status Run(const Device& device, const WeightedParams& p, const WeightedGradTens
   A* runs = scratch.Take<A>(taps / kTapRun * p.row_size());
   if (scratch.measuring()) return {};
 
-  const SampleList list(p, 0, samples, p.group_channels);
-  WARP_RETURN_IF_ERROR(ForEach(device, samples,
-                               ListTaps<T>{p, list, t, reinterpret_cast<TapRows*>(sort.keys),
-                                           reinterpret_cast<uint4*>(sort.indices), weights}));
+  WARP_RETURN_IF_ERROR(ForEach(
+      device, samples,
+      ListTaps<T>{
+          {p, t}, reinterpret_cast<TapRows*>(sort.keys), reinterpret_cast<uint4*>(sort.indices), weights}));
   WARP_RETURN_IF_ERROR(sort.Sort(device, taps));
   WARP_RETURN_IF_ERROR(ForEach(device, rows + 1, FindStarts{sort.keys, static_cast<uint32_t>(taps), starts}));
-  const SortedTaps<A> sorted{sort.keys, sort.indices, starts, weights->at, runs, list.samples};
+  const SortedTaps<A> sorted{sort.keys, sort.indices, starts, weights->at, runs, Divider(p.samples)};
   return DispatchTeams<T, 4>(p, p.group_channels, Addresses(t.values, t.to_images.data), [&](auto teams) {
     const auto sum = [&](int64_t count, bool of_runs) {
       return Launch(device, SumTapsKernel<T, decltype(teams)>, CeilDiv(count << teams.log_size, kThreads), 0,
@@ -149,16 +190,18 @@ Status Run(const Device& device, const WeightedParams& p, const WeightedGradTens
 
 }  // namespace
 
-bool RepaysListingTaps(const WeightedParams& p) {
-  // A tap has two keys, two indices and a weight; an exact sum has an exponent and a 64-bit word.
-  constexpr int kTapBytes = 20, kSumBytes = 12;
-  const int64_t taps = 4 * p.all_samples();
-  return taps > 0 && taps <= kMostSorted && taps * kTapBytes <= p.image_elements() * kSumBytes;
-}
-
 Status SplatListedTaps(const Device& device, const WeightedParams& p, const WeightedGradTensors& t,
                        Scratch& scratch) {
   return DispatchFloat(p.dtype, [&](auto zero) { return Run<decltype(zero)>(device, p, t, scratch); });
+}
+
+Status SumCrowdedRows(const Device& device, const WeightedParams& p, const WeightedGradTensors& t, int merged,
+                      Scratch& scratch) {
+  return DispatchFloat(p.dtype, [&](auto zero) -> Status {
+    if constexpr (sizeof(zero) < 8)
+      return SumCrowdsAgain(device, Terms<decltype(zero)>(p, t), p.all_samples(), merged, scratch);
+    return {};
+  });
 }
 
 }  // namespace warp_ops::cuda
