@@ -1,4 +1,5 @@
 import itertools
+import struct
 
 import numpy as np
 import pytest
@@ -89,3 +90,14 @@ def test_refusal(error, message, call):
 @pytest.mark.parametrize("shape", [(2, 3, 4, 37), (1, 3, 4, 36)])
 def test_a_mask_that_does_not_fit_is_refused_at_run_time(backend, shape):
     assert_refused_at_run_time("mask must have", ops.convex_upsample, [VALUES, tf.ones(shape).numpy()])
+
+
+@pytest.mark.skipif(
+    int(tf.__version__.split(".")[1]) < 20, reason="earlier custom calls do not show their bytes in hex"
+)
+def test_no_stray_bytes_go_into_xla():
+    """The gaps between the parameters are zero, so the program is the same on every run. The sweep checks every op."""
+    upsample = tf.function(lambda *xs: ops.convex_upsample(*xs), jit_compile=True)
+    hlo = upsample.experimental_get_compiler_ir(tf.ones([1, 2, 3, 5]), tf.ones([1, 2, 3, 36]))(stage="hlo")
+    float32, factor = 2, 2
+    assert struct.pack("=i4x4qi4x", float32, 1, 2, 3, 5, factor).hex() in hlo
