@@ -5,16 +5,31 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import functools
+import sys
+import traceback
 import warnings
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import tensorflow as tf
 
 from tf_warp_ops._core import gpus, library
-from tf_warp_ops._core.private import device_scope, get_enclosing_xla_context
+from tf_warp_ops._core.private import device_scope, get_enclosing_xla_context, set_saveable
 
-_portable_requested = contextvars.ContextVar("portable", default=False)
+Purpose: TypeAlias = Literal["portable", "saved_model", "stored_graph", "onnx", "tflite"]
+"""Why calls use stock ops: the user asked, or `export` is tracing for a format, or for a graph that it rewrites."""
+
+_purpose = contextvars.ContextVar[Purpose | None]("purpose", default=None)
+purpose = _purpose.get
+
+
+@contextlib.contextmanager
+def stock_ops_for(reason: Purpose) -> Iterator[None]:
+    token = _purpose.set(reason)
+    try:
+        yield
+    finally:
+        _purpose.reset(token)
 
 
 @contextlib.contextmanager
@@ -27,11 +42,8 @@ def portable() -> Iterator[None]:
     ...     tf_warp_ops.pad([1, 2, 3], 1, "edge").numpy().tolist()
     [1, 1, 2, 3, 3]
     """
-    token = _portable_requested.set(True)
-    try:
+    with stock_ops_for(purpose() or "portable"):
         yield
-    finally:
-        _portable_requested.reset(token)
 
 
 class Capabilities(NamedTuple):
@@ -67,9 +79,16 @@ def is_traced_for_xla() -> bool:
     return not tf.executing_eagerly() and get_enclosing_xla_context() is not None
 
 
+def _is_traced_by_tf2onnx() -> bool:
+    """As under Keras's `model.export(format="onnx")`. It would copy our ops into a file that nothing can load."""
+    if "tf2onnx" not in sys.modules or tf.executing_eagerly():
+        return False
+    return any(frame.f_globals.get("__name__") == "tf2onnx.convert" for frame, _ in traceback.walk_stack(None))
+
+
 def is_portable() -> bool:
     """Whether calls made now use stock ops."""
-    if _portable_requested.get() or not (can := capabilities()).native:
+    if purpose() or not (can := capabilities()).native or _is_traced_by_tf2onnx():
         return True
     if not is_traced_for_xla():
         return False
@@ -77,3 +96,33 @@ def is_portable() -> bool:
     if problem := "It has no kernels for a TPU." if on_tpu else library.xla_problem:
         _warn_once(f"tf_warp_ops runs on slower stock ops under XLA. {problem}")
     return on_tpu or not can.xla
+
+
+def may_be_converted() -> bool:
+    """Whether what is being traced may meet TFLite's converter or tf2onnx, and so must keep to their rules."""
+    if tf.executing_eagerly():
+        return False
+    return purpose() in ("onnx", "tflite") or (is_portable() and not is_traced_for_xla())
+
+
+def may_be_quantised() -> bool:
+    return may_be_converted() and purpose() != "onnx"
+
+
+def is_left_to_converters() -> bool:
+    """Whether the user may convert this trace without `export`, which shields geometry and selections itself."""
+    return may_be_converted() and purpose() not in ("onnx", "tflite")
+
+
+class _SaveableUnlessPortable:
+    def __bool__(self) -> bool:
+        return purpose() != "portable"
+
+
+def note_native_trace() -> None:
+    """Makes saving the current trace inside `portable()` an error, since it would keep our ops without a word."""
+    reason = (
+        "It was traced with the native ops of tf_warp_ops before portable() was entered, and traces are cached. "
+        "Use tf_warp_ops.export(model, path), which does not depend on what was traced before."
+    )
+    set_saveable(_SaveableUnlessPortable(), reason)

@@ -8,6 +8,9 @@ import tensorflow as tf
 
 from tf_warp_ops._core.types import DTypeLike
 
+SHORT_SUM = 2048
+"""A float32 sum of this many terms, taken one by one, is still accurate to about five digits."""
+
 
 def sum_type(dtype: tf.DType) -> tf.DType:
     """The type of coordinates and sums for images of `dtype`."""

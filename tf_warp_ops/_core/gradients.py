@@ -9,7 +9,8 @@ from typing import Any
 import tensorflow as tf
 
 from tf_warp_ops._core import private
-from tf_warp_ops._core.dtypes import cast, sum_type
+from tf_warp_ops._core.capabilities import purpose
+from tf_warp_ops._core.dtypes import SHORT_SUM, cast, sum_type
 from tf_warp_ops._core.forward_mode import inner_tape
 from tf_warp_ops._core.host import host_input
 from tf_warp_ops._core.primitive import Node, Partials
@@ -52,7 +53,11 @@ def sum_if_shared(gradient: tf.Tensor, coords: tf.Tensor) -> tf.Tensor:
             tf.reduce_sum(gradient, tf.range(tf.cast(tf.equal(tf.shape(coords)[0], 1), tf.int32)), keepdims=True),
             coords,
         )
-    return tf.reduce_sum(gradient, 0, keepdims=True) if batch == 1 and gradient.shape[0] != 1 else gradient
+    if batch != 1 or gradient.shape[0] == 1:
+        return gradient
+    # On a CPU, TensorFlow adds along a leading axis term by term.
+    terms = cast(gradient, tf.float64) if (gradient.shape[0] or 0) > SHORT_SUM else gradient
+    return cast(tf.reduce_sum(terms, 0, keepdims=True), gradient.dtype)
 
 
 def total(x: tf.Tensor) -> tf.Tensor:
@@ -91,6 +96,11 @@ def through(function: Callable[..., Any], node: Node, upstream: Sequence[tf.Tens
     return as_partials(list(node.inputs), pullback(used_outputs, list(node.inputs.values()), given))
 
 
+def keeps_custom_gradients() -> bool:
+    """A converted file has no gradients, and a rewritten SavedModel has no place to register another."""
+    return purpose() not in ("onnx", "tflite", "stored_graph")
+
+
 def custom_gradient(function: Callable[..., Any]) -> Callable[..., Any]:
     """`tf.custom_gradient`, without its leak.
 
@@ -102,6 +112,8 @@ def custom_gradient(function: Callable[..., Any]) -> Callable[..., Any]:
     def call(*inputs: tf.Tensor) -> Any:
         if tf.executing_eagerly():
             return decorated(*inputs)
+        if not keeps_custom_gradients():
+            return function(*inputs)[0]
         # In a branch, the gradient cannot read a tensor of the enclosing graph, but it can read a copy.
         results = decorated(*map(tf.identity, inputs))
         _hand_to_graphs(tf.nest.flatten(results)[0].op)
@@ -114,12 +126,8 @@ def _hand_to_graphs(op: Any) -> None:
     name = op.get_attr("_gradient_op_type").decode()
     gradient = private.pop_gradient(name)
     # The body of a loop or a branch may be rebuilt from its definition, so the graphs around it are owners too.
-    graph = op.graph
-    while True:
+    for graph in private.enclosing_graphs(op.graph):
         graph._warp_ops_gradients = (gradient, getattr(graph, "_warp_ops_gradients", None))
-        graph = getattr(graph, "outer_graph", None)
-        if graph is None or (not graph.building_function and tf.compat.v1.executing_eagerly_outside_functions()):
-            break
     tf.RegisterGradient(name)(_weakly(gradient))
     weakref.finalize(gradient, private.pop_gradient, name).atexit = False
 

@@ -2,24 +2,35 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tf_warp_ops._core.shapes import dims, reshape
+from tf_warp_ops._core.exact import Tracked
+from tf_warp_ops._core.shapes import reshape
 
 
-def apply_rows(matrix: tf.Tensor, components: Sequence[tf.Tensor]) -> tf.Tensor:
+def place(matrix: Tracked, components: Sequence[tf.Tensor | Tracked]) -> Tracked:
     """`[N, rows, R + 1]` matrices times `(*components, 1)`, as `[N, *size, rows]`.
 
     This is written out because a GPU's matrix product rounds float32 to 10 bits.
     """
-    shape = [*dims(matrix)[:1], *[1] * len(components), dims(matrix)[1]]
-    columns = [reshape(column, shape) for column in tf.unstack(matrix, len(components) + 1, axis=2)]
-    total = columns[-1]
-    for column, component in zip(columns, components, strict=False):
-        total += column * tf.expand_dims(component, -1)
+    shape = [*matrix.dims[:1], *[1] * len(components), matrix.dims[1]]
+
+    def column(index: int) -> Tracked:
+        return matrix.moved(lambda x: reshape(x[:, :, index], shape))
+
+    total = column(len(components))
+    for index, component in enumerate(components):
+        spread = functools.partial(tf.expand_dims, axis=-1)
+        total += column(index) * (component.moved(spread) if isinstance(component, Tracked) else spread(component))
     return total
+
+
+def apply_rows(matrix: tf.Tensor, components: Sequence[tf.Tensor]) -> tf.Tensor:
+    """`place`, in floats alone."""
+    return place(Tracked(matrix), components).value
 
 
 def with_denominator(matrix: tf.Tensor, rank: int) -> tf.Tensor:

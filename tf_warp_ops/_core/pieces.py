@@ -7,15 +7,19 @@ from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
+from tf_warp_ops._core.capabilities import may_be_converted
+from tf_warp_ops._core.dtypes import cast
 from tf_warp_ops._core.forward_mode import has_tangents
-from tf_warp_ops._core.gradients import custom_gradient, pullback
+from tf_warp_ops._core.gradients import custom_gradient, keeps_custom_gradients, pullback
 from tf_warp_ops._core.shapes import Dim, dims, product, reshape
-from tf_warp_ops._core.stock import blend, select, with_spare_row
+from tf_warp_ops._core.stock import blend, gather, select, summable, with_spare_row
 
 # A piece gathers this many numbers, which is little memory and still hides the cost of an op.
 _PIECE_SIZE = 2**22
 # More pieces than this would make a graph slow to trace.
 _MAX_PIECES = 128
+# More than this would make a converted file large.
+_MAX_STORED_PIECES = 16
 _PIECES_IF_UNKNOWN = 16
 
 Piece = Callable[..., tf.Tensor]
@@ -35,7 +39,7 @@ def in_turn(pieces: Sequence[Piece], *tensors: tf.Tensor, summed: bool = False) 
 
     For the gradient each piece runs again. `tensors` are all that the pieces are differentiated in.
     """
-    if len(pieces) == 1 or has_tangents(*tensors):
+    if len(pieces) == 1 or has_tangents(*tensors) or not keeps_custom_gradients():
         return _results(pieces, tensors, summed)
 
     @custom_gradient
@@ -62,7 +66,8 @@ def _runs(index: tf.Tensor, channels: Dim) -> list[slice]:
             slice(count * i // _PIECES_IF_UNKNOWN, count * (i + 1) // _PIECES_IF_UNKNOWN)
             for i in range(_PIECES_IF_UNKNOWN)
         ]
-    step = max(_PIECE_SIZE // max(size, 1) if isinstance(size, int) else 1, math.ceil(count / _MAX_PIECES))
+    most = _MAX_STORED_PIECES if may_be_converted() else _MAX_PIECES
+    step = max(_PIECE_SIZE // max(size, 1) if isinstance(size, int) else 1, math.ceil(count / most))
     return [slice(start, start + step) for start in range(0, max(count, 1), step)]
 
 
@@ -79,7 +84,7 @@ def gathered_dots(a: tf.Tensor, b: tf.Tensor, index: tf.Tensor, inside: tf.Tenso
     grouped = [reshape(x, [dims(x)[0], groups, channels // groups]) for x in (a, with_spare_row(b))]
 
     def piece(rows: tf.Tensor) -> Piece:
-        return lambda a, b: tf.reduce_sum(a * tf.gather(b, rows), 3)
+        return lambda a, b: tf.reduce_sum(a * gather(b, rows), 3)
 
     result = tf.concat(in_turn([piece(index[run]) for run in _runs(index, channels)], *grouped), 0)
     return select(tf.expand_dims(inside, -1), result, tf.constant(0, a.dtype))
@@ -95,7 +100,8 @@ def gathered_sums(table: tf.Tensor, index: tf.Tensor, inside: tf.Tensor, weights
 
     def piece(run: slice) -> Piece:
         rows = index[run]
-        return lambda table, weights: blend(tf.gather(table, rows), weights[run])
+        return lambda table, weights: blend(gather(table, rows), weights[run])
 
     pieces = [piece(run) for run in _runs(index, dims(table)[1])]
-    return in_turn(pieces, with_spare_row(table), weights, summed=True)[0]
+    wide = [summable(x, dims(index)[0]) for x in (with_spare_row(table), weights)]
+    return cast(in_turn(pieces, *wide, summed=True)[0], table.dtype)

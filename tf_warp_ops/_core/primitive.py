@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from tf_warp_ops._core import library, private, stock_gradients
 from tf_warp_ops._core.arguments import whole_numbers
-from tf_warp_ops._core.capabilities import is_portable
+from tf_warp_ops._core.capabilities import is_portable, note_native_trace, portable, purpose
 from tf_warp_ops._core.host import host_input
 
 P = ParamSpec("P")
@@ -38,6 +38,7 @@ class Primitive(Generic[P, R]):
       gradient: Takes a `Node` and the upstream gradient of each output, and returns `Partials`. Only those that
         something needs are made. They consist of raw ops or stock ones, so every order exists.
       batching: Takes a `Node` and the state of `tf.vectorized_map`, and returns the stacked outputs.
+      onnx: Computes the same with operators of ONNX's own, or returns None where they would give other values.
       wrappers: The loaded library that defines the op, if that is not the package's main one.
     """
 
@@ -48,9 +49,10 @@ class Primitive(Generic[P, R]):
         portable: Callable[P, R],
         gradient: Callable[..., Partials],
         batching: Callable[[Node, Any], list[tf.Tensor]],
+        onnx: Callable[..., R | None] | None = None,
         wrappers: Any = None,
     ) -> None:
-        self.name, self.portable, self._gradient = name, portable, gradient
+        self.name, self.portable, self._onnx, self._gradient = name, portable, onnx, gradient
         PRIMITIVES[name] = self
         if library.ops is None:
             return
@@ -65,10 +67,16 @@ class Primitive(Generic[P, R]):
             tf.RegisterGradient(name)(self._differentiate)
 
     def __call__(self, *inputs: P.args, **attributes: P.kwargs) -> R:
-        return self.portable(*inputs, **attributes) if is_portable() else self.native(*inputs, **attributes)
+        if not is_portable():
+            return self.native(*inputs, **attributes)
+        if self._onnx and purpose() == "onnx" and (result := self._onnx(*inputs, **attributes)) is not None:
+            return result
+        return self.portable(*inputs, **attributes)
 
     def native(self, *inputs: Any, **attributes: Any) -> R:
         """The raw op itself, which is what a gradient calls. Its sizes may also be one tensor."""
+        if not tf.executing_eagerly():
+            note_native_trace()
         if self.takes_sizes and not isinstance(inputs[-1], tf.Tensor):
             return self._wrapper(*inputs[:-1], host_input(inputs[-1]), **attributes)
         return self._wrapper(*inputs, **attributes)
@@ -128,9 +136,10 @@ class Node:
         """The outputs of the same op on other arguments."""
         return tf.nest.flatten(self.primitive.native(*arguments.values(), **(self.attributes | overrides)))
 
-    def rebuild(self, tensors: Sequence[tf.Tensor], twin: Callable[..., Any] | None = None) -> list[tf.Tensor]:
-        """The outputs of this node on `tensors`, from stock ops. `twin` stands in for the portable twin."""
+    def rebuild(self, tensors: Sequence[tf.Tensor]) -> list[tf.Tensor]:
+        """The outputs of this node on `tensors`, from stock ops."""
         arguments = list(self.by_name(tensors).values())
         if self.primitive.takes_sizes:
             arguments[-1] = whole_numbers("size", arguments[-1])
-        return tf.nest.flatten((twin or self.primitive.portable)(*arguments, **self.attributes))
+        with portable():
+            return tf.nest.flatten(self.primitive(*arguments, **self.attributes))

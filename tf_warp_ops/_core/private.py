@@ -5,22 +5,29 @@ A release of TensorFlow may move any of these, so this is the file to read when 
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import importlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import tensorflow as tf
 from tensorflow.compiler.tf2xla.ops.gen_xla_ops import xla_dynamic_update_slice
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tensorflow.python.eager.context import context as eager_context
+from tensorflow.python.eager.context import eager_mode as eagerly
 from tensorflow.python.eager.forwardprop_util import pack_tangents, push_forwardprop_state
 from tensorflow.python.framework.config import disable_op_determinism
 from tensorflow.python.framework.op_def_registry import get as op_definition
 from tensorflow.python.framework.ops import gradient_registry
 from tensorflow.python.ops.control_flow_ops import get_enclosing_xla_context
 from tensorflow.python.ops.parallel_for import pfor
+from tensorflow.python.saved_model.save_context import save_context
 
 __all__ = [
+    "SavedModel",
     "disable_op_determinism",
     "eager_context",
+    "eagerly",
     "get_enclosing_xla_context",
     "op_definition",
     "pack_tangents",
@@ -60,3 +67,74 @@ def device_scope() -> str:
         return eager_context().device_name
     scopes = tf.compat.v1.get_default_graph()._device_functions_outer_to_inner
     return "".join(getattr(scope, "_spec", tf.DeviceSpec()).to_string() for scope in scopes[-1:])
+
+
+def enclosing_graphs(graph: Any) -> Iterator[Any]:
+    """A graph, and those of the functions, branches and loops that it is being traced in."""
+    while graph is not None and (graph.building_function or not tf.compat.v1.executing_eagerly_outside_functions()):
+        yield graph
+        graph = getattr(graph, "outer_graph", None)
+
+
+def set_saveable(condition: object, reason: str) -> None:
+    """Makes saving the functions that are being traced fail with `reason` whenever `condition` is false."""
+    for graph in enclosing_graphs(tf.compat.v1.get_default_graph()):
+        if getattr(graph, "_saveable", None) is True:
+            graph._saveable = condition
+            graph._saving_errors.add(reason)
+
+
+class _FreshPolicy:
+    """A policy for saving variables that acts as the default one, and equals no other."""
+
+    def _save_variable_devices(self) -> bool:
+        return False
+
+    _expand_distributed_variables = _save_variable_devices
+
+
+def tracing_afresh() -> AbstractContextManager[None]:
+    """Inside, each `tf.function` is traced anew, and nothing outside uses that trace.
+
+    This is how saving has its own traces: the policy is part of the key of TensorFlow's cache.
+    """
+    options = tf.saved_model.SaveOptions()
+    options.experimental_variable_policy = _FreshPolicy()
+    return save_context(options)
+
+
+class _Lite:
+    """The parts of TFLite's converter. TensorFlow means to drop them, so they are imported only when they are used."""
+
+    @property
+    def schema(self) -> Any:
+        return importlib.import_module("tensorflow.lite.python.schema_py_generated")
+
+    @property
+    def ConverterError(self) -> type[Exception]:
+        return importlib.import_module("tensorflow.lite.python.convert_phase").ConverterError
+
+    def read(self, content: bytes) -> Any:
+        from tensorflow.lite.tools.flatbuffer_utils import read_model_from_bytearray
+
+        return read_model_from_bytearray(content)
+
+    def write(self, model: Any) -> bytes:
+        from tensorflow.lite.tools.flatbuffer_utils import convert_object_to_bytearray
+
+        return bytes(convert_object_to_bytearray(model))
+
+    def calibrate(self, content: bytes, examples: Sequence[Sequence[Any]]) -> bytes:
+        """The model with the range of each float tensor."""
+        from tensorflow.lite.python.optimize import calibrator
+
+        return calibrator.Calibrator(calibrator.add_intermediate_tensors(content)).calibrate(lambda: iter(examples))
+
+    def quantise(self, calibrated: bytes, spared: Sequence[str]) -> bytes:
+        """The model in int8, but for the ops whose outputs are named in `spared`."""
+        from tensorflow.lite.python.convert import mlir_quantize
+
+        return mlir_quantize(calibrated, denylisted_nodes=list(spared))
+
+
+lite = _Lite()

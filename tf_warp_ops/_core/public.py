@@ -9,6 +9,7 @@ from typing import ParamSpec, TypeVar
 import tensorflow as tf
 
 from tf_warp_ops._core import private, registry, stock_gradients, symbolic
+from tf_warp_ops._core.capabilities import purpose
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -26,7 +27,8 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
             return function(*args, **kwargs)
         stock_gradients.register_under_xla()
         name = args[position] if len(args) > position else kwargs.get("name")
-        with tf.name_scope(str(name or function.__name__)):
+        # `export` finds a call that a format cannot hold by the name of its function.
+        with tf.name_scope(str(name) if name and purpose() in (None, "portable") else function.__name__):
             return function(*args, **kwargs)
 
     # Nothing here branches on a tensor, so AutoGraph need not spend seconds rewriting it.

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import tensorflow as tf
 
+from tf_warp_ops._core.capabilities import is_left_to_converters
 from tf_warp_ops._core.forward_mode import ensure_shape
 from tf_warp_ops._core.types import CHANNELS_FIRST, DataFormat, Indexing
 
@@ -45,11 +46,25 @@ def maximum(n: Dim, m: Dim) -> Dim:
     return max(n, m) if isinstance(n, int) and isinstance(m, int) else tf.maximum(n, m)
 
 
+def _with_last_inferred(shape: Sequence[Dim]) -> list[Dim]:
+    """tf2onnx's reshape takes 0 for "as in the input". So the last unknown size becomes -1 if it alone is 0."""
+    *others, last = (i for i, n in enumerate(shape) if not isinstance(n, int))
+    size = (
+        -1
+        if not others
+        else shape[last] - tf.cast(shape[last] < minimum(product([shape[i] for i in others]), 1), tf.int32)
+    )
+    return [*shape[:last], size, *shape[last + 1 :]]
+
+
 def reshape(x: tf.Tensor, shape: Sequence[Dim]) -> tf.Tensor:
     if shape and all(isinstance(size, int) for size in shape):
         return tf.reshape(x, tf.constant(shape))  # Eagerly, a list would take twice as long.
+    static = known(shape)
+    if None in static and 0 not in static and is_left_to_converters():
+        shape = _with_last_inferred(shape)
     result = tf.reshape(x, list(shape))
-    result.set_shape(known(shape))
+    result.set_shape(static)
     return result
 
 
@@ -78,11 +93,12 @@ def reorder(items: Sequence[T], indexing: Indexing) -> list[T]:
     return list(items[::-1] if indexing == "xy" else items)
 
 
-def positions(size: Sequence[Dim], dtype: tf.DType) -> list[tf.Tensor]:
-    """Each pixel's index along each axis, shaped to broadcast to `[1, *size]`."""
+def positions(size: Sequence[Dim], dtype: tf.DType, zero: Dim = 0) -> list[tf.Tensor]:
+    """Each pixel's index along each axis, shaped to broadcast to `[1, *size]`. `zero` is from `opaque_zero`."""
     ones: list[Dim] = [1] * len(size)
+    ranges = [tf.range(n) if isinstance(zero, int) else tf.range(n) + zero for n in size]
     return [
-        reshape(tf.cast(tf.range(n), dtype), [1, *ones[:axis], n, *ones[axis + 1 :]]) for axis, n in enumerate(size)
+        tf.cast(reshape(ranges[axis], [1, *ones[:axis], n, *ones[axis + 1 :]]), dtype) for axis, n in enumerate(size)
     ]
 
 

@@ -11,7 +11,6 @@ import tensorflow as tf
 
 from tf_warp_ops._core import library, private
 from tf_warp_ops._core.batching import folded
-from tf_warp_ops._core.capabilities import portable
 from tf_warp_ops._core.gradients import as_partials, pullback, through
 from tf_warp_ops._core.primitive import Node, Partials, Primitive
 from tf_warp_ops._core.shapes import from_channels_last
@@ -40,10 +39,8 @@ def _declare(name: str, forward: Callable[..., tf.Tensor]) -> None:
     def second(node: Node, *grads: tf.Tensor | None) -> Partials:
         return through(functools.partial(backward, **node.attributes), node, grads)
 
-    Primitive(name, portable=portable()(forward), gradient=first, batching=folded, wrappers=ops)
-    gradient_op = Primitive(
-        f"{name}Grad", portable=portable()(backward), gradient=second, batching=folded, wrappers=ops
-    )
+    Primitive(name, portable=forward, gradient=first, batching=folded, wrappers=ops)
+    gradient_op = Primitive(f"{name}Grad", portable=backward, gradient=second, batching=folded, wrappers=ops)
 
 
 ops: Any = None

@@ -107,7 +107,7 @@ def _fixed(images: tf.Tensor, items: tf.Tensor, x: _Side, y: _Side, ratio: int) 
     rows, points = cells // x.bins, dims(items)[0] * y.bins * x.bins
     y_index, y_counts, y_weight = (tf.expand_dims(each, 1) for each in y.taps(rows, ratio))
     x_index, x_counts, x_weight = (tf.expand_dims(each, 0) for each in x.taps(cells - rows * x.bins, ratio))
-    starts = reshape(tf.tile(tf.expand_dims(items * height, 1), [1, y.bins * x.bins]), [points])
+    starts = reshape(tf.tile(tf.expand_dims(items * height, 1), tf.stack([1, y.bins * x.bins])), [points])
     taps = (starts + y_index) * width + x_index, y_counts & x_counts, y_weight * x_weight
     table = reshape(images, [batch * height * width, channels])
     return gathered_sums(table, *(reshape(each, [4 * ratio**2, points]) for each in taps))

@@ -12,7 +12,7 @@ from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.dtypes import cast, sum_type
 from tf_warp_ops._core.public import public
 from tf_warp_ops._core.shapes import dims, product, reshape
-from tf_warp_ops._core.stock import is_finite, where
+from tf_warp_ops._core.stock import is_finite, select, unstack
 from tf_warp_ops._core.types import TensorLike
 
 # Red, yellow, green, cyan, blue and magenta, each with the number of steps from it to the next.
@@ -40,7 +40,7 @@ def _hue(u: tf.Tensor, v: tf.Tensor) -> tf.Tensor:
     position = (tf.atan2(-v, -u) / math.pi + 1) * (last / 2)
     # The wheel's two ends meet at flow that points right, where the sign of a zero would otherwise choose.
     position = tf.where(tf.equal(v, 0) & (u >= 0), tf.zeros_like(u), tf.clip_by_value(position, 0, last))
-    index = tf.minimum(tf.cast(position, tf.int32), last - 1)
+    index = tf.minimum(tf.cast(tf.floor(position), tf.int32), last - 1)
     low, high = (tf.gather(tf.constant(wheel, u.dtype), index + step) for step in (0, 1))
     return low + (high - low) * tf.expand_dims(position - tf.cast(index, u.dtype), -1)
 
@@ -66,9 +66,9 @@ def flow_to_color(flow: TensorLike, max_magnitude: TensorLike | None = None, *, 
         raise ValueError(f"flow must have shape [..., H, W, 2], got {flow.shape}.")
     shape, dtype = dims(flow)[:-1], sum_type(flow.dtype)
     flat = reshape(tf.stop_gradient(cast(flow, dtype)), [product(shape[:-2]), product(shape[-2:]), 2])
-    u, v = tf.unstack(flat, axis=-1)
+    u, v = unstack(flat, 2, axis=-1)
     finite = is_finite(u) & is_finite(v)
-    u, v = (where(finite, component, tf.zeros_like(component)) for component in (u, v))
+    u, v = (select(finite, component, tf.zeros_like(component)) for component in (u, v))
     magnitude = _magnitude(u, v)
 
     if max_magnitude is None:
@@ -79,7 +79,7 @@ def flow_to_color(flow: TensorLike, max_magnitude: TensorLike | None = None, *, 
         if given is not None and not 0 < given < math.inf:
             raise ValueError(f"max_magnitude must be positive and finite, got {given}.")
         limit = cast(limit, dtype)
-    saturation = tf.expand_dims(where(magnitude < limit, magnitude / limit, tf.cast(magnitude > 0, dtype)), -1)
+    saturation = tf.expand_dims(select(magnitude < limit, magnitude / limit, tf.cast(magnitude > 0, dtype)), -1)
     hue = _hue(u, v)
     color = tf.where(tf.expand_dims(magnitude > limit, -1), 0.75 * hue, 255 - saturation * (255 - hue))
     return reshape(tf.cast(color * tf.expand_dims(tf.cast(finite, dtype), -1), tf.uint8), [*shape, 3])

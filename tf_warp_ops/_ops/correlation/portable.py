@@ -12,7 +12,7 @@ from tf_warp_ops._core.dtypes import cast
 from tf_warp_ops._core.gradients import pullback
 from tf_warp_ops._core.pieces import gathered_dots
 from tf_warp_ops._core.shapes import dims, from_channels_last, product, reshape, to_channels_last
-from tf_warp_ops._core.stock import along, summable
+from tf_warp_ops._core.stock import along, norm, opaque_range, opaque_zero, summable
 from tf_warp_ops._ops.correlation.options import Window
 
 
@@ -36,7 +36,7 @@ def dot(a: tf.Tensor, b: tf.Tensor, **attributes: Any) -> tf.Tensor:
     pixels, count = product([batch, *size]), math.prod(options.counts)
     # Everything is `[displacements, pixels]`, a rank that every runtime broadcasts.
     steps = np.indices(options.counts).reshape(len(size), count, 1) + np.reshape(options.window[::2], (-1, 1, 1))
-    own = tf.range(pixels)
+    own = opaque_range(pixels, opaque_zero(a))
     index, inside, stride = own, own >= 0, tf.constant(1)
     for length, step in zip(size[::-1], (steps[::-1] * options.dilation).astype(np.int32), strict=True):
         position = tf.math.floormod(own // tf.maximum(stride, 1), tf.maximum(length, 1)) + step
@@ -49,8 +49,7 @@ def dot(a: tf.Tensor, b: tf.Tensor, **attributes: Any) -> tf.Tensor:
     if (options.kernel_size, options.stride, options.margin) != (1, 1, 0):
         volume = _patch_sum(_patch_sum(volume, 1, options), 2, options) / options.kernel_size**2
     if options.normalize != "sum":
-        depth = tf.maximum(tf.cast(channels // options.groups, a.dtype), 1)
-        volume /= depth if options.normalize == "mean" else tf.sqrt(depth)
+        volume *= norm(channels // options.groups, options.normalize, a.dtype)
     return from_channels_last(cast(volume, dtype), options.data_format)
 
 

@@ -49,7 +49,9 @@ def _adjoint_batching(node: Node, loop: Any) -> list[tf.Tensor]:
     return [ADJOINT.native(loop.stacked_input(0), _stacked_paddings(loop), **node.attributes)]
 
 
-PAD = Primitive("WarpOpsPad", portable=portable.pad, gradient=_pad_gradient, batching=_pad_batching)
+PAD = Primitive(
+    "WarpOpsPad", portable=portable.pad, onnx=portable.onnx_pad, gradient=_pad_gradient, batching=_pad_batching
+)
 ADJOINT = Primitive(
     "WarpOpsPadAdjoint", portable=portable.adjoint, gradient=_adjoint_gradient, batching=_adjoint_batching
 )

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tf_warp_ops._core.shapes import Dim
+from tf_warp_ops._core.exact import Split, Tracked
+from tf_warp_ops._core.shapes import Dim, minimum
 from tf_warp_ops._ops.resize.options import Resizing
 
 
@@ -43,36 +44,41 @@ _FILTERS = {
 }
 
 
-def scaled(old: Dim, new: Dim, options: Resizing, dtype: tf.DType) -> tuple[tf.Tensor, tf.Tensor]:
+def _scaled(old: Dim, new: Dim, options: Resizing, dtype: tf.DType) -> tuple[Tracked, tf.Tensor]:
     """Each output's position before its half-pixel shift, and the step."""
     longest = max((n for n in (old, new) if isinstance(n, int)), default=0)
     single = longest <= 2**23 if options.interpolation == "nearest" else longest <= 2**14 and dtype != tf.float64
     real = tf.float32 if single else tf.float64
-    inputs, outputs = tf.cast(old, real), tf.cast(new, real)
-    inset = tf.cast(outputs > 1, real) if options.align == "corners" else 0
+    inset = minimum(new - 1, 1) if options.align == "corners" else 0
+    inputs, outputs = tf.cast(old - inset, real), tf.cast(new - inset, real)
     wide = options.align == "half_pixel" and options.interpolation in ("lanczos3", "lanczos5", "gaussian", "mitchell")
-    step = 1 / (outputs / inputs) if options.antialias or wide else (inputs - inset) / (outputs - inset)
-    return (tf.cast(tf.range(new), real) + (0.5 if options.align == "half_pixel" else 0)) * step, step
+    step = 1 / (outputs / inputs) if options.antialias or wide else inputs / outputs
+    own = Tracked.of(tf.cast(tf.range(new), real)) + (0.5 if options.align == "half_pixel" else 0.0)
+    return (own * (old - inset) / (new - inset)).with_value(own.value * step), step
 
 
-def _area_taps(old: Dim, new: Dim, middle: tf.Tensor, step: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+def nearest_pixels(old: Dim, new: Dim, options: Resizing, zero: Dim) -> tf.Tensor:
+    cell, fraction, _ = _scaled(old, new, options, tf.float32)[0].split(zero)
+    return cell + tf.cast(fraction >= 0.5, tf.int32) if options.align == "corners" else cell
+
+
+def _area_taps(old: Dim, new: Dim, middle: Split, step: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Overlaps are whole numbers of `1 / new` pixels. A spare tap at each end allows for rounding in `middle`."""
-    index = tf.cast(tf.floor(middle - step / 2), tf.int32) - 1 + tf.range(old // new + 4)
+    index = middle.cell + tf.cast(tf.floor(middle.fraction - step / 2), tf.int32) - 1 + tf.range(old // new + 4)
     inputs, outputs = tf.cast(old, tf.int64), tf.cast(new, tf.int64)
     start = tf.cast(index, tf.int64) * outputs - tf.expand_dims(tf.cast(tf.range(new), tf.int64), 1) * inputs
-    low, high, length = (tf.cast(x, step.dtype) for x in (start, start + outputs, inputs))
-    return index, tf.maximum(tf.minimum(high, length) - tf.maximum(low, 0), 0)
+    return index, tf.cast(tf.maximum(tf.minimum(start + outputs, inputs) - tf.maximum(start, 0), 0), step.dtype)
 
 
-def taps(old: Dim, new: Dim, options: Resizing, dtype: tf.DType) -> tuple[tf.Tensor, tf.Tensor]:
+def taps(old: Dim, new: Dim, options: Resizing, dtype: tf.DType, zero: Dim) -> tuple[tf.Tensor, tf.Tensor]:
     """The pixels `[new, taps]` that each output reads, not yet clamped, and their weights, not yet normalised."""
-    position, step = scaled(old, new, options, dtype)
-    position = tf.expand_dims(position, 1)
+    position, step = _scaled(old, new, options, dtype)
+    position = position.moved(lambda x: tf.expand_dims(x, 1))
     if options.interpolation == "area":
-        return _area_taps(old, new, position, step)
+        return _area_taps(old, new, position.split(zero), step)
     sharpened = options.antialias and options.interpolation == "cubic"
     kernel = _FILTERS["catmull_rom" if sharpened else options.interpolation]
-    centre = position - (0.5 if options.align == "half_pixel" else 0)
+    cell, fraction, _ = (position - (0.5 if options.align == "half_pixel" else 0.0)).split(zero)
     scale = tf.maximum(step, 1) if options.antialias else tf.constant(1, step.dtype)
     width = int(2 * kernel.radius)
     # Rounding may bring a Gaussian's last pixel in, so it has one to spare at each end.
@@ -81,8 +87,8 @@ def taps(old: Dim, new: Dim, options: Resizing, dtype: tf.DType) -> tuple[tf.Ten
     if options.antialias:
         widened = width * old // new + 2
         count = max(widened, width) if isinstance(widened, int) else tf.maximum(widened, width)
-    index = tf.cast(tf.floor(centre - kernel.radius * scale), tf.int32) + (1 - spare) + tf.range(count + 2 * spare)
-    distance = tf.abs(tf.cast(index, centre.dtype) - centre) * (1 / scale)
+    steps = tf.cast(tf.floor(fraction - kernel.radius * scale), tf.int32) + (1 - spare) + tf.range(count + 2 * spare)
+    index, distance = cell + steps, tf.abs(tf.cast(steps, fraction.dtype) - fraction) * (1 / scale)
     counts = distance < kernel.radius - 1e-9 * spare
     if not kernel.clamps:
         counts &= (index >= 0) & (index < old)

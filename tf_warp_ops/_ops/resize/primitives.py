@@ -9,7 +9,7 @@ import tensorflow as tf
 from tf_warp_ops._core.batching import folded
 from tf_warp_ops._core.gradients import size_input, with_shape_of
 from tf_warp_ops._core.primitive import Node, Partials, Primitive
-from tf_warp_ops._ops.resize import portable
+from tf_warp_ops._ops.resize import builtins, portable
 from tf_warp_ops._ops.resize.options import Resizing
 
 
@@ -22,6 +22,7 @@ def _transposed(other: Primitive[..., tf.Tensor], node: Node, grad: tf.Tensor, *
 RESIZE: Primitive[..., tf.Tensor] = Primitive(
     "WarpOpsResize",
     portable=portable.resize,
+    onnx=builtins.onnx_resize,
     gradient=lambda node, grad: _transposed(ADJOINT, node, grad),
     batching=folded,
 )

@@ -10,11 +10,15 @@ import tensorflow as tf
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.arguments import choice
 from tf_warp_ops._core.batch_axis import batch_of_flows
+from tf_warp_ops._core.capabilities import may_be_quantised
 from tf_warp_ops._core.dtypes import cast, sum_type
-from tf_warp_ops._core.matrices import apply_rows
+from tf_warp_ops._core.exact import Tracked, plus, split, with_infinities_of
+from tf_warp_ops._core.matrices import place
 from tf_warp_ops._core.public import public
-from tf_warp_ops._core.shapes import dims, known, positions, reorder, to_channels_last
+from tf_warp_ops._core.shapes import dims, known, maximum, positions, product, reorder, reshape, to_channels_last
+from tf_warp_ops._core.stock import opaque_zero
 from tf_warp_ops._core.types import CHANNELS_LAST, DataFormat, Indexing, SizeLike, TensorLike
+from tf_warp_ops._ops.sampling.footprints import pixel_indices
 
 
 def _widened(x: tf.Tensor) -> tf.Tensor:
@@ -34,9 +38,7 @@ def flow_to_coords(
     data_format = choice("data_format", data_format, args.DATA_FORMATS)
     flow = batch_of_flows("flow", _widened(args.real("flow", flow)), data_format)
     flow = to_channels_last(flow, data_format)
-    size = dims(flow)[1:-1]
-    identity = tf.eye(len(size), len(size) + 1, batch_shape=[1], dtype=flow.dtype)
-    return flow + apply_rows(identity, reorder(positions(size, flow.dtype), indexing))
+    return with_infinities_of(plus(flow, pixel_indices(dims(flow)[1:-1], indexing, opaque_zero(flow))), flow)
 
 
 @public
@@ -59,10 +61,22 @@ def inside_mask(
     )
     if coords.shape.rank == 0:
         raise ValueError("coords must have shape [N, ..., R], got a scalar.")
-    components = tf.unstack(_widened(args.refuse_half("coords", coords, size)), len(size), axis=-1)
+    coords = (
+        args.check_shape("coords", coords, [*[None] * (len(coords.shape) - 1), len(size)], always=True)
+        if coords.shape.rank
+        else coords
+    )
+    coords, last = _widened(args.refuse_half("coords", coords, size)), tf.stack(size) - 1
     slack = float(tolerance)
-    inside = [(x >= -slack) & (x - tf.cast(n - 1, x.dtype) <= slack) for x, n in zip(components, size, strict=True)]
-    return tf.reduce_all(inside, axis=0)
+    if not may_be_quantised():
+        return tf.reduce_all((coords >= -slack) & (coords - tf.cast(last, coords.dtype) <= slack), -1)
+    # A quantised comparison would be off by pixels, so whole ones are compared as integers.
+    shape = dims(coords)[:-1]
+    x, whole = split(coords, lambda x: reshape(x, [product(shape), len(size)])), math.floor(slack)
+    before, after = -1 - whole - x.cell, x.cell - last - whole
+    low = (before < 0) | (tf.equal(before, 0) & (x.fraction >= 1 - (slack - whole)))
+    high = (after < 0) | (tf.equal(after, 0) & (x.fraction <= slack - whole))
+    return reshape(tf.reduce_all(low & high, -1), shape)
 
 
 @public
@@ -81,10 +95,10 @@ def affine_grid(
     size = args.size_list(size, matrix.shape[1] if matrix.shape.rank == 3 else None)
     matrix = _widened(args.refuse_half("theta", matrix, size))
     matrix = args.check_shape("theta", matrix, [None, len(size), len(size) + 1], always=True)
-    axes = []
-    for index, length in zip(positions(size, matrix.dtype), size, strict=True):
-        n = tf.cast(length, matrix.dtype)
-        axes.append((2 * index - (n - 1)) / (tf.maximum(n - 1, 1) if corners else n))
-    grid = apply_rows(matrix, reorder(axes, "xy"))
+    axes, zero = [], opaque_zero(matrix)
+    for index, length in zip(positions(size, tf.int32, zero), size, strict=True):
+        span = (maximum(length - 1, 1) if corners else length) + zero
+        axes.append(Tracked.of(tf.cast(2 * index - (length - 1), matrix.dtype)) / span)
+    grid = place(Tracked.of(matrix), reorder(axes, "xy")).released()
     grid.set_shape([None, *known(size), None])
     return grid

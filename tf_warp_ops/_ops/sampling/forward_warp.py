@@ -10,11 +10,13 @@ import tensorflow as tf
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.arguments import choice
 from tf_warp_ops._core.batch_axis import batched
+from tf_warp_ops._core.capabilities import may_be_quantised
 from tf_warp_ops._core.dtypes import cast
 from tf_warp_ops._core.forward_mode import has_tangents, inner_tape
 from tf_warp_ops._core.gradients import custom_gradient
 from tf_warp_ops._core.public import public
 from tf_warp_ops._core.shapes import (
+    Dim,
     channel_axis,
     dims,
     from_channels_last,
@@ -25,34 +27,43 @@ from tf_warp_ops._core.shapes import (
     spatial,
     to_channels_last,
 )
-from tf_warp_ops._core.stock import scatter_add, select, spread_outside
+from tf_warp_ops._core.stock import filled, is_finite, opaque_range, opaque_zero, scatter_add, select, spread_outside
 from tf_warp_ops._core.types import CHANNELS_FIRST, CHANNELS_LAST, DataFormat, Indexing, TensorLike
 from tf_warp_ops._ops.sampling.calls import add, check_flow, shown_axes
+from tf_warp_ops._ops.sampling.footprints import Footprints, Taps
 from tf_warp_ops._ops.sampling.options import (
     SPLAT_MODES,
     Sampling,
     SplatMode,
     check_options,
 )
-from tf_warp_ops._ops.sampling.portable import Footprints, Taps
 
 # A tap's exponent exceeds this only if its bilinear weight is next to nothing; the cap keeps its derivative finite.
 _MAX_EXPONENT = 40.0
 
 
-def _taps(flow: tf.Tensor, weights: tf.Tensor, options: Sampling, softmax: bool) -> Taps:
-    """Where each pixel lands, and how much it counts there, as `[2^R, N, pixels]`. Channels are last."""
+def _taps(flow: tf.Tensor, weights: tf.Tensor, options: Sampling, softmax: bool) -> tuple[Taps, tf.Tensor]:
+    """Where each pixel lands, and how much it counts there, as `[2^R, N, pixels]`. Channels are last.
+
+    The second result holds the same weights, worked out from factors that are small enough to be quantised.
+    """
     batch, *size, _ = dims(weights)
-    pixel, inside, share = Footprints(flow, batch, size, (), options).corners()
+    pixel, inside, share, found = Footprints(flow, batch, size, (), options, weights).corners()
     zero = tf.constant(0, flow.dtype)
     weights = select(inside, reshape(weights, [batch, product(size)]), zero)
-    if softmax:  # Each target pixel's logits are shifted by their own maximum.
-        lowest, count = zero + flow.dtype.min, product([batch, *size])
-        scores = tf.stop_gradient(select(inside & (share > 0), weights + tf.math.log(share), lowest))
-        peaks = tf.math.unsorted_segment_max(tf.reshape(scores, [-1]), spread_outside(pixel, inside, count), count + 1)
-        shifted = select(inside, weights - tf.gather(tf.maximum(peaks, lowest), pixel), zero)
-        weights = tf.exp(tf.minimum(shifted, _MAX_EXPONENT))
-    return Taps(pixel, inside, share * weights)
+    if not softmax:
+        return Taps(pixel, inside, weights := share * weights, found), weights
+    # Each target pixel's logits are shifted by their own maximum.
+    count, counts = product([batch, *size]), inside & tf.not_equal(share, 0)
+    scores = tf.stop_gradient(weights + tf.math.log(share + tf.cast(tf.logical_not(counts), share.dtype)))
+    lowest = tf.reduce_min(select(is_finite(scores), scores, zero))
+    scores = select(counts, scores, lowest)
+    # The extra terms give a pixel on which nothing lands a maximum that is not huge.
+    terms = tf.concat([tf.reshape(scores, [-1]), tf.fill([count + 1], lowest)], 0)
+    ids = tf.concat([spread_outside(pixel, counts, count), opaque_range(count + 1, opaque_zero(flow), pixel.dtype)], 0)
+    peaks = tf.gather(tf.math.unsorted_segment_max(terms, ids, count + 1), pixel)
+    factors = tf.exp(tf.minimum(select(inside, weights - peaks, zero), _MAX_EXPONENT))
+    return Taps(pixel, inside, share * factors, found), select(counts, tf.exp(tf.minimum(scores - peaks, 0)), zero)
 
 
 def _divide(sums: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -79,7 +90,7 @@ def _average_gradients(
     # These reshapes also make the gathers' gradients dense.
     upstream, mean, total = (reshape(x, [product([batch, *size]), dims(x)[-1]]) for x in (upstream, mean, total))
     to_values, to_weights = [], []
-    for pixel, inside, weight in zip(*(tf.unstack(tf.expand_dims(x, -1)) for x in taps), strict=True):
+    for pixel, inside, weight in zip(*(tf.unstack(tf.expand_dims(x, -1)) for x in taps[:3]), strict=True):
         its_upstream, its_mean, its_total = (tf.gather(x, pixel[..., 0]) for x in (upstream, mean, total))
         counts = inside & tf.not_equal(its_total, 0)
         its_total = tf.where(counts, its_total, zero + 1)
@@ -91,16 +102,26 @@ def _average_gradients(
     return reshape(tf.add_n(to_values), dims(images)), tf.stack(to_weights)[..., 0]
 
 
-def _average_of_taps(images: tf.Tensor, taps: Taps) -> tf.Tensor:
+def _average_of_shares(values: tf.Tensor, taps: Taps, weight: tf.Tensor, count: Dim) -> tf.Tensor:
+    """The means as `[count, C]`. Dividing each weight by its pixel's total keeps the terms in the values' range."""
+    weight = tf.expand_dims(weight, -1)
+    total = tf.gather(scatter_add(weight, taps.pixel, taps.inside, count), taps.pixel)
+    is_covered = tf.not_equal(tf.math.ceil(tf.abs(total)), 0)  # `export` keeps what leads to a rounding in float32.
+    shares = select(is_covered, weight / (total + tf.cast(~is_covered, total.dtype)), tf.constant(0, total.dtype))
+    return scatter_add(values * shares, taps.pixel, taps.inside, count)
+
+
+def _average_of_taps(images: tf.Tensor, taps: Taps, small_weight: tf.Tensor) -> tf.Tensor:
     """The weighted mean of what lands on each pixel, on stock ops."""
 
     @custom_gradient
     def average(images: tf.Tensor, weight: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], Sequence[tf.Tensor]]]:
         batch, *size, channels = dims(images)
-        values = tf.pad(reshape(images, [batch, product(size), channels]), [[0, 0], [0, 0], [0, 1]], constant_values=1)
-        sums = scatter_add(tf.expand_dims(weight, -1) * values, taps.pixel, taps.inside, product([batch, *size]))
-        mean, total = _divide(reshape(sums, [batch, *size, channels + 1]))
-        return mean, lambda upstream: _average_gradients(upstream, images, mean, total, taps._replace(weight=weight))
+        values, count = reshape(images, [batch, product(size), channels]), product([batch, *size])
+        with_ones = tf.pad(values, [[0, 0], [0, 0], [0, 1]], constant_values=1)
+        mean, total = _divide(scatter_add(tf.expand_dims(weight, -1) * with_ones, taps.pixel, taps.inside, count))
+        result = _average_of_shares(values, taps, small_weight, count) if may_be_quantised() else mean
+        return result, lambda upstream: _average_gradients(upstream, images, mean, total, taps._replace(weight=weight))
 
     return average(images, taps.weight)
 
@@ -117,7 +138,7 @@ def _average_by_splatting(images: tf.Tensor, flow: tf.Tensor, weights: tf.Tensor
         def gradient(upstream: tf.Tensor) -> Sequence[tf.Tensor]:
             copies = [tf.identity(flow), tf.identity(weights)]  # Distinct, even if one tensor was given twice.
             with inner_tape(copies) as tape:
-                taps = _taps(copies[0], copies[1], options, softmax=False)
+                taps, _ = _taps(copies[0], copies[1], options, softmax=False)
             to_images, to_taps = _average_gradients(upstream, images, mean, total, taps)
             return [to_images, *map(tf.convert_to_tensor, tape.gradient(taps.weight, copies, [to_taps]))]
 
@@ -184,7 +205,9 @@ def forward_warp(
 
     images = cast(given, flow.dtype)
     weights = _check_weights(
-        tf.ones(image_shape(1, size, 1, options.data_format)) if weights is None else weights,
+        filled(image_shape(1, size, 1, options.data_format), 1, flow.dtype, opaque_zero(flow))
+        if weights is None
+        else weights,
         images,
         options.data_format,
     )
@@ -192,8 +215,8 @@ def forward_warp(
         return cast(add(images * weights, flow, size, options), given.dtype)
     images, flow, weights = (to_channels_last(x, options.data_format) for x in (images, flow, weights))
     last = options._replace(data_format=CHANNELS_LAST)
-    if mode == "softmax" or has_tangents(images, flow, weights):
-        result = _average_of_taps(images, _taps(flow, weights, last, mode == "softmax"))
+    if mode == "softmax" or has_tangents(images, flow, weights) or may_be_quantised():
+        result = _average_of_taps(images, *_taps(flow, weights, last, mode == "softmax"))
     else:
         result = _average_by_splatting(images, flow, weights, last)
     return cast(from_channels_last(reshape(result, dims(images)), options.data_format), given.dtype)

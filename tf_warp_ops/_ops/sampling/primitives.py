@@ -17,7 +17,7 @@ from tf_warp_ops._core.primitive import Node, Partials, Primitive
 from tf_warp_ops._core.private import run_each_iteration
 from tf_warp_ops._core.shapes import channel_axis, dims, image_shape, spatial
 from tf_warp_ops._core.types import CHANNELS_FIRST, DataFormat
-from tf_warp_ops._ops.sampling import portable
+from tf_warp_ops._ops.sampling import onnx, portable
 from tf_warp_ops._ops.sampling.matrix_gradient import matrix_gradient
 from tf_warp_ops._ops.sampling.options import Sampling
 
@@ -82,7 +82,7 @@ class _Sampled:
             return cast(total(terms), self.fill.dtype)
         axes = tf.range(tf.rank(terms) - 1)
         axes += tf.cast(axes > 0, tf.int32) * int(self.options["data_format"] == CHANNELS_FIRST)
-        sums = tf.reduce_sum(terms, axes)
+        sums = tf.reduce_sum(cast(terms, tf.float64), axes)
         if self.fill.shape.rank is None:
             sums = tf.reduce_sum(sums, tf.range(1 - tf.rank(self.fill)))
         return with_shape_of(cast(sums, self.fill.dtype), self.fill)
@@ -163,7 +163,9 @@ def _batching_with_fill(node: Node, loop: Any) -> list[tf.Tensor]:
     return [*others, tf.where(tf.equal(weight, 0), result, result + weight * fills)]
 
 
-SAMPLE = Primitive("WarpOpsSample", portable=portable.sample, gradient=_sample_gradient, batching=_batching_with_fill)
+SAMPLE = Primitive(
+    "WarpOpsSample", portable=portable.sample, onnx=onnx.sample, gradient=_sample_gradient, batching=_batching_with_fill
+)
 SAMPLE_TO_FLOAT = Primitive(
     "WarpOpsSampleToFloat", portable=portable.sample, gradient=_sample_gradient, batching=_batching_with_fill
 )

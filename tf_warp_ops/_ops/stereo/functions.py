@@ -11,6 +11,7 @@ from tf_warp_ops._core.capabilities import is_portable
 from tf_warp_ops._core.dtypes import cast, sum_type
 from tf_warp_ops._core.public import public
 from tf_warp_ops._core.shapes import dims, known, reshape
+from tf_warp_ops._core.stock import multipliable, norm
 from tf_warp_ops._core.types import CHANNELS_LAST, TensorLike
 from tf_warp_ops._ops.resize.functions import resize
 from tf_warp_ops._ops.stereo.primitives import LOOKUP
@@ -56,11 +57,11 @@ def stereo_pyramid(left: TensorLike, right: TensorLike, levels: int = 4, *, name
     args.check_elements([batch, height, width, columns])
 
     wide, rows = sum_type(left.dtype), batch * height
-    volume = tf.matmul(
-        reshape(cast(left, wide), [rows, width, channels]),
-        reshape(cast(right, wide), [rows, columns, channels]),
-        transpose_b=True,
-    ) * tf.math.rsqrt(tf.maximum(tf.cast(channels, wide), 1))
+    longest = max((n for n in known([width, columns, channels]) if n), default=0)
+    left_rows = multipliable(reshape(cast(left, wide), [rows, width, channels]), longest)
+    right_rows = multipliable(reshape(cast(right, wide), [rows, columns, channels]), longest)
+    volume = cast(tf.matmul(left_rows, right_rows, transpose_b=True), wide)
+    volume *= norm(channels, "sqrt", wide)
     pyramid = []
     for level in range(levels):
         if level:

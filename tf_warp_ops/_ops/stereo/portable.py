@@ -8,9 +8,10 @@ from typing import Any
 import tensorflow as tf
 
 from tf_warp_ops._core.dtypes import cast
+from tf_warp_ops._core.exact import Split, split
 from tf_warp_ops._core.gradients import pullback
-from tf_warp_ops._core.shapes import Dim, dims, product, reshape
-from tf_warp_ops._core.stock import blend, index_type, linear_weights, select, with_spare_row
+from tf_warp_ops._core.shapes import Dim, dims, product, reshape, with_batch_of
+from tf_warp_ops._core.stock import blend, index_type, linear_weights, opaque_range, opaque_zero, select, with_spare_row
 
 
 def _read_rows(level: tf.Tensor, pixels: Dim, columns: tf.Tensor) -> tf.Tensor:
@@ -18,30 +19,25 @@ def _read_rows(level: tf.Tensor, pixels: Dim, columns: tf.Tensor) -> tf.Tensor:
     length = dims(level)[3]
     total = product([pixels, length])
     dtype = index_type(total)
-    index = tf.range(pixels, dtype=dtype) * tf.cast(length, dtype) + cast(columns, dtype)
+    index = opaque_range(pixels, opaque_zero(level), dtype) * tf.cast(length, dtype) + cast(columns, dtype)
     index = tf.where((columns >= 0) & (columns < length), index, tf.cast(total, dtype))
     return reshape(tf.gather(with_spare_row(reshape(level, [total, 1])), index), dims(columns))
 
 
-def _window(level: tf.Tensor, pixels: Dim, x: tf.Tensor, radius: int, order: int) -> tf.Tensor:
+def _window(level: tf.Tensor, pixels: Dim, x: Split, radius: int, order: int) -> tf.Tensor:
     """`[2 radius + 1, pixels]`, around `x` `[pixels]`."""
-    zero = tf.constant(0, x.dtype)
-    # Any window that misses the row, as one at NaN does, moves to where it still misses but can be an integer.
-    meets = (x > -radius - 1) & (x < tf.cast(dims(level)[3] + radius, x.dtype))
-    x = select(meets, x, zero - radius - 2)
-    start = tf.stop_gradient(tf.floor(x))
-    t, columns = x - start, tf.cast(start, tf.int32) + tf.expand_dims(tf.range(-radius, radius + 2), 1)
-    values = cast(_read_rows(level, pixels, columns), x.dtype)
+    t, columns = x.fraction, x.cell + tf.expand_dims(tf.range(-radius, radius + 2), 1)
+    values = cast(_read_rows(level, pixels, columns), t.dtype)
     window = blend(tf.stack([values[:-1], values[1:]]), tf.expand_dims(tf.stack(linear_weights(t, order)), 1))
-    return select(tf.not_equal(columns[:-1], -1) | (t > 0), window, zero)  # A point at exactly -1 is outside.
+    within = tf.not_equal(columns[:-1], -1) | tf.not_equal(t, 0)  # A point at exactly -1 is outside.
+    return select(within, window, tf.constant(0, t.dtype))
 
 
 def lookup(pyramid: list[tf.Tensor], x: tf.Tensor, radius: int, order: Sequence[int] = ()) -> tf.Tensor:
     shape = dims(pyramid[0])[:3]
     pixels = product(shape)
-    x = reshape(x, [dims(x)[0], product(shape[1:])])
-    x = reshape(tf.broadcast_to(x, [shape[0], product(shape[1:])]), [pixels])
-    levels = [_window(level, pixels, x * 0.5**i, radius, sum(order)) for i, level in enumerate(pyramid)]
+    columns = split(x, lambda x: reshape(with_batch_of(x, pyramid[0]), [pixels]))
+    levels = [_window(level, pixels, columns.halved(i), radius, sum(order)) for i, level in enumerate(pyramid)]
     windows = tf.concat([level * 0.5**i if any(order) else level for i, level in enumerate(levels)], 0)
     return cast(reshape(tf.transpose(windows), [*shape, len(pyramid) * (2 * radius + 1)]), pyramid[0].dtype)
 

@@ -14,7 +14,7 @@ from tf_warp_ops._core.arguments import MAX_AXIS, integer
 from tf_warp_ops._core.dtypes import sum_type
 from tf_warp_ops._core.layer import Layer, listed_shapes, register
 from tf_warp_ops._core.shapes import Dim, dims, reshape
-from tf_warp_ops._core.stock import where
+from tf_warp_ops._core.stock import select
 from tf_warp_ops._ops.weighted.functions import deformable_attention
 from tf_warp_ops._stored.calls import widened
 
@@ -165,9 +165,9 @@ class DeformableAttention(Layer):
         values = self.value_proj(_joined(maps))
         zero = tf.constant(0, values.dtype)
         if padding_mask is not None:
-            values = where(tf.expand_dims(_pixel_mask("padding_mask", padding_mask, batch, sizes), -1), zero, values)
+            values = select(tf.expand_dims(_pixel_mask("padding_mask", padding_mask, batch, sizes), -1), zero, values)
         if mask is not None and any(each is not None for each in mask[2:]):
-            values = where(tf.expand_dims(_pixel_mask("mask", mask[2:], batch, sizes), -1), values, zero)
+            values = select(tf.expand_dims(_pixel_mask("mask", mask[2:], batch, sizes), -1), values, zero)
         values = reshape(values, [batch, dims(values)[1], self.heads, depth // self.heads])
 
         locations = self._locations(queries, references, sizes)

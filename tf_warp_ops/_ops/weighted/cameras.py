@@ -9,7 +9,7 @@ from tf_warp_ops._core.dtypes import cast, sum_type
 from tf_warp_ops._core.matrices import apply_rows
 from tf_warp_ops._core.public import public
 from tf_warp_ops._core.shapes import dims, positions
-from tf_warp_ops._core.stock import where
+from tf_warp_ops._core.stock import select
 from tf_warp_ops._core.types import TensorLike
 from tf_warp_ops._ops.sampling.calls import check_matrix
 
@@ -47,8 +47,8 @@ def reproject(depth: TensorLike, matrix: TensorLike, name: str | None = None) ->
     # What is not finite is replaced before any product, whose gradient it would otherwise reach.
     depth, zero = cast(depth, dtype), tf.constant(0, dtype)
     finite = (depth > 0) & (depth <= dtype.max)
-    depth = where(finite, depth, zero)
+    depth = select(finite, depth, zero)
     qx, qy, qz = (depth * rays[..., i : i + 1] + tf.expand_dims(translation[:, i : i + 1], 2) for i in range(3))
     seen = finite & (qz > 0) & (tf.abs(qx) < FAR * qz) & (tf.abs(qy) < FAR * qz)
-    qz = where(seen, qz, zero + 1)
-    return tf.stack([where(seen, where(seen, q, zero) / qz, zero - FAR) for q in (qx, qy)], -1)
+    qz = select(seen, qz, zero + 1)
+    return tf.stack([select(seen, select(seen, q, zero) / qz, zero - FAR) for q in (qx, qy)], -1)

@@ -9,13 +9,26 @@ import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.arguments import choice, choices, integer
-from tf_warp_ops._core.capabilities import is_bound_for_gpu, is_portable
+from tf_warp_ops._core.capabilities import is_bound_for_gpu, is_portable, may_be_converted, purpose
 from tf_warp_ops._core.checks import remainder, require
 from tf_warp_ops._core.dtypes import cast
+from tf_warp_ops._core.exact import moved, plus
 from tf_warp_ops._core.gradients import custom_gradient
 from tf_warp_ops._core.public import public
-from tf_warp_ops._core.shapes import Dim, dims, from_channels_last, maximum, minimum, reshape, to_channels_last
+from tf_warp_ops._core.shapes import (
+    Dim,
+    dims,
+    from_channels_last,
+    known,
+    maximum,
+    minimum,
+    positions,
+    reshape,
+    to_channels_last,
+)
+from tf_warp_ops._core.stock import filled, multipliable, opaque_zero
 from tf_warp_ops._core.types import CHANNELS_LAST, DataFormat, TensorLike
+from tf_warp_ops._ops.weighted import onnx
 from tf_warp_ops._ops.weighted.functions import sum_samples, weights_for
 from tf_warp_ops._ops.weighted.options import Weighting
 
@@ -24,6 +37,7 @@ NamedPadding: TypeAlias = Literal["same", "valid"]
 Padding: TypeAlias = NamedPadding | Pair
 
 MAX_STEP = 2**15
+_BLOCK_ROWS = 2**14
 _PADDINGS: dict[str, NamedPadding] = choices(NamedPadding)
 
 
@@ -71,16 +85,15 @@ def check_fits(images: Any, size: Sequence[Dim], axes: Sequence[Axis]) -> tf.Ten
     )
 
 
-def _grid(y: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
-    """`[len(y), len(x), 2]`."""
-    return tf.expand_dims(tf.stack([y, y - y], -1), 1) + tf.stack([x - x, x], -1)
-
-
-def _tap_positions(rows: Axis, columns: Axis, dtype: tf.DType) -> tf.Tensor:
-    """Where each tap of each output reads without an offset, as `[H', W', taps, 2]`."""
-    corners = _grid(*(tf.range(axis.outputs) * axis.stride - axis.before for axis in (rows, columns)))
-    taps = _grid(*(tf.range(axis.taps) * axis.dilation for axis in (rows, columns)))
-    return tf.cast(tf.expand_dims(corners, 2) + reshape(taps, [rows.taps * columns.taps, 2]), dtype)
+def _tap_positions(rows: Axis, columns: Axis, groups: Dim, zero: Dim) -> list[tf.Tensor]:
+    """Integers whose sum is where each tap of each output reads without an offset, `[1, H', W', groups * taps * 2]`."""
+    channel = tf.range(groups * rows.taps * columns.taps * 2)
+    is_x, tap = tf.math.floormod(channel, 2), tf.math.floormod(channel // 2, rows.taps * columns.taps)
+    y, x = (tf.expand_dims(index, -1) for index in positions([rows.outputs, columns.outputs], tf.int32, zero))
+    return [
+        (y * rows.stride - rows.before + tap // columns.taps * rows.dilation) * (1 - is_x),
+        (x * columns.stride - columns.before + tf.math.floormod(tap, columns.taps) * columns.dilation) * is_x,
+    ]
 
 
 def _by_tap(x: tf.Tensor, count: Dim, groups: Dim, taps: Dim, depth: int) -> tf.Tensor:
@@ -102,16 +115,29 @@ def _frugal_product(columns: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, A
     return tf.matmul(columns, kernel), gradient
 
 
+def _blocks(count: Dim) -> int:
+    """Into how many equal blocks to cut the rows of a product. On a CPU, the kernel's gradient adds them in turn."""
+    if not isinstance(count, int) or count <= 2 * _BLOCK_ROWS or is_bound_for_gpu() or may_be_converted():
+        return 1
+    return next((n for n in range(count // _BLOCK_ROWS, 64 * count // _BLOCK_ROWS) if count % n == 0), 1)
+
+
 def _multiply(columns: tf.Tensor, kernel: tf.Tensor, count: Dim, groups: Dim) -> tf.Tensor:
     """`[count, taps, C]` times the kernel, as `[count, filters]`."""
     height, width, each, filters = dims(kernel)
-    taps = height * width
+    depth, blocks = height * width * each, _blocks(count)
+    columns, kernel = (multipliable(x, depth) for x in (columns, kernel))
+    is_grouped = known([groups]) != [1]
+    if is_grouped:
+        columns = tf.transpose(reshape(columns, [count, height * width, groups, each]), [2, 0, 1, 3])
+        kernel = tf.transpose(reshape(kernel, [depth, groups, filters // groups]), [1, 0, 2])
+    batch = [groups] if is_grouped else []
+    kernel = reshape(kernel, [*batch, depth, filters // groups])
+    if blocks > 1:
+        batch, kernel = [*batch, blocks], tf.stack([kernel] * blocks, -3)
     matmul = tf.matmul if tf.executing_eagerly() or is_portable() else _frugal_product
-    if isinstance(groups, int) and groups == 1:
-        return matmul(reshape(columns, [count, taps * each]), reshape(kernel, [taps * each, filters]))
-    columns = tf.transpose(reshape(columns, [count, taps, groups, each]), [2, 0, 1, 3])
-    kernel = tf.transpose(reshape(kernel, [taps * each, groups, filters // groups]), [1, 0, 2])
-    return tf.transpose(matmul(reshape(columns, [groups, count, taps * each]), kernel), [1, 0, 2])
+    products = matmul(reshape(columns, [*batch, count // blocks, depth]), kernel)
+    return tf.transpose(reshape(products, [groups, count, filters // groups]), [1, 0, 2]) if is_grouped else products
 
 
 @public
@@ -185,21 +211,28 @@ def deform_conv2d(
         kernel_shape,
         always=True,
     )
-    points, count = rows.outputs * columns.outputs * taps, batch * rows.outputs * columns.outputs
-    if mask is None:
-        weights = tf.ones([batch, points, offset_groups, 1], images.dtype)
-    else:
-        weights = to_channels_last(
-            args.image("mask", weights_for("mask", mask, images), data_format, only=2), data_format
+    if mask is not None:
+        mask = to_channels_last(args.image("mask", weights_for("mask", mask, images), data_format, only=2), data_format)
+        mask = args.check_shape(
+            "mask", mask, [*grid, offset_groups * taps], hint="Channels are last here.", always=True
         )
-        weights = args.check_shape(
-            "mask", weights, [*grid, offset_groups * taps], hint="Channels are last here.", always=True
-        )
-        weights = reshape(_by_tap(weights, count, offset_groups, taps, 1), [batch, points, offset_groups, 1])
+    if purpose() == "onnx":
+        how = {name + "s": [getattr(axis, name) for axis in (rows, columns)] for name in ("stride", "dilation")}
+        how["pads"] = [rows.before, columns.before, rows.after, columns.after]
+        result = onnx.deform_conv(images, offsets, kernel, mask, group=groups, offset_group=offset_groups, **how)
+        if result is not None:
+            return from_channels_last(result, data_format)
 
-    positions = reshape(_tap_positions(rows, columns, offsets.dtype), [1, *grid[1:], taps * 2])
-    coords = _by_tap(offsets + tf.tile(positions, tf.stack([1, 1, 1, offset_groups])), count, offset_groups, taps, 2)
-    coords = reshape(coords, [batch, points, offset_groups, 1, 2])
+    points, count = rows.outputs * columns.outputs * taps, batch * rows.outputs * columns.outputs
+    zero, shape = opaque_zero(images), [batch, points, offset_groups, 1]
+    if mask is None:
+        weights = filled(shape, 1, images.dtype, zero)
+    else:
+        weights = reshape(_by_tap(mask, count, offset_groups, taps, 1), shape)
+    coords = moved(
+        plus(offsets, _tap_positions(rows, columns, offset_groups, zero)),
+        lambda x: reshape(_by_tap(x, count, offset_groups, taps, 2), [*shape, 2]),
+    )
     # Stock half-precision products on a CPU also add in half precision.
     dtype = images.dtype if is_bound_for_gpu() and not is_portable() else offsets.dtype
     wide = cast(images, dtype)

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
-from typing import Any
+import functools
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from tf_warp_ops._core.dtypes import cast
+from tf_warp_ops._core.exact import Split, Tracked, split
 from tf_warp_ops._core.gradients import pullback
 from tf_warp_ops._core.pieces import gathered_dots, gathered_sums
 from tf_warp_ops._core.shapes import Dim, dims, product, reshape
-from tf_warp_ops._core.stock import blend, order_of, select
+from tf_warp_ops._core.stock import blend, nan_unless, norm, opaque_zero, order_of, select
+from tf_warp_ops._ops.sampling.footprints import Footprints
 from tf_warp_ops._ops.sampling.options import Sampling
-from tf_warp_ops._ops.sampling.portable import Footprints
 from tf_warp_ops._ops.weighted.options import Weighting
 
 CORNERS = 4
@@ -23,19 +24,20 @@ CORNERS = 4
 class _Samples:
     """The taps of `coords` `[N, P, K, 2]` in `images` `[N, H, W, C]`, as `[4, K, N * P]`."""
 
-    def __init__(self, images: tf.Tensor, coords: tf.Tensor, options: Weighting, mark_missing: bool) -> None:
+    def __init__(self, images: tf.Tensor, coords: Split, options: Weighting, mark_missing: bool) -> None:
         batch, *size, channels = dims(images)
-        _, points, self.count, _ = dims(coords)
+        _, points, self.count, _ = dims(coords.cell)
         self.rows = batch * points
         how = Sampling(boundary=options.boundary, indexing=options.indexing, order=options.order)
-        footprints = Footprints(reshape(coords, [batch, points * self.count, 2]), batch, size, (), how)
+        footprints = Footprints(
+            coords.moved(lambda x: reshape(x, [batch, points * self.count, 2])), batch, size, (), how, images
+        )
         self.table = reshape(images, [footprints.pixels, channels])
-        self.index, self.inside, self.weight = (self._by_sample(x, CORNERS) for x in footprints.corners())
-        zero = tf.constant(0, images.dtype)
+        self.index, self.inside, self.weight = (self._by_sample(x, CORNERS) for x in footprints.corners()[:3])
         # `[K, N * P]`: NaN for a sample that names no pixel. It is added, so that other samples keep their gradients.
         self.missing = None
         if mark_missing and options.boundary != "constant":
-            self.missing = self._by_sample(select(footprints.found, zero, zero + math.nan), 1)[0]
+            self.missing = self._by_sample(nan_unless(footprints.found, images.dtype), 1)[0]
 
     def _by_sample(self, x: tf.Tensor, taps: int) -> tf.Tensor:
         return tf.transpose(reshape(x, [taps, self.rows, self.count]), [0, 2, 1])
@@ -44,14 +46,14 @@ class _Samples:
         return reshape(x, [CORNERS * self.count, self.rows])
 
 
-def _by_group(x: tf.Tensor, batch: Dim, length: Dim, groups: Dim, rest: Sequence[Dim]) -> tf.Tensor:
+def by_group(x: tf.Tensor, batch: Dim, length: Dim, groups: Dim, rest: Sequence[Dim]) -> tf.Tensor:
     """From `[N, length, G, *rest]` to `[N * G, length, *rest]`."""
     flat = reshape(x, [batch, length, groups, product(rest)])
     return reshape(tf.transpose(flat, [0, 2, 1, 3]), [batch * groups, length, *rest])
 
 
 def _weighted_sums(
-    images: tf.Tensor, coords: tf.Tensor, weights: tf.Tensor, options: Weighting, mark_missing: bool
+    images: tf.Tensor, coords: Split, weights: tf.Tensor, options: Weighting, mark_missing: bool
 ) -> tf.Tensor:
     """`[N, H, W, C]` at `[N, P, K, 2]`, by `[N, P, K]`, as `[N * P, C]`."""
     taps = _Samples(images, coords, options, mark_missing)
@@ -73,11 +75,11 @@ def _sum_groups(
     batch, height, width, channels = dims(images)
     *points, groups, count = dims(coords)[1:-1]
     length, each = product(points), channels // groups
-    planes = _by_group(cast(images, coords.dtype), batch, height * width, groups, [each])
+    planes = by_group(cast(images, coords.dtype), batch, height * width, groups, [each])
     sums = _weighted_sums(
         reshape(planes, [batch * groups, height, width, each]),
-        _by_group(coords, batch, length, groups, [count, 2]),
-        _by_group(cast(weights, coords.dtype), batch, length, groups, [count]),
+        split(coords, lambda x: by_group(x, batch, length, groups, [count, 2])),
+        by_group(cast(weights, coords.dtype), batch, length, groups, [count]),
         options,
         mark_missing,
     )
@@ -87,41 +89,57 @@ def _sum_groups(
 def _correlate(a: tf.Tensor, b: tf.Tensor, coords: tf.Tensor, options: Weighting, mark_missing: bool) -> tf.Tensor:
     batch, *points, channels = dims(a)
     length, count, each = product(points), dims(coords)[-2], channels // options.groups
-    coords = _by_group(coords, batch, length, 1, [count, 2])
-    taps = _Samples(cast(b, coords.dtype), coords, options, mark_missing)
+    placed = split(coords, lambda x: reshape(x, [batch, length, count, 2]))
+    taps = _Samples(cast(b, coords.dtype), placed, options, mark_missing)
     rows = reshape(cast(a, coords.dtype), [taps.rows, channels])
     dots = gathered_dots(rows, taps.table, taps.flat(taps.index), taps.flat(taps.inside), options.groups)
     dots = blend(reshape(dots, [CORNERS, count, taps.rows, options.groups]), tf.expand_dims(taps.weight, -1))
     dots = tf.transpose(dots if taps.missing is None else dots + tf.expand_dims(taps.missing, -1), [1, 0, 2])
     if options.normalize != "sum":
-        size = tf.maximum(tf.cast(each, dots.dtype), 1)
-        dots /= size if options.normalize == "mean" else tf.sqrt(size)
+        dots *= norm(each, options.normalize, dots.dtype)
     return reshape(dots, [batch, *points, count, options.groups])
+
+
+class Level(NamedTuple):
+    """One level of attention, with the heads in the batch."""
+
+    images: tf.Tensor  # `[N * heads, H, W, C]`
+    locations: Tracked  # `[N * heads, Q, P, 2]`
+    weights: tf.Tensor  # `[N * heads, Q, P]`
+
+
+def levels(
+    values: tf.Tensor, locations: tf.Tensor, weights: tf.Tensor, sizes: Sequence[Sequence[Dim]], options: Weighting
+) -> Iterator[Level]:
+    batch, pixels, heads, each = dims(values)
+    queries, dtype = dims(locations)[1], locations.dtype
+    counts: Sequence[Dim] = options.points_per_level or [dims(locations)[4]] * len(sizes)
+    total = sum(counts)
+    images = tf.split(by_group(cast(values, dtype), batch, pixels, heads, [each]), [h * w for h, w in sizes], 1)
+    places = Tracked.of(locations).moved(lambda x: by_group(x, batch, queries, heads, [total, 2]))
+    shares = tf.split(by_group(cast(weights, dtype), batch, queries, heads, [total]), list(counts), 2)
+    for i, (size, count) in enumerate(zip(sizes, counts, strict=True)):
+        start, shape = [0, 0, sum(counts[:i]), 0], [batch * heads, queries, count, 2]
+        own = places.moved(functools.partial(_part, start=start, shape=shape))
+        yield Level(reshape(images[i], [batch * heads, *size, each]), own, shares[i])
+
+
+def _part(x: tf.Tensor, start: Sequence[Dim], shape: Sequence[Dim]) -> tf.Tensor:
+    return reshape(tf.slice(x, list(start), list(shape)), shape)
 
 
 def _sum_levels(
     values: tf.Tensor, locations: tf.Tensor, weights: tf.Tensor, sizes: Sequence[Sequence[Dim]], options: Weighting
 ) -> tf.Tensor:
-    batch, pixels, heads, each = dims(values)
-    queries, dtype = dims(locations)[1], locations.dtype
-    counts: Sequence[Dim] = options.points_per_level or [dims(locations)[4]] * len(sizes)
-    total = sum(counts)
-    levels = zip(
-        sizes,
-        tf.split(_by_group(cast(values, dtype), batch, pixels, heads, [each]), [h * w for h, w in sizes], 1),
-        tf.split(_by_group(locations, batch, queries, heads, [total, 2]), list(counts), 2),
-        tf.split(_by_group(cast(weights, dtype), batch, queries, heads, [total]), list(counts), 2),
-        strict=True,
-    )
-    sums = []
-    for (height, width), level, places, shares in levels:
-        coords = places * tf.cast(tf.stack([width, height]), dtype) - 0.5
-        for component, length in enumerate([width, height]):
+    (batch, _, heads, each), zero, sums = dims(values), opaque_zero(values), []
+    for images, places, shares in levels(values, locations, weights, sizes, options):
+        lengths = dims(images)[2:0:-1]
+        for component, length in enumerate(lengths):
             if order := order_of(options.order, component):
-                shares *= tf.cast(length, dtype) ** order
-        images = reshape(level, [batch * heads, height, width, each])
+                shares *= tf.cast(length, shares.dtype) ** order
+        coords = (places * (tf.stack(lengths) + zero) - 0.5).split(zero)
         sums.append(_weighted_sums(images, coords, shares, options, mark_missing=False))
-    return cast(_joined(tf.add_n(sums), batch, heads, [queries], each), values.dtype)
+    return cast(_joined(functools.reduce(tf.add, sums), batch, heads, dims(locations)[1:2], each), values.dtype)
 
 
 def sample(

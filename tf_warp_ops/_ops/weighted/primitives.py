@@ -15,7 +15,7 @@ from tf_warp_ops._core.batching import folded
 from tf_warp_ops._core.dtypes import cast
 from tf_warp_ops._core.gradients import as_partials, differentiated
 from tf_warp_ops._core.primitive import Node, Partials, Primitive
-from tf_warp_ops._ops.weighted import portable
+from tf_warp_ops._ops.weighted import onnx, portable
 from tf_warp_ops._ops.weighted.options import Weighting
 
 # The results of WeightedGrad, each with the attribute that asks for it.
@@ -88,12 +88,14 @@ def _second_order(node: Node, *grads: tf.Tensor | None) -> Partials:
 SAMPLE = Primitive(
     "WarpOpsWeightedSample",
     portable=portable.sample,
+    onnx=onnx.sample,
     gradient=lambda node, grad: _first_order(node, values=grad),
     batching=folded,
 )
 DOT = Primitive(
     "WarpOpsWeightedDot",
     portable=portable.dot,
+    onnx=onnx.dot,
     gradient=lambda node, grad: _first_order(node, weights=grad),
     batching=folded,
 )
