@@ -42,7 +42,7 @@ class Traced:
         graph = {"graph_def": self.graph_def, "signature_def": {"serving_default": self.signature}}
         return SavedModel(saved_model_schema_version=1, meta_graphs=[{"meta_info_def": {"tags": ["serve"]}, **graph}])
 
-    def tflite(self, folder):
+    def tflite(self, folder, quantize=None, example=None):
         """A function from the list of inputs to the list of outputs, on TFLite's builtin ops."""
         (folder / "saved_model.pb").write_bytes(self._saved_model().SerializeToString())
         # `from_saved_model` returns this, after loading the model in Python for nothing.
@@ -50,11 +50,19 @@ class Traced:
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
         # Adding metadata and sharing equal buffers each parse the finished model in Python, and change no op.
         converter.exclude_conversion_metadata = True
-        converter._optimize_tflite_model = lambda model, *_, **__: model
+        if quantize is None:
+            converter._optimize_tflite_model = lambda model, *_, **__: model
+        else:
+            converter.optimizations = [tf.lite.Optimize.DEFAULT]
+        if quantize == "int8":
+            converter.representative_dataset = lambda: [dict(zip(self.inputs, example, strict=True))]
+        elif quantize == "float16":
+            converter.target_spec.supported_types = [tf.float16]
         # It would rebuild the graph in Python only to find the inputs and outputs, which it then does not use.
         converter._load_saved_model = lambda *_: (self.graph_def, [], [])
         try:
-            runner = tf.lite.Interpreter(model_content=converter.convert()).get_signature_runner()
+            self.content = converter.convert()
+            runner = tf.lite.Interpreter(model_content=self.content).get_signature_runner()
         except Exception as error:  # Its message holds the whole model.
             raise RuntimeError(_first_errors(str(error))) from None
 
@@ -80,6 +88,27 @@ class Traced:
         session = onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
         used = {x.name for x in session.get_inputs()}
         return lambda values: session.run(outputs, {n: x for n, x in zip(inputs, values, strict=True) if n in used})
+
+
+def run_file(path):
+    """A function from the list of inputs to the list of outputs of a file that `export` wrote."""
+    if path.suffix == ".onnx":
+        import onnxruntime
+
+        session = onnxruntime.InferenceSession(str(path), providers=["CPUExecutionProvider"])
+        return lambda values: session.run(None, {x.name: y for x, y in zip(session.get_inputs(), values, strict=True)})
+    interpreter = tf.lite.Interpreter(model_content=path.read_bytes())
+
+    def run(values):
+        for details, x in zip(interpreter.get_input_details(), values, strict=True):
+            interpreter.resize_tensor_input(details["index"], x.shape)
+        interpreter.allocate_tensors()
+        for details, x in zip(interpreter.get_input_details(), values, strict=True):
+            interpreter.set_tensor(details["index"], x)
+        interpreter.invoke()
+        return [interpreter.get_tensor(details["index"]) for details in interpreter.get_output_details()]
+
+    return run
 
 
 def _first_errors(message):

@@ -49,7 +49,7 @@ class Call:
     native: bool = True
     # Whether the costly contracts on gradients apply: not if the result has none, or for a thin wrapper of another row.
     differentiable: bool = True
-    # Whether TFLite and ONNX can express it. If not, converting must fail, and docs/api.md must say so.
+    # Whether TFLite and ONNX can express it. If not, converting must fail, and docs/deploying.md must say so.
     exportable: bool = True
 
     @property

@@ -10,6 +10,7 @@ if importlib.util.find_spec("tensorflow") is None:
 from tf_warp_ops import io, layers
 from tf_warp_ops._core.capabilities import portable
 from tf_warp_ops._core.library import build_info, library_paths
+from tf_warp_ops._export.functions import export
 from tf_warp_ops._ops.boxes.functions import roi_align
 from tf_warp_ops._ops.color.functions import flow_to_color
 from tf_warp_ops._ops.convex.functions import convex_upsample
@@ -42,6 +43,7 @@ __all__ = [
     "correlation_lookup",
     "deform_conv2d",
     "deformable_attention",
+    "export",
     "flow_to_color",
     "flow_to_coords",
     "forward_warp",

@@ -11,6 +11,7 @@ import tensorflow as tf
 
 import tf_warp_ops
 from tf_warp_ops._core import gpus, library
+from tf_warp_ops._export import command
 
 
 def _value_and_slope(image: tf.Tensor, point: tf.Tensor) -> tf.Tensor:
@@ -61,4 +62,6 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    if sys.argv[1:2] not in ([], ["export"]):
+        sys.exit("usage: python -m tf_warp_ops [export SAVED_MODEL OUT]")
+    sys.exit(command.main(sys.argv[2:]) if sys.argv[1:] else main())

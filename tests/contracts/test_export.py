@@ -1,159 +1,147 @@
-"""Every function and layer, traced on the portable path, gives the native results in TFLite and in ONNX Runtime."""
+"""`export` gives the native results for every function and layer: quantised, on empty inputs, and in a small file."""
 
-import functools
-import pickle
+import itertools
 
 import numpy as np
+import onnx
 import pytest
 import tensorflow as tf
 
 import tf_warp_ops as ops
-from tests.calls import CALLS, LAYERS, make_call
-from tests.exporting import Traced
-from tests.forked import run_python
-from tests.rows import BATCH, Input
-from tests.support import ROOT, assert_all_close, assert_close, noise, value_and_gradients
+from tests.calls import CALLS, make_call
+from tests.export_calls import Merged, exports, share, spec_of
+from tests.exporting import Traced, run_file
+from tests.support import assert_all_close, wide
+from tests.wide_calls import wide_call
+from tf_warp_ops._core.private import lite
 
-pytestmark = pytest.mark.filterwarnings("ignore:(?s).*tf.lite.Interpreter is deprecated")
-SHAPES = ["fixed", "unknown batch", "unknown sizes"]
-# A conversion has a fixed cost, and tf2onnx's time grows faster than a model does.
+EXPORTABLE = [name for name, call in CALLS.items() if call.exportable]
 MODELS = 8
+OWN_OPERATORS = (
+    "pad",
+    "resize",
+    "roi_align",
+    "warp",
+    "transform",
+    "grid_sample",
+    "deform",
+    "weighted",
+    "correlation_at",
+)
+PENDING = {
+    "roi_align",
+    "roi_align_adaptive",
+    "reproject",
+    "tfa_transform",
+    "tfa_rotate",
+    "tfa_translate_xy",
+    "tfa_shear",
+}
 
 
-def _exports():
-    """By name: a function, and the `Input` of each of its tensors."""
-    exports = {}
-    for name, call in CALLS.items():
-        for options in [{}, *call.variants] if call.exportable else []:
-            exports[f"{name} {options}"] = functools.partial(call.function, **options), call.specs
-    for name, case in LAYERS.items():
-        layer = getattr(ops.layers, name)(**case.options)
-        exports[name] = lambda *xs, layer=layer: layer(list(xs) if len(xs) > 1 else xs[0]), case.specs
-    return exports
-
-
-def _spec(x, shapes, name):
-    free = range(1, len(x.shape) - 1) if x.free is None else x.free
-    unknown = {"fixed": [], "unknown batch": [], "unknown sizes": free}[shapes]
-    batched = shapes != "fixed" and x.shape[:1] == (BATCH,)
-    return tf.TensorSpec(
-        [None if i in unknown or (i == 0 and batched) else n for i, n in enumerate(x.shape)], name=name
-    )
-
-
-def _draw(x, rng, kind):
-    values = x.mean + x.scale * rng.standard_normal(x.shape)
-    if x.coordinates and kind == "whole":
-        values = np.round(values)
-    elif x.coordinates and kind == "negative":  # Some are whole, or ties. Sixteenths leave nothing to rounding.
-        values = np.round(16 * values - rng.integers(0, 200, x.shape)) / 16
-    elif x.coordinates and kind == "far" and x.free != ():  # Not a matrix, whose far products would be rounded.
-        far = rng.choice([-40.25, 1000.5, -123456.0, 3e9, -7e12, 1e30, np.inf, np.nan], x.shape)
-        values = np.where(rng.random(x.shape) < 0.2, far, values)
-    return np.asarray(values, np.float32)
-
-
-def _check_conversions(rng, folder, exports, shapes):
-    """Converts all of `exports` as one model, in which equal inputs are one."""
-    inputs = {repr((j, x)): x for _, specs in exports.values() for j, x in enumerate(specs)}
-
-    def run(*tensors):
-        given = dict(zip(inputs, tensors, strict=True))
-        return [function(*(given[repr(each)] for each in enumerate(specs))) for function, specs in exports.values()]
-
-    with ops.portable():
-        traced = Traced(run, [_spec(x, shapes, f"x{i}") for i, x in enumerate(inputs.values())])
-    runtimes, wrong = {"TFLite": traced.tflite(folder), "ONNX": traced.onnx()}, {}
-    for kind in ("plain", "whole", "negative", "far"):
-        values = [_draw(x, rng, kind) for x in inputs.values()]
-        expected = run(*map(tf.constant, values))
-        for runtime, converted in runtimes.items():
-            for name, actual, native in zip(exports, converted(values), expected, strict=True):
-                try:
-                    assert actual.dtype == native.numpy().dtype
-                    assert_close(actual, native, 1e-4)
-                except AssertionError as error:
-                    wrong.setdefault(f"{name} in {runtime}", f"{kind} coordinates: {str(error)[:400]}")
-    assert not wrong, "\n".join(f"{name}, on {error}" for name, error in wrong.items())
+def _exported(function, specs, path, examples=None, **options):
+    ops.export(tf.function(function, autograph=False), path, examples, input_signature=specs, **options)
+    return run_file(path)
 
 
 @pytest.mark.parametrize("model", range(MODELS))
-@pytest.mark.parametrize("shapes", SHAPES)
-def test_converted_models_give_the_native_results(rng, tmp_path, shapes, model):
-    exports = _exports()
-    names = np.array_split(list(exports), MODELS)[model]
-    _check_conversions(rng, tmp_path, {name: exports[name] for name in names}, shapes)
+@pytest.mark.parametrize("shapes", ["fixed", "unknown sizes"])
+def test_onnx_files_give_the_native_results(rng, tmp_path, shapes, model):
+    """Its own operators serve some options and not others. TFLite's files hold the twins that test_converters tries."""
+    every = exports()
+    names = (
+        list(every) if shapes == "fixed" else [f"{name} {{}}" for name in EXPORTABLE if name.startswith(OWN_OPERATORS)]
+    )
+    merged = Merged({name: every[name] for name in share(names, model, MODELS)})
+    merged.check(rng, {"ONNX": _exported(merged.__call__, merged.specs(shapes), tmp_path / "model.onnx")})
 
 
-def test_sizes_whose_clamps_look_like_activations(rng, tmp_path):
-    image, points = Input((BATCH, 2, 7, 3)), Input((BATCH, 5, 2), 3, 4, coordinates=True)
-    exports = {
-        "sample": (functools.partial(ops.sample, boundary="edge"), [image, points]),
-        "pad": (lambda x: ops.pad(x, [(0, 0), (3, 3), (3, 3), (0, 0)], "edge"), [image]),
-        "resize": (lambda x: ops.resize(x, (5, 9), interpolation="cubic"), [image]),
+def _side_by_side(calls):
+    """Calls as one function, in which each has inputs of its own, and those inputs."""
+
+    def function(*tensors):
+        given = iter(tensors)
+        return [call(*itertools.islice(given, len(inputs))) for call, inputs in calls]
+
+    return function, [x for _, inputs in calls for x in inputs]
+
+
+# Of the result's standard deviation, on images of noise, where a position that is off by a tenth of a pixel gives 0.1.
+ALLOWED = {"int8": 0.06, "float16": 0.01}
+# The plain converter rounds the terms of a quotient, and those of a hue. docs/deploying.md says so.
+COARSER = {"forward_warp": 0.12, "softmax_warp": 0.12, "flow_to_color": 0.3}
+# A table with an entry for each pixel of these images would take more than this, and each call has less code.
+LARGEST_CONSTANT, BYTES_FOR_A_CALL = 30_000, 60_000
+
+
+@pytest.mark.parametrize("model", range(MODELS))
+@pytest.mark.parametrize("quantize", ALLOWED)
+@pytest.mark.parametrize("route", ["export", "converter"])
+def test_quantising_leaves_positions_alone_and_files_small(tmp_path, route, quantize, model):
+    names = [name for name in share(EXPORTABLE, model, MODELS) if name not in PENDING]
+    function, inputs = _side_by_side([wide_call(name) for name in names])
+    specs = [tf.TensorSpec(x.shape, name=f"x{i}") for i, x in enumerate(inputs)]
+    if route == "export":
+        run = _exported(function, specs, tmp_path / "model.tflite", [inputs], quantize=quantize)
+        content = (tmp_path / "model.tflite").read_bytes()
+    else:
+        with ops.portable():
+            traced = Traced(function, specs)
+        run, content = traced.tflite(tmp_path, quantize, inputs), traced.content
+    errors = {
+        name: np.sqrt(np.mean((wide(actual) - wide(expected)) ** 2)) / wide(expected).std()
+        for name, actual, expected in zip(names, run(inputs), function(*map(tf.constant, inputs)), strict=True)
     }
-    _check_conversions(rng, tmp_path, exports, "unknown batch")
+    limits = COARSER if (route, quantize) == ("converter", "int8") else {}
+    assert not {name: error for name, error in errors.items() if not error <= limits.get(name, ALLOWED[quantize])}
+    assert max(len(buffer.data) for buffer in lite.read(content).buffers if buffer.data is not None) < LARGEST_CONSTANT
+    assert len(content) < BYTES_FOR_A_CALL * len(names)
 
 
-@pytest.mark.subprocess
-def test_a_saved_model_runs_and_trains_without_the_package(tmp_path):
-    calls = [make_call(name) for name in ("warp", "forward_warp", "correlation", "resize", "pad")]
-    module = tf.Module()
-
-    def traced(function, inputs):
-        specs = [tf.TensorSpec([None, *x.shape[1:]]) for x in inputs]
-        return tf.function(lambda *xs: function(*xs), input_signature=specs, autograph=False)
-
-    with ops.portable():
-        module.runs = [traced(*call) for call in calls]
-        tf.saved_model.save(module, str(tmp_path / "model"))
-    (tmp_path / "inputs").write_bytes(pickle.dumps([[x.numpy() for x in inputs] for _, inputs in calls]))
-    code = """
-        import pickle, sys, tensorflow as tf
-        results, model = [], tf.saved_model.load("model")
-        for run, inputs in zip(model.runs, pickle.load(open("inputs", "rb"))):
-            inputs = [tf.constant(x) for x in inputs]
-            with tf.GradientTape() as tape:
-                tape.watch(inputs)
-                output = run(*inputs)
-            results.append([x.numpy() for x in [output, *tape.gradient(output, inputs, output)]])
-        open("results", "wb").write(pickle.dumps(results))
-        assert "tf_warp_ops" not in sys.modules
-    """
-    run_python(code, cwd=tmp_path)
-    for (function, inputs), actual in zip(calls, pickle.loads((tmp_path / "results").read_bytes()), strict=True):
-        assert_all_close(actual, value_and_gradients(function, inputs, function(*inputs)))
+@pytest.mark.parametrize("model", range(MODELS))
+def test_onnx_files_are_small(tmp_path, model):
+    names = [name for name in share(EXPORTABLE, model, MODELS) if name not in PENDING]
+    function, inputs = _side_by_side([wide_call(name) for name in names])
+    _exported(function, [tf.TensorSpec(x.shape) for x in inputs], tmp_path / "model.onnx", [inputs])
+    assert max(x.ByteSize() for x in onnx.load(tmp_path / "model.onnx").graph.initializer) < LARGEST_CONSTANT
+    assert (tmp_path / "model.onnx").stat().st_size < BYTES_FOR_A_CALL * len(names)
 
 
-@pytest.mark.parametrize("name", [name for name, call in CALLS.items() if not call.exportable])
-def test_what_cannot_be_exported_fails_loudly_and_is_documented(tmp_path, name):
-    function, inputs = make_call(name)
-    with ops.portable():
-        traced = Traced(
-            lambda *xs: [function(*xs)], [tf.TensorSpec(x.shape, name=f"x{i}") for i, x in enumerate(inputs)]
-        )
-    with pytest.raises(RuntimeError, match="neither a custom op nor a flex op"):
-        traced.tflite(tmp_path)
-    with pytest.raises(Exception, match="No Op registered for"):
-        traced.onnx()
-    assert name.removeprefix("tfa_") in (ROOT / "docs/api.md").read_text().partition("## Export")[2]
-
-
-def test_a_keras_model_by_the_converters_usual_ways(rng, tmp_path):
-    import onnxruntime
-    import tf2onnx
-
-    symbols = [tf.keras.Input((6, 8, 3), name="images"), tf.keras.Input((6, 8, 2), name="flow")]
-    model = tf.keras.Model(symbols, ops.layers.DeformConv2D(2, (1, 2))(ops.resize(ops.layers.Warp()(symbols), (4, 9))))
-    inputs = {x.name: noise(rng, (3, *x.shape[1:])).numpy() for x in symbols}
-    specs = [tf.TensorSpec(x.shape, name=x.name) for x in symbols]
-    with ops.portable():
-        model.export(tmp_path / "saved", verbose=False)
-        converted, _ = tf2onnx.convert.from_function(tf.function(lambda *xs: model(list(xs))), specs)
-    content = tf.lite.TFLiteConverter.from_saved_model(str(tmp_path / "saved"), ["serving_default"]).convert()
-    session = onnxruntime.InferenceSession(converted.SerializeToString(), providers=["CPUExecutionProvider"])
-    results = [
-        *tf.lite.Interpreter(model_content=content).get_signature_runner()(**inputs).values(),
-        *session.run(None, inputs),
+def _without_points(name):
+    """The inputs of a row that takes a list of points, boxes or queries, with none in it; or None."""
+    (function, inputs), specs = make_call(name), CALLS[name].specs
+    counts = [x.shape[1] for x in specs if x.coordinates and spec_of(x, "unknown sizes", "x").shape[1:2] == [None]]
+    is_listed = [
+        len(x.shape) > 1
+        and [x.shape[1]] == counts[:1]
+        and x.free != ()
+        and (x.coordinates or len(x.shape) != 4 or x.free)
+        for x in specs
     ]
-    assert_all_close(results, [model(list(inputs.values()))] * 2)
+    emptied = [x[:, :0] if listed else x for x, listed in zip(inputs, is_listed, strict=True)]
+    try:
+        return emptied if any(is_listed) and function(*emptied) is not None else None
+    except (ValueError, tf.errors.InvalidArgumentError):  # Its coordinates are a flow, which must fit an image.
+        return None
+
+
+@pytest.mark.parametrize("route", ["export", "converter"])
+def test_no_points_give_an_empty_result(tmp_path, route):
+    emptied = {name: inputs for name in EXPORTABLE if (inputs := _without_points(name))}
+    assert {"sample", "splat", "roi_align", "deformable_attention", "weighted_sample"} <= set(emptied)
+    calls, inputs = _side_by_side([(CALLS[name].function, inputs) for name, inputs in emptied.items()])
+    every_spec = [x for name in emptied for x in CALLS[name].specs]
+    specs = [spec_of(x, "unknown sizes", f"x{i}") for i, x in enumerate(every_spec)]
+
+    def function(*tensors):
+        """TFLite's Python interpreter cannot hand back an empty tensor, so a shape and a sum stand for each."""
+        return [x for y in calls(*tensors) for x in (tf.shape(y), tf.reduce_sum(tf.cast(y, tf.float32)))]
+
+    if route == "export":
+        runtimes = [_exported(function, specs, tmp_path / f"model.{suffix}") for suffix in ("onnx", "tflite")]
+    else:
+        with ops.portable():
+            traced = Traced(function, specs)
+        runtimes = [traced.onnx(), traced.tflite(tmp_path)]
+    for run in runtimes:
+        assert_all_close(run([np.asarray(x) for x in inputs]), function(*inputs), 1e-6)
