@@ -140,6 +140,8 @@ INPUTS: dict[str, Callable[[Block], list[Given]]] = {
     "integrate": lambda b: [Given(smooth_flow(b), coordinates=True)],
     "warp_cubic": lambda b: [Given(b.shape), Given(smooth_flow(b), coordinates=True)],
     "resize_cubic": lambda b: [Given(b.shape)],
+    "resize": lambda b: [Given(b.shape)],
+    "flow_network": lambda b: [Given(b.shape), Given(b.shape)],
     "rotate_uint8": _bytes,
 }
 

@@ -6,13 +6,16 @@ import itertools
 import math
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 import torchvision
 from torch.nn import functional
 
 from benchmarks.blocks import INPUTS, Block, Given
+from benchmarks.exported import inputs_of
 from benchmarks.timing import Times, median_seconds
 from benchmarks.workloads import pixel_grid
 
@@ -127,6 +130,10 @@ def _warp_cubic(b: Block, images: Any, flow: Any) -> Prepared:
     return partial(functional.grid_sample, mode="bicubic", align_corners=False), [_planar(images), grid]
 
 
+def _resize(b: Block, images: Any) -> Prepared:
+    return partial(functional.interpolate, size=b.size, mode="bilinear"), [_planar(images)]
+
+
 def _resize_cubic(b: Block, images: Any) -> Prepared:
     return partial(functional.interpolate, size=b.size, mode="bicubic", antialias=b.antialias), [_planar(images)]
 
@@ -136,6 +143,37 @@ def _rotate_uint8(b: Block, images: Any) -> Prepared:
     turn = torch.tensor([[[3**0.5 / 2, -0.5, 0], [0.5, 3**0.5 / 2, 0]]], device=images.device)
     grid = functional.affine_grid(turn, [1, 1, *b.shape[1:3]], align_corners=False).expand(len(images), -1, -1, -1)
     return lambda x: functional.grid_sample(x.float(), grid, align_corners=False).byte(), [_planar(images)]
+
+
+def _flow_network(b: Block, *frames: Any) -> Prepared:
+    """The network of examples/flow_network.py, with random weights."""
+
+    def stack(inputs: int, *widths: int, stride: int = 1) -> Any:
+        sizes = zip((inputs, *widths), widths, (stride, *[1] * len(widths)), strict=False)
+        pairs = [(torch.nn.Conv2d(m, n, 3, step, 1), torch.nn.LeakyReLU(0.2)) for m, n, step in sizes]
+        return torch.nn.Sequential(*itertools.chain(*pairs)).requires_grad_(False)
+
+    encoders = [stack(m, n, n, stride=2) for m, n in ((3, 16), (16, 32), (32, 48))]
+    decoders = [stack(inputs, 32, 16, 2)[:-1] for inputs in (81, 83, 83)]
+
+    def run(*images: Any) -> Any:
+        pyramid, flow = [[x - 0.5 for x in images]], None
+        for encoder in encoders:
+            pyramid.append([encoder(x) for x in pyramid[-1]])
+        for decoder, level in zip(decoders, pyramid[:0:-1], strict=True):
+            first, second = (functional.layer_norm(x.movedim(1, -1), x.shape[1:2]).movedim(-1, 1) for x in level)
+            height, width = first.shape[2:]
+            if flow is not None:
+                second = _read(second, torch.tensor(pixel_grid((height, width))) + flow.movedim(1, -1))
+            padded = functional.pad(second, [4] * 4)
+            costs = [
+                (first * padded[..., y : y + height, x : x + width]).mean(1, True) for y in range(9) for x in range(9)
+            ]
+            flow = decoder(torch.cat(costs, 1)) if flow is None else flow + decoder(torch.cat([*costs, flow], 1))
+            flow = 2 * functional.interpolate(flow, scale_factor=2, mode="bilinear")
+        return flow
+
+    return run, [_planar(x) for x in frames]
 
 
 # From a block and its tensors, with channels last, to a function and the tensors in its own layout.
@@ -151,6 +189,8 @@ PREPARE: dict[str, Callable[..., Prepared]] = {
     "integrate": _integrate,
     "warp_cubic": _warp_cubic,
     "resize_cubic": _resize_cubic,
+    "resize": _resize,
+    "flow_network": _flow_network,
     "rotate_uint8": _rotate_uint8,
 }
 
@@ -190,3 +230,13 @@ def time_compiled(device: str, cases: list[Block]) -> list[Times]:
     """The two lookups and torchvision's two ops are left out: their time is in kernels that it does not replace."""
     skipped = ("lookup", "lookup_rows", "deform_conv", "roi_align")
     return [(math.nan, math.nan) if b.op in skipped else time_eager(device, [b], compiled=True)[0] for b in cases]
+
+
+def write_file(block: Block, folder: Path) -> None:
+    """Exports the block to ONNX's own operators, with its inputs, which have channels first, beside it."""
+    function, tensors = PREPARE[block.op](block, *map(torch.tensor, inputs_of(block)))
+    module = type("Block", (torch.nn.Module,), {"forward": lambda _, *xs: function(*xs)})().eval()
+    torch.onnx.export(
+        module, tuple(tensors), folder / "pytorch.onnx", opset_version=20, external_data=False, verbose=False
+    )
+    np.savez(folder / "pytorch.npz", *(x.numpy() for x in tensors))

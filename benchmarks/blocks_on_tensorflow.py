@@ -5,12 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
+from unittest import mock
 
+import numpy as np
 import tensorflow as tf
 
 import tf_warp_ops as ops
 from benchmarks import stock
 from benchmarks.blocks import INPUTS, Block, Given, elements
+from benchmarks.exported import inputs_of
 from benchmarks.on_tensorflow import Function, select, time_both, with_gradients
 from benchmarks.timing import Times
 from tf_warp_ops import addons
@@ -36,6 +40,13 @@ def _row_lookups(b: Block) -> Function:
     return run
 
 
+def _flow_network(b: Block) -> Function:
+    from examples import flow_network
+
+    model = flow_network.build(b.shape[1:3], flow_network.Ops())
+    return lambda *frames: model(list(frames))
+
+
 FUNCTIONS: dict[str, Callable[[Block], Function]] = {
     "attention": lambda b: partial(ops.deformable_attention, level_sizes=b.levels),
     "deform_conv": lambda b: ops.deform_conv2d,
@@ -48,6 +59,8 @@ FUNCTIONS: dict[str, Callable[[Block], Function]] = {
     "integrate": lambda b: partial(ops.integrate_flow, steps=b.steps),
     "warp_cubic": lambda b: partial(ops.warp, interpolation="cubic"),
     "resize_cubic": lambda b: partial(ops.resize, size=b.size, interpolation="cubic", antialias=b.antialias),
+    "resize": lambda b: partial(ops.resize, size=b.size),
+    "flow_network": _flow_network,
     "rotate_uint8": lambda b: partial(addons.image.rotate, angles=math.pi / 6, interpolation="bilinear"),
 }
 
@@ -78,8 +91,11 @@ def time_ours(device: str, cases: list[Block]) -> list[Times]:
 
 
 def time_stock(device: str, cases: list[Block]) -> list[Times]:
-    """Stock ops under XLA: RAFT's volume of all pairs, and otherwise the portable path."""
-    with ops.portable():
+    """Stock ops under XLA: RAFT's volume of all pairs, and otherwise the portable path.
+
+    Its long sums stay in float32 here, as they would in a user's own gathers.
+    """
+    with ops.portable(), mock.patch("tf_warp_ops._core.stock.SHORT_SUM", math.inf):
         return time_ours(device, [block.varied(stock=True, xla=True) for block in cases])
 
 
@@ -103,3 +119,14 @@ def peak_bytes(cases: list[Block]) -> list[tuple[int, int]]:
         return size(tensors) + size(results), peak - before - size(results)
 
     return list(map(measure, cases))
+
+
+def write_files(block: Block, folder: Path) -> None:
+    """Exports the block, with its inputs beside it, and TensorFlow's own op too where there is one."""
+    inputs, function = inputs_of(block), FUNCTIONS[block.op](block)
+    files = {"ours.onnx": function, "ours.tflite": function}
+    if block.op == "resize":
+        files["stock.tflite"] = partial(tf.image.resize, size=block.size)
+    for name, each in files.items():
+        ops.export(each, folder / name, [inputs])
+        np.savez((folder / name).with_suffix(".npz"), *inputs)

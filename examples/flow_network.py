@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from examples import common
 
 layers = tf.keras.layers
 SIZE, MOTION = (64, 64), 3.0
+FRAMES = ("first", "second")
 
 
 class Ops(NamedTuple):
@@ -40,7 +42,7 @@ def _doubled(flow: Any) -> Any:
 
 def build(size: Sequence[int], ops: Ops) -> tf.keras.Model:
     """Coarse to fine: warp the second frame's features, correlate them with the first's, and correct the flow."""
-    frames = [tf.keras.Input((*size, 3)) for _ in range(2)]
+    frames = [tf.keras.Input((*size, 3), name=name) for name in FRAMES]
     pyramid = [[frame - 0.5 for frame in frames]]
     for width in (16, 32, 48):
         encoder = _convolutions([width, width], stride=2)
@@ -87,8 +89,21 @@ def _colours(flow: Any) -> Any:
     )
 
 
+def _run(path: Path, frames: Sequence[Any]) -> Any:
+    """The flow that an exported file gives, in its own runtime."""
+    inputs = dict(zip(FRAMES, frames, strict=True))
+    if path.suffix == ".onnx":
+        import onnxruntime
+
+        return onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"]).run(None, inputs)[0]
+    interpreter: Any = tf.lite.Interpreter(str(path))
+    return interpreter.get_signature_runner()(**inputs)["output_0"]
+
+
 def main() -> None:
-    arguments = common.parser("flow_network", __doc__, steps=800).parse_args()
+    parser = common.parser("flow_network", __doc__, steps=800)
+    parser.add_argument("--export", type=Path, metavar="FOLDER", help="also write the network as ONNX and int8 TFLite")
+    arguments = parser.parse_args()
     print(common.describe_device())
     tf.keras.utils.set_random_seed(0)
     model = build(SIZE, Ops())
@@ -97,10 +112,18 @@ def main() -> None:
     )
     frames, truth = next(iter(pairs([data.chelsea()], 32)))  # A photograph that training never sees.
     before = tf.reduce_mean(endpoint_error(truth, model(list(frames))))
-    common.fit(model, pairs([data.astronaut(), data.coffee(), data.stereo_motorcycle()[0]], 8), arguments.steps)
+    training = pairs([data.astronaut(), data.coffee(), data.stereo_motorcycle()[0]], 8)
+    common.fit(model, training, arguments.steps)
     flow = model(list(frames))
     after = tf.reduce_mean(endpoint_error(truth, flow))
     print(f"Held-out endpoint error in pixels: {before:.2f} before, {after:.2f} after")
+    if arguments.export:
+        calibration = [list(batch) for batch, _ in training.take(16)]
+        for name, quantize in (("flow.onnx", None), ("flow.tflite", "int8")):
+            path = arguments.export / name
+            tf_warp_ops.export(model, path, calibration, quantize=quantize)
+            error = tf.reduce_mean(endpoint_error(truth, _run(path, [x.numpy() for x in frames])))
+            print(f"{path}, of {path.stat().st_size // 1000} kB: {error:.2f}, beside the model's {after:.2f}")
     panels = {"First": frames[0], "Second": frames[1], "True flow": _colours(truth), "Predicted flow": _colours(flow)}
     common.save_picture(arguments.output, {title: np.concatenate(images[:3]) for title, images in panels.items()}, 4)
 
