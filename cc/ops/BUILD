@@ -1,11 +1,13 @@
 FAMILIES = [
     "boxes",
+    "cameras",
     "convex",
     "correlation",
     "lookup",
     "pad",
     "resize",
     "sampling",
+    "similarity",
     "stereo",
     "weighted",
 ]

@@ -1,0 +1,3 @@
+load("//build_deps:family.bzl", "op_family")
+
+op_family(name = "similarity")
