@@ -70,6 +70,9 @@ OTHERS = {
     "deform_conv2d": (None, IMAGE, Input((BATCH, 20, 192, 12)), Input((3, 1, 2, 4)), Input((BATCH, 20, 192, 6))),
     "roi_align": (None, IMAGE, BOXES),
     "roi_align_adaptive": (None, IMAGE, BOXES),
+    "invert_flow": (None, Input((BATCH, HEIGHT, WIDTH, 2), 3, 0.05)),
+    "transform_points": (None, _points(500), PROJECTIVE),
+    "transform_flow": (ops.transform_flow, Input((BATCH, HEIGHT, WIDTH, 2)), PROJECTIVE),
     "reproject": (
         lambda x, depth, matrix: ops.sample(x, ops.reproject(depth, matrix)),
         *(IMAGE, Input((BATCH, HEIGHT, WIDTH, 1), 3, 0.3)),

@@ -7,15 +7,18 @@ from types import ModuleType
 if importlib.util.find_spec("tensorflow") is None:
     raise ImportError("tf_warp_ops needs TensorFlow: pip install tensorflow (or tensorflow-cpu).")
 
-from tf_warp_ops import io, layers
+from tf_warp_ops import io, layers, losses
 from tf_warp_ops._core.capabilities import portable
 from tf_warp_ops._core.library import build_info, library_paths
 from tf_warp_ops._export.functions import export
 from tf_warp_ops._ops.boxes.functions import roi_align
+from tf_warp_ops._ops.cameras.functions import reproject
 from tf_warp_ops._ops.color.functions import flow_to_color
 from tf_warp_ops._ops.convex.functions import convex_upsample
 from tf_warp_ops._ops.correlation.functions import correlation, correlation_cost
 from tf_warp_ops._ops.flows.functions import compose_flows, integrate_flow, jacobian_determinant
+from tf_warp_ops._ops.flows.inversion import invert_flow
+from tf_warp_ops._ops.flows.transforms import transform_flow, transform_points
 from tf_warp_ops._ops.lookup.functions import correlation_lookup
 from tf_warp_ops._ops.pad.functions import pad
 from tf_warp_ops._ops.resize.functions import resize, resize_bilinear, resize_flow
@@ -23,8 +26,8 @@ from tf_warp_ops._ops.sampling.coordinates import affine_grid, flow_to_coords, i
 from tf_warp_ops._ops.sampling.forward_warp import forward_warp
 from tf_warp_ops._ops.sampling.functions import bilinear_sampler, grid_sample, resampler, sample, splat, transform, warp
 from tf_warp_ops._ops.sampling.splines import spline_coefficients
+from tf_warp_ops._ops.similarity.functions import blur, census_distance, local_ncc, ssim
 from tf_warp_ops._ops.stereo.functions import stereo_lookup, stereo_pyramid
-from tf_warp_ops._ops.weighted.cameras import reproject
 from tf_warp_ops._ops.weighted.convolution import deform_conv2d
 from tf_warp_ops._ops.weighted.functions import correlation_at, deformable_attention, weighted_sample
 from tf_warp_ops._stored import names  # noqa: F401
@@ -34,7 +37,9 @@ __version__ = "0.2.0"
 __all__ = [
     "affine_grid",
     "bilinear_sampler",
+    "blur",
     "build_info",
+    "census_distance",
     "compose_flows",
     "convex_upsample",
     "correlation",
@@ -50,10 +55,13 @@ __all__ = [
     "grid_sample",
     "inside_mask",
     "integrate_flow",
+    "invert_flow",
     "io",
     "jacobian_determinant",
     "layers",
     "library_paths",
+    "local_ncc",
+    "losses",
     "pad",
     "portable",
     "reproject",
@@ -65,9 +73,12 @@ __all__ = [
     "sample",
     "splat",
     "spline_coefficients",
+    "ssim",
     "stereo_lookup",
     "stereo_pyramid",
     "transform",
+    "transform_flow",
+    "transform_points",
     "warp",
     "weighted_sample",
 ]

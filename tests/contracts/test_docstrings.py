@@ -13,7 +13,7 @@ from tf_warp_ops import addons as tfa
 
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
-    for module in (tf_warp_ops, tf_warp_ops.layers, tfa.image, tfa.image.utils)
+    for module in (tf_warp_ops, tf_warp_ops.layers, tf_warp_ops.losses, tfa.image, tfa.image.utils)
     for name in module.__all__
     if callable(getattr(module, name))
 }
@@ -38,7 +38,7 @@ def test_code_in_the_manual_runs(page, tmp_path, monkeypatch):
 
 def test_the_manual_lists_every_public_name():
     for page, modules in {
-        "api.md": (tf_warp_ops, tf_warp_ops.layers, tf_warp_ops.io),
+        "api.md": (tf_warp_ops, tf_warp_ops.layers, tf_warp_ops.losses, tf_warp_ops.io),
         "migrating.md": (tfa.image, tfa.image.utils, tfa.layers),
     }.items():
         text = (ROOT / "docs" / page).read_text()

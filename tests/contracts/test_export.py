@@ -31,7 +31,6 @@ OWN_OPERATORS = (
 PENDING = {
     "roi_align",
     "roi_align_adaptive",
-    "reproject",
     "tfa_transform",
     "tfa_rotate",
     "tfa_translate_xy",
@@ -70,6 +69,8 @@ def _side_by_side(calls):
 ALLOWED = {"int8": 0.06, "float16": 0.01}
 # The plain converter rounds the terms of a quotient, and those of a hue. docs/deploying.md says so.
 COARSER = {"forward_warp": 0.12, "softmax_warp": 0.12, "flow_to_color": 0.3}
+# The plain converter's int8 holds no variance and no inverse, so docs/losses.md sends these to `export`.
+NEED_EXPORT = {"ssim", "local_ncc", "census_distance", "transform_points", "transform_flow", "invert_flow"}
 # A table with an entry for each pixel of these images would take more than this, and each call has less code.
 LARGEST_CONSTANT, BYTES_FOR_A_CALL = 30_000, 60_000
 
@@ -79,6 +80,7 @@ LARGEST_CONSTANT, BYTES_FOR_A_CALL = 30_000, 60_000
 @pytest.mark.parametrize("route", ["export", "converter"])
 def test_quantising_leaves_positions_alone_and_files_small(tmp_path, route, quantize, model):
     names = [name for name in share(EXPORTABLE, model, MODELS) if name not in PENDING]
+    names = [name for name in names if (route, quantize) != ("converter", "int8") or name not in NEED_EXPORT]
     function, inputs = _side_by_side([wide_call(name) for name in names])
     specs = [tf.TensorSpec(x.shape, name=f"x{i}") for i, x in enumerate(inputs)]
     if route == "export":

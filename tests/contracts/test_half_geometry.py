@@ -27,6 +27,7 @@ ON_IMAGES = {
     "affine_grid": (lambda n, x: ops.affine_grid(x, (2, n)), (1, 2, 3)),
     "inside_mask": (lambda n, x: ops.inside_mask(x, (2, n)), (1, 3, 2)),
     "reproject": (lambda n, x: ops.reproject(_image(n), x), (3, 4)),
+    "transform_flow": (lambda n, x: ops.transform_flow(_image(n), x), (2, 3)),
     "weighted_sample": (lambda n, x: ops.weighted_sample(_image(n), x, tf.ones([1, 1, 1])), (1, 1, 1, 2)),
     "correlation_at": (lambda n, x: ops.correlation_at(tf.ones([1, 2]), _image(n), x), (1, 3, 2)),
     "correlation_lookup": (lambda n, x: ops.correlation_lookup(_image(2), _image(n), x, 0, 1), (1, 2, 2, 2)),

@@ -187,6 +187,11 @@ CASES = {
         )
     },
     "reproject": {"matrix": (ops.reproject, frame(), full((1, 3, 4), [[0, 0, 0, 0.3], [0, 0, 0, 0.7], [0, 0, 1, 1]]))},
+    "transform_points": {"matrix": (ops.transform_points, crowd(MANY), full((1, 2, 3), np.eye(2, 3)))},
+    "blur": {
+        "box": (partial(ops.blur, size=(1, 2047), boundary="edge"), full((1, 1, 2048, 1))),
+        "gaussian": (partial(ops.blur, sigma=(0, 1e4), boundary="wrap"), full((1, 1, 2048, 1))),
+    },
     "convex_upsample": {
         "factor": (ops.convex_upsample, frame(1, 1), full((1, 1, 1, 9 * 360**2))),
         "channels": (ops.convex_upsample, ramp(FEWER), full((1, 2, 2, 9))),
@@ -243,7 +248,14 @@ EXCUSED = {
         "tfa_translate_xy",
         "tfa_shear",
         "tfa_gaussian_filter2d",
+        "reproject_with_depth",
+        "transform_flow",
+        "invert_flow",
+        "blur_by_tensor",
+        "ssim",
+        "local_ncc",
     ],
+    "Its patch is small, and is summed a row or a piece at a time.": ["census_distance"],
 }
 
 
@@ -252,8 +264,6 @@ PENDING = {
     "roi_align-boxes-portable",
     "pad-corner-native",
     "pad-periods-native",
-    "tfa_mean_filter2d-window-native",
-    "tfa_mean_filter2d-window-portable",
 }
 
 

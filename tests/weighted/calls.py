@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import numpy as np
 from hypothesis import strategies as st
 
 import tf_warp_ops as ops
@@ -10,7 +9,7 @@ from tests.rows import BATCH, IMAGE, Call, Input, each
 from tests.support import BOUNDARIES
 
 LEVELS = [(2, 3), (1, 2)]
-CAMERA = np.array([[1, 0, 0, 1], [0, 1, 0, -1], [0, 0, 1, 2]])
+
 
 CALLS = {
     "weighted_sample": Call(
@@ -34,9 +33,6 @@ CALLS = {
     "deform_conv2d": Call(
         partial(ops.deform_conv2d, strides=2),
         [IMAGE, Input((BATCH, 3, 3, 12), coordinates=True), Input((3, 1, 2, 4), scale=0.5, free=()), (BATCH, 3, 3, 6)],
-    ),
-    "reproject": Call(
-        ops.reproject, [Input((BATCH, 3, 4, 2), 3, 0.3), Input((BATCH, 3, 4), CAMERA, 0.02, free=())], native=False
     ),
 }
 

@@ -48,10 +48,3 @@ def deform_conv2d(images, offsets, kernel, mask=None, strides=(1, 1), padding=(0
         own = slice(c // each * per_group, (c // each + 1) * per_group)
         result[..., own] += value * kernel[i, j, c % each, own]
     return result
-
-
-def reproject(depth, matrix):
-    y, x = np.indices(depth.shape[1:3])
-    rays = np.einsum("nij,hwj->nhwi", matrix[:, :3, :3], np.stack([x, y, np.ones_like(x)], -1))
-    q = depth[..., None] * rays[..., None, :] + matrix[:, None, None, None, :3, 3]
-    return q[..., :2] / q[..., 2:]

@@ -1,6 +1,5 @@
-"""`deform_conv2d` and `reproject`, against their definitions."""
+"""`deform_conv2d`, against its definition."""
 
-import numpy as np
 import pytest
 import tensorflow as tf
 
@@ -45,25 +44,6 @@ def test_zero_offsets_give_conv2d(rng, padding, strides, dilations):
     )
 
 
-def test_reproject(rng):
-    depth, matrix = rng.uniform(1, 5, (2, 4, 5, 3)), np.eye(4) + 0.05 * rng.standard_normal((2, 4, 4))
-    assert_all_close(
-        [ops.reproject(depth, m) for m in (matrix, matrix[:, :3])], [reference.reproject(depth, matrix)] * 2
-    )
-    assert_close(ops.reproject(depth, matrix[0]), reference.reproject(depth, matrix[[0, 0]]))
-    assert ops.reproject(tf.cast(depth, tf.float16), matrix).dtype == tf.float32
-
-
-def test_points_not_in_front_are_outside_with_zero_gradients():
-    depth, matrix = (
-        np.float32([[[[-1, 0, 1e-30, np.nan, np.inf]]]]),
-        np.float32([[[1, 0, 0, 1], [0, 1, 0, 0], [0, 0, 1, 0]]]),
-    )
-    coords, *gradients = value_and_gradients(ops.reproject, [depth, matrix])
-    np.testing.assert_array_equal(ops.sample(tf.ones([1, 3, 3, 1]), coords), 0)
-    assert not any(np.any(x) for x in gradients)
-
-
 @pytest.mark.parametrize("groups", [1, 2])
 def test_a_traced_convolution_has_the_eager_derivatives(rng, groups):
     inputs = [noise(rng, shape, tf.float64) for shape in ((1, 4, 5, 4), (1, 4, 5, 8), (2, 2, 4 // groups, 6))]
@@ -75,9 +55,3 @@ def test_a_traced_convolution_has_the_eager_derivatives(rng, groups):
         return [forward.jvp(output), *second]
 
     assert_all_close(tf.function(derivatives, autograph=False)(*inputs), derivatives(*inputs))
-
-
-def test_a_depth_of_zero_or_less_is_a_hole(backend):
-    forward = [[1.0, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 5]]
-    coords = ops.reproject([[[[0.0, -1.0, 1.0]]]], forward)
-    assert ops.inside_mask(coords, (9, 9)).numpy().ravel().tolist() == [False, False, True]

@@ -116,6 +116,10 @@ class Node:
         # A tape says which inputs it does not watch. `tf.gradients` does not, and leaves it to pruning.
         self.knows_needs = hasattr(op, "skip_input_indices")
 
+    @property
+    def outputs(self) -> list[tf.Tensor]:
+        return list(self._op.outputs)
+
     def by_name(self, tensors: Sequence[tf.Tensor]) -> dict[str, Any]:
         """Tensors in the order of the op's own, as its arguments."""
         arguments: dict[str, Any] = {}

@@ -16,6 +16,7 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tensorflow.python.eager.context import context as eager_context
 from tensorflow.python.eager.context import eager_mode as eagerly
 from tensorflow.python.eager.forwardprop_util import pack_tangents, push_forwardprop_state
+from tensorflow.python.eager.record import should_record_backprop
 from tensorflow.python.framework.config import disable_op_determinism
 from tensorflow.python.framework.op_def_registry import get as op_definition
 from tensorflow.python.framework.ops import gradient_registry
@@ -32,6 +33,7 @@ __all__ = [
     "op_definition",
     "pack_tangents",
     "push_forwardprop_state",
+    "should_record_backprop",
     "xla_dynamic_update_slice",
 ]
 

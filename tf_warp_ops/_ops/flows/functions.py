@@ -12,6 +12,7 @@ from tf_warp_ops._core.public import public
 from tf_warp_ops._core.shapes import dims, known, reorder, to_channels_last, with_batch_of
 from tf_warp_ops._core.stock import along, summable
 from tf_warp_ops._core.types import CHANNELS_LAST, Boundary, DataFormat, Indexing, TensorLike
+from tf_warp_ops._ops.flows.algebra import determinant
 from tf_warp_ops._ops.pad.functions import pad
 from tf_warp_ops._ops.sampling.calls import read
 from tf_warp_ops._ops.sampling.options import Sampling, check_options
@@ -99,14 +100,6 @@ def _differences(flow: tf.Tensor, axis: int) -> tf.Tensor:
     return flow if known([length]) == [0] else along(flow, axis, length, change)
 
 
-def _determinant(rows: list[list[tf.Tensor]]) -> tf.Tensor:
-    """By expansion along the first row."""
-    if len(rows) == 1:
-        return rows[0][0]
-    terms = [x * _determinant([row[:k] + row[k + 1 :] for row in rows[1:]]) for k, x in enumerate(rows[0])]
-    return sum(terms[2::2], terms[0]) - terms[1]
-
-
 @public
 def jacobian_determinant(
     flow: TensorLike, *, indexing: Indexing = "xy", data_format: DataFormat = CHANNELS_LAST, name: str | None = None
@@ -126,4 +119,4 @@ def jacobian_determinant(
     rows = [reorder(tf.unstack(_differences(wide, axis + 1), rank, axis=-1), indexing) for axis in range(rank)]
     for axis in range(rank):
         rows[axis][axis] += 1
-    return cast(_determinant(rows), flow.dtype)
+    return cast(determinant(rows), flow.dtype)

@@ -1,0 +1,1 @@
+"""Moving points from one camera to another."""

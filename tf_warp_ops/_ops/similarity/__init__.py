@@ -1,0 +1,1 @@
+"""Blur, and the measures that compare two images window by window."""
