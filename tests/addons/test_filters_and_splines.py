@@ -4,7 +4,7 @@ import tensorflow as tf
 from scipy import interpolate, ndimage
 
 from tests.peer_cases import every_case, replay
-from tests.support import assert_close, check_gradients, value_and_gradients
+from tests.support import assert_all_close, assert_close, check_gradients, value_and_gradients
 from tf_warp_ops import addons as tfa
 
 CORNERS = np.float32([[[1, 1], [1, 6], [5, 2], [4, 5]]])
@@ -42,6 +42,22 @@ def test_a_flat_image_stays_flat_and_no_sigma_is_no_blur(rng):
         np.testing.assert_array_equal(tfa.image.gaussian_filter2d(np.full((9, 9), 255, np.uint8), 7, sigma), 255)
     image = np.float32(rng.random((4, 5)))
     assert_close(tfa.image.gaussian_filter2d(image, sigma=0), image)
+
+
+@pytest.mark.parametrize("name", ["mean_filter2d", "gaussian_filter2d", "median_filter2d"])
+@pytest.mark.parametrize("sides", [[3, 5], [2, 1], 3], ids=str)
+def test_a_tensor_as_filter_shape_in_a_graph(rng, name, sides):
+    image, function = tf.constant(rng.standard_normal((2, 5, 6, 3)), tf.float32), getattr(tfa.image, name)
+    traced = tf.function(lambda x, shape: function(x, shape), autograph=False)
+    actual = value_and_gradients(lambda x: traced(x, tf.constant(sides)), [image])
+    assert_all_close(actual, value_and_gradients(lambda x: function(x, sides), [image]))
+    with pytest.raises(tf.errors.InvalidArgumentError, match="filter_shape must be in"):
+        traced(image, 0 * tf.constant(sides))
+
+
+def test_the_median_of_a_nan_is_nan():
+    median = tfa.image.median_filter2d([[1, 3, np.nan], [2, 5, 0], [7, 6, 4]])
+    np.testing.assert_array_equal(median, [[3, np.nan, np.nan], [5, np.nan, np.nan], [5, 4, 5]])
 
 
 def test_gradients_of_the_median_and_of_sigma(rng):
