@@ -1,7 +1,8 @@
 """Registers two volumes with a diffeomorphism, found coarse to fine by gradient descent through a 3-D `warp`.
 
 The deformation is the integral of a velocity field, which is a cubic B-spline on a grid of control points. The volumes
-are a synthetic phantom and a deformed, noisy copy. The true deformation is held out of the loss.
+are a synthetic phantom and a deformed, noisy copy with another contrast, as from another scanner, so the loss is local
+NCC. The true deformation is held out of it.
 """
 
 from __future__ import annotations
@@ -26,6 +27,17 @@ def phantom() -> tf.Tensor:
     return tf.sigmoid(3 * (coarse + fine))
 
 
+def rescanned(volume: tf.Tensor) -> tf.Tensor:
+    """The same tissue with its contrast reversed and bent, under a gain that drifts, and with noise."""
+    gain = ops.resize(tf.random.uniform([1, 3, 3, 3, 1], 0.5, 1), SIZE, interpolation="cubic", align="corners")
+    return gain * (1 - 0.8 * volume) ** 1.5 + tf.random.normal(volume.shape, stddev=0.02)
+
+
+def distance(flow: tf.Tensor, other: tf.Tensor | float, weights: tf.Tensor | float = 1.0) -> float:
+    lengths = tf.norm(flow - other, axis=-1)
+    return float(tf.reduce_mean(weights * lengths) / tf.reduce_mean(weights))
+
+
 def spline(control: tf.Tensor | tf.Variable) -> tf.Tensor:
     """The velocity whose B-spline coefficients are `control`."""
     return ops.resize(control, VELOCITY_SIZE, interpolation="bspline", align="corners")
@@ -44,7 +56,7 @@ def descend(moving: tf.Tensor, fixed: tf.Tensor, start: tf.Tensor, points: int, 
     def step() -> None:
         with tf.GradientTape() as tape:
             moved = ops.warp(moving, deformation(start + spline(control)), boundary="edge")
-            loss = tf.reduce_sum((moved - fixed) ** 2) + 0.05 * tf.reduce_sum(control**2)
+            loss = 0.3 * tf.reduce_sum(control**2) - tf.reduce_sum(ops.local_ncc(fixed, moved, boundary=None) ** 2)
         optimizer.apply_gradients([(tape.gradient(loss, control), control)])
 
     for _ in range(steps):
@@ -59,8 +71,7 @@ def main() -> None:
     tf.random.set_seed(0)
     moving, truth = phantom(), deformation(spline(tf.random.normal([1, 5, 5, 5, 3], stddev=2.5)))
     coefficients = ops.spline_coefficients(moving)
-    fixed = ops.warp(coefficients, truth, interpolation="bspline", boundary="edge")
-    fixed += tf.random.normal(moving.shape, stddev=0.03)
+    fixed = rescanned(ops.warp(coefficients, truth, interpolation="bspline", boundary="edge"))
 
     velocity = tf.zeros([1, *VELOCITY_SIZE, 3])
     with tqdm(total=len(CONTROL_POINTS) * arguments.steps, desc="Registering") as bar:
@@ -68,18 +79,17 @@ def main() -> None:
             velocity = descend(moving, fixed, velocity, points, arguments.steps, bar)
 
     flow = deformation(velocity)
-    before, after = (tf.reduce_mean(tf.norm(error, axis=-1)) for error in (truth, truth - flow))
-    print(f"Held-out displacement error in voxels: {before:.2f} before, {after:.2f} after")
+    print(f"Held-out displacement error in voxels: {distance(truth, 0):.2f} before, {distance(truth, flow):.2f} after")
+    inverse, true_inverse = ops.invert_flow(flow), ops.invert_flow(truth)
+    inside = tf.cast(ops.inside_mask(ops.flow_to_coords(inverse), SIZE), tf.float32)
+    error, residual = distance(inverse, true_inverse, inside), distance(ops.compose_flows(inverse, flow), 0, inside)
+    print(f"The inverse is {error:.2f} voxels from the true one, and undoes the flow to within {residual:.1e}")
     determinant = ops.jacobian_determinant(flow)
     folded = tf.reduce_mean(tf.cast(determinant <= 0, tf.float32))
     print(f"Folded voxels: {folded:.3%}; the least Jacobian determinant is {tf.reduce_min(determinant):.2f}")
     moved = ops.warp(moving, flow, boundary="edge")
-    panels = {
-        "Fixed": fixed,
-        "Moving": moving,
-        "Difference before": tf.abs(moving - fixed),
-        "Difference after": tf.abs(moved - fixed),
-    }
+    before, after = (ops.local_ncc(fixed, volume, boundary="reflect") ** 2 for volume in (moving, moved))
+    panels = {"Fixed": fixed, "Moving": moving, "Squared NCC before": before, "Squared NCC after": after}
     common.save_picture(arguments.output, {title: volume[0, SIZE[0] // 2] for title, volume in panels.items()}, 4)
 
 

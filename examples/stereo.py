@@ -1,4 +1,4 @@
-"""Finds the disparity of a stereo pair: a cost volume first, then coarse-to-fine gradient descent through `warp`.
+"""Finds the disparity of a stereo pair: a cost volume first, then coarse-to-fine gradient descent on the census.
 
 It writes a picture, and the disparity beside it as a .pfm file.
 The default pair is the motorcycle of the Middlebury 2014 stereo benchmark (Scharstein et al., "High-resolution
@@ -22,6 +22,7 @@ SCALES = (4, 2, 1)
 PATCH = 5
 WINDOWS = (5, 11)
 BAND_BYTES = 2**25
+SMOOTHNESS = 5.0
 
 
 def describe(image: tf.Tensor) -> tf.Tensor:
@@ -64,16 +65,14 @@ def refine(left: tf.Tensor, right: tf.Tensor, start: tf.Tensor, scale: int, step
         tf.exp(-12 * tf.reduce_mean(tf.abs(edge), -1, keepdims=True)) for edge in tf.image.image_gradients(left)
     ]
 
-    def penalty(x: tf.Tensor) -> tf.Tensor:
-        return tf.sqrt(x**2 + 1e-4)
-
     @tf.function(autograph=False)
     def step() -> None:
         with tf.GradientTape() as tape:
             disparity = start + ops.resize(correction, size)
             slopes = zip(stiffness, tf.image.image_gradients(disparity), strict=True)
-            roughness = sum(tf.reduce_sum(weight * penalty(slope)) for weight, slope in slopes)
-            loss = tf.reduce_sum(penalty(to_left_view(right, disparity) - left)) + 0.3 * roughness
+            roughness = sum(tf.reduce_sum(weight * tf.sqrt(slope**2 + 1e-4)) for weight, slope in slopes)
+            distance = ops.census_distance(left, to_left_view(right, disparity), 1.0, size=PATCH)
+            loss = tf.reduce_sum((distance + 0.01) ** 0.4) + SMOOTHNESS * roughness
         optimizer.apply_gradients([(tape.gradient(loss, correction), correction)])
 
     for _ in range(steps):
@@ -110,7 +109,7 @@ def main() -> None:
         for scale in SCALES:
             disparity = refine(left, right, disparity, scale, arguments.steps, bar)
 
-    maps = {"Cost volume": matched[0], "Refined through warp": disparity[0]}
+    maps = {"Cost volume": matched[0], "Refined by the census": disparity[0]}
     if truth is not None:
         _report(left, right, truth, {"Cost volume": matched, "Refined": disparity})
     last = (

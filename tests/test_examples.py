@@ -28,7 +28,7 @@ def test_stereo_demo(tmp_path, run_example):
     output = run_example("stereo", "--steps", 15)
     assert "from 38.6 to 7.7 of 255" in output
     matched, refined = map(float, re.findall(r"median error (\S+) px", output))
-    assert refined < matched < 1
+    assert refined < 0.19 < matched < 1
     saved, truth = ops.io.read_disparity(tmp_path / "picture.pfm")[0][..., 0], data.stereo_motorcycle()[2]
     assert np.median(np.abs(saved - truth)[np.isfinite(truth)]) == pytest.approx(refined, abs=0.005)
 
@@ -58,3 +58,13 @@ def test_registration_finds_the_deformation_without_folding(run_example):
     before, after = map(float, re.search(r"(\S+) before, (\S+) after", output).groups())
     assert after < 0.5 * before
     assert "Folded voxels: 0.000%" in output
+    error, residual = map(float, re.search(r"inverse is (\S+) voxels .* within (\S+)", output).groups())
+    assert error < 0.5 * before
+    assert residual < 0.01
+
+
+def test_depth_and_pose_are_recovered(run_example):
+    output = run_example("depth", "--steps", 100, "--levels", 3)
+    flat, found = map(float, re.search(r"(\S+)% for a flat scene, (\S+)% found", output).groups())
+    assert found < 0.5 * flat
+    assert max(map(float, re.findall(r"(\S+) degrees", output))) < 3
