@@ -4,16 +4,19 @@ import pytest
 
 import tf_warp_ops as ops
 from tests.forked import run_module
+from tf_warp_ops._core.primitive import PRIMITIVES
 
 pytestmark = pytest.mark.subprocess
 INFO = ops.build_info()
+_MODULES = {primitive.portable.__module__ for primitive in PRIMITIVES.values()}
+FAMILIES = sorted({module.split(".")[2] for module in _MODULES if module.startswith("tf_warp_ops._ops.")})
 
 
 @pytest.mark.parametrize("isa", [isa for isa in INFO["cpu_isas"] if isa != INFO["cpu_isa"]])
 def test_other_instruction_sets(isa):
-    files = [f"tests/{name}/test_{name}.py" for name in ("sampling", "correlation", "lookup", "resize")]
-    files += ["tests/contracts/test_peer_cases.py", "tests/pad/test_pad.py::test_outputs_larger_than_the_caches"]
-    slow = ("portable", "second_order", "loop", "real_sizes", "published", "test_lookup[5-", "test_lookup[64-")
+    # A family that has a raw op and lacks such a file fails here.
+    files = [f"tests/{family}/test_{family}.py" for family in FAMILIES] + ["tests/contracts/test_peer_cases.py"]
+    slow = ("portable", "second_order", "loop", "real_sizes", "published", "xla", "test_lookup[5-", "test_lookup[64-")
     selection = " and ".join(f"not {name}" for name in slow)
     output = run_module(
         "pytest",

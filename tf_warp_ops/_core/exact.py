@@ -20,7 +20,7 @@ from tf_warp_ops._core.capabilities import is_left_to_converters, may_be_quantis
 from tf_warp_ops._core.forward_mode import has_tangents
 from tf_warp_ops._core.gradients import custom_gradient
 from tf_warp_ops._core.shapes import Dim, dims, reshape
-from tf_warp_ops._core.stock import is_finite, modulo, select
+from tf_warp_ops._core.stock import equal, is_finite, modulo, select
 
 Move = Callable[[tf.Tensor], tf.Tensor]
 """A function that only reshapes, slices or transposes."""
@@ -111,7 +111,7 @@ def _steps_of(x: tf.Tensor) -> tf.Tensor:
     if x.shape.rank <= 4:
         return tf.cast(x // 2.0**-24, tf.int64)
     # TFLite broadcasts a divisor only up to rank 4, so 2^-16 is made from ones of the same shape.
-    ones = tf.cast(tf.logical_not(tf.not_equal(x, x)), x.dtype)
+    ones = tf.cast(equal(x, x), x.dtype)
     large = tf.square(tf.square(tf.square(tf.square(tf.add_n([ones, tf.sign(ones)])))))
     return tf.cast(x // tf.pow(large, -ones), tf.int64) * 2**8
 

@@ -45,11 +45,16 @@ def select(condition: tf.Tensor, chosen: tf.Tensor, other: tf.Tensor) -> tf.Tens
     return tf.where(tf.not_equal(marks, marks), other, chosen)
 
 
+def equal(x: tf.Tensor, y: Any) -> tf.Tensor:
+    """`tf.equal` for floats. TFLite quantises that, and takes a negated `not_equal` for it."""
+    return tf.cast(tf.not_equal(x, y), tf.int32) < 1
+
+
 def is_finite(x: tf.Tensor) -> tf.Tensor:
     if not may_be_quantised():
         return tf.abs(x) <= x.dtype.max
     fraction = tf.add_n([-x, tf.floor(x)])
-    return tf.logical_not(tf.not_equal(fraction, fraction))
+    return equal(fraction, fraction)
 
 
 def opaque_zero(x: tf.Tensor) -> Dim:

@@ -26,6 +26,7 @@ from tf_warp_ops._core.shapes import (
 )
 from tf_warp_ops._core.stock import (
     blend,
+    equal,
     fold,
     gather,
     index_type,
@@ -123,7 +124,7 @@ def _transformed(matrix: tf.Tensor, size: Sequence[Dim], indexing: Indexing, zer
     top, bottom = placed.moved(lambda x: x[:, :, :rank]), placed.moved(lambda x: x[:, :, rank:])
     if matrix.shape[1] is None:  # If it turns out to be affine, this is a denominator of one.
         bottom = bottom.moved(lambda x: tf.reduce_sum(x, 2, keepdims=True)) + (rank + 1 - shape[2])
-    has_horizon = tf.logical_not(tf.not_equal(bottom.value, 0))
+    has_horizon = equal(bottom.value, 0)
     quotient = top / bottom.with_value(bottom.value + tf.cast(has_horizon, matrix.dtype))
     # On the horizon, a point is infinitely far or NaN, and has no gradient.
     beyond = tf.stop_gradient(top.value * tf.pow(tf.cast(tf.logical_not(has_horizon), matrix.dtype), -1))
