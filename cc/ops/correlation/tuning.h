@@ -27,8 +27,8 @@ constexpr int kLeadPixels = 16, kPlaneLeadPixels = 64;
 
 namespace warp_ops::cuda {
 
-// A block covers this tile of a sub-grid, and each of its eight warps 8 x kWarpRows pixels. Two rows share
-// their loads of the other image, and more would spill the sums from registers.
+// A block covers this tile of a sub-grid, and each of its eight CUDA warps 8 x kWarpRows pixels. Two rows
+// share their loads of the other image, and more would spill the sums from registers.
 constexpr int kWarpRows = 2, kTileRows = 4, kTileColumns = 32;
 
 // The 16-byte pieces of each pixel's channels that a block holds in shared memory. WindowDot keeps two stages

@@ -26,7 +26,7 @@ constexpr int kDotTileBlocks = 2, kGatherTileBlocks = 2, kScatterTileBlocks = 3;
 // straight to global memory, where their rows are long enough.
 constexpr int kBlendBytes = 32 << 10;
 
-// Without tensor cores: the pixels of `a` that a warp of LookupScatter has in flight, which hides their
+// Without tensor cores: the pixels of `a` that a CUDA warp of LookupScatter has in flight, which hides their
 // latency within its registers.
 constexpr int kScatterLoads = 4;
 

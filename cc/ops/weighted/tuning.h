@@ -17,8 +17,8 @@ constexpr int kOwnedSliceBytes = 64;
 
 namespace warp_ops::cuda {
 
-// The samples that a warp of WeightedGrad locates at once, two a lane. More would take shared memory from the
-// L1 cache, which serves most reads of the images.
+// The samples that a CUDA warp of WeightedGrad locates at once, two a lane. More would take shared memory
+// from the L1 cache, which serves most reads of the images.
 constexpr int kStagedSamples = 64;
 
 // A block keeps to one slice, whose neighbouring points read the same lines, if a row has this many bytes.

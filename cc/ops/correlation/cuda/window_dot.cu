@@ -1,4 +1,5 @@
-// WindowDot on tensor cores (see window.cuh), and plainly for float64 and older GPUs.
+// WindowDot on the GPU. Tensor cores compute a banded matrix product, which window.cuh draws. For float64 and
+// older GPUs, each thread plainly computes one element.
 #include "cc/common/cuda/lookahead.cuh"
 #include "cc/ops/correlation/cuda/window_staging.cuh"
 
@@ -65,7 +66,8 @@ WARP_DEVICE Fragment<T, N> LoadFragment(const uint4* row) {
   return fragment;
 }
 
-// A warp writes `count` results, a multiple of four. Returns false to a lane that may have written a NaN.
+// A CUDA warp writes `count` results, a multiple of four. Returns false to a lane that may have written a
+// NaN.
 template <int kMost, class T>
 WARP_DEVICE bool WriteRun(int count, const float* results, float scale, T* out) {
   float total = 0;
@@ -163,7 +165,8 @@ __global__ void __launch_bounds__(kThreads, kDotBlocks<Chunk::kTiles * Chunk::kR
       }
     }
   }
-  // Eight pixels of a plane are a short run, so there the four warps of a row take turns at each other's.
+  // Eight pixels of a plane are a short run, so there the four CUDA warps of a row take turns at each
+  // other's.
   const int peer = in_fours ? lane / 2 % 4 - warp % 4 : 0;
   results += peer * kWarpRows * 8 * L::kPitch;
   x += peer * 8;
@@ -251,7 +254,7 @@ Status Run(const Device& device, const WindowParams& p, const T* a, const T* b, 
         const int64_t parts = CeilDiv(p.y.count, Chunk::kRows) * CeilDiv(p.x.count, Chunk::kColumns);
         const WindowTiling tiling(p, parts);
         const bool whole_fours = p.x.size % 4 == 0 && Aligned(4 * sizeof(T), volume);
-        // Whether each of a warp's rows of results is one aligned run of the volume.
+        // Whether each of a CUDA warp's rows of results is one aligned run of the volume.
         const bool in_runs = in_order && parts * p.groups == 1 && whole_fours;
         // Whether four pixels of a plane can leave in one store.
         const bool in_fours = !in_runs && p.volume.pixel == 1 && p.x.dilation == 1 && whole_fours;

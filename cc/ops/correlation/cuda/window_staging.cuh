@@ -44,7 +44,7 @@ struct Staging {
   int channels, y, x, rows;
   uint4* shared;
 
-  // A warp takes a row, so that a copy costs little more than a comparison.
+  // A CUDA warp takes a row, so that a copy costs little more than a comparison.
   WARP_DEVICE void ByPieces() const {
     constexpr int kTogether = 32 / kPieces;
     const int piece = threadIdx.x % kPieces, column = threadIdx.x % 32 / kPieces,

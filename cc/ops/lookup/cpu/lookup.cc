@@ -1,4 +1,5 @@
-// The dot products of RAFT's lookup and their adjoints, with vectors across channels.
+// RAFT's lookup on the CPU: the dot products on each wide window, and their two adjoints. Vectors run across
+// the channels. In the adjoint for `b`, each task owns a band of rows, so that none races with another.
 #include "cc/common/cpu/dots.h"
 #include "cc/common/crowds/crowds.h"
 #include "cc/ops/lookup/blend.h"

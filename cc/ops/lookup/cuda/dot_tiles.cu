@@ -1,5 +1,5 @@
-// LookupDot on tensor cores; see tiles.cuh. A warp multiplies 32 entries of a list by the whole tile. The
-// order of a product's terms is free, so operands go from memory to registers 16 bytes at a time, with no
+// LookupDot on tensor cores; see tiles.cuh. A CUDA warp multiplies 32 entries of a list by the whole tile.
+// The order of a product's terms is free, so operands go from memory to registers 16 bytes at a time, with no
 // shared memory.
 #include "cc/ops/lookup/cuda/tiles.cuh"
 

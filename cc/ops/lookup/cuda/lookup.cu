@@ -11,7 +11,7 @@ namespace {
 // Lane l looks after pixel l / 8 of the quad and pixel l % 8 of each batch.
 class Quad {
  public:
-  // A block's warps cover 8 x 4 pixels.
+  // A block's CUDA warps cover 8 x 4 pixels.
   static int64_t Blocks(const LookupParams& p) {
     return p.batch * CeilDiv(p.size[0], 4) * CeilDiv(p.size[1], 8);
   }
@@ -77,7 +77,7 @@ class Quad {
   int64_t own_;
 };
 
-// Sums each of 32 values over the warp, leaving sum l in values[0] of lane l.
+// Sums each of 32 values over the CUDA warp, leaving sum l in values[0] of lane l.
 template <int kStep = 16, class A>
 WARP_DEVICE void SumAcrossLanes(A (&values)[32]) {
   const bool upper = threadIdx.x & kStep;
@@ -146,7 +146,7 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
-// A block owns 2 x 4 pixels of `b` and 32 * N channels. Its warps scan the
+// A block owns 2 x 4 pixels of `b` and 32 * N channels. Its CUDA warps scan the
 // origins for windows that reach them, always in the same order, so there are
 // no atomics and the result is deterministic.
 template <class T, int N, class A = Acc<T>>

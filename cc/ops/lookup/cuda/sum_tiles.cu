@@ -2,7 +2,7 @@
 // weights[tile][entry] * features[entry][channel], and differ only in how they list the entries. A block owns
 // its sums and takes its list in a fixed order, so there are no atomics and the result is deterministic.
 //
-// The block gathers the weights of some entries into shared memory. Each warp then multiplies them by 32
+// The block gathers the weights of some entries into shared memory. Each CUDA warp then multiplies them by 32
 // channels, which go from memory to registers. For lane 4 g + t:
 //
 //   weights    the tile's pixels 4 g to 4 g + 3, of the entries t and t + 4     two fragments of 16 rows
@@ -32,7 +32,7 @@ struct Listed {
   int pixels[kListedAtOnce];   // Of the features, or -1.
 };
 
-// A tile's sums over the channels of one block. If those are few, the spare warps share out the entries.
+// A tile's sums over the channels of one block. If those are few, the spare CUDA warps share out the entries.
 template <class T>
 class TileSums {
  public:
@@ -171,7 +171,7 @@ class TileSums {
     }
   }
 
-  // Adds up the warps that shared the entries, in a tree.
+  // Adds up the CUDA warps that shared the entries, in a tree.
   WARP_DEVICE void JoinShares() {
     static_assert(sizeof(Listed::weights) >= kThreads / 2 * 32 * sizeof(float));
     float* const exchange = reinterpret_cast<float*>(listed_.weights);
@@ -251,7 +251,7 @@ __global__ void __launch_bounds__(kThreads, kGatherTileBlocks)
 #endif
 }
 
-// A warp finds the box of one run in every level.
+// A CUDA warp finds the box of one run in every level.
 __global__ void __launch_bounds__(kThreads)
     ReachKernel(WARP_PARAM LookupParams p, const Origin* __restrict__ origins, int64_t runs,
                 int4* __restrict__ reach) {
@@ -288,8 +288,8 @@ __global__ void __launch_bounds__(kThreads, kScatterTileBlocks)
   const int64_t first_window = tile.item * p.pixels() * p.levels + level;
   const int4* reach = plan.reach + (tile.item * p.levels + level) * plan.runs;
 
-  // Lists `count` of the sources, from `begin` on. A warp takes an entry at a time, and a lane a pixel of the
-  // tile.
+  // Lists `count` of the sources, from `begin` on. A CUDA warp takes an entry at a time, and a lane a pixel
+  // of the tile.
   const auto gather_weights = [&](int begin, int count) {
     constexpr int kEach = kListedAtOnce / kWarps;
     const int own = lane % kEach * kWarps + warp,

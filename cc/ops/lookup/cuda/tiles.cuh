@@ -72,8 +72,8 @@ struct Tile {
 
 #if __CUDA_ARCH__ >= 800
 
-// The top, left, bottom and right of the windows of a warp's lanes, within an image. It is empty if all are
-// absent.
+// The top, left, bottom and right of the windows of a CUDA warp's lanes, within an image. It is empty if all
+// are absent.
 WARP_DEVICE int4 BoxAround(Origin origin, int side, const int (&size)[2]) {
   const bool present = origin.y != kAbsent;
   return {__reduce_min_sync(kAllLanes, present ? Max(origin.y, 0) : size[0]),
@@ -82,7 +82,7 @@ WARP_DEVICE int4 BoxAround(Origin origin, int side, const int (&size)[2]) {
           __reduce_max_sync(kAllLanes, present ? Min(origin.x + side, size[1]) : 0)};
 }
 
-// The list of a tile of `a` in one level of `b`. Every lane of a warp must call its functions.
+// The list of a tile of `a` in one level of `b`. Every lane of a CUDA warp must call its functions.
 class TileList {
  public:
   struct Entry {

@@ -1,4 +1,5 @@
-// CoordGrad: a dot product of each point's values with each of its taps, then the derivative through those.
+// CoordGrad on the CPU. It multiplies each point's values by each of its taps, and differentiates the
+// interpolant through those products.
 #include "cc/common/cpu/dots.h"
 #include "cc/ops/sampling/cpu/kernels.h"
 #include "cc/ops/sampling/cpu/pixel_pairs.h"

@@ -1,4 +1,5 @@
-// Sample: reads an image at points.
+// Sample on the CPU. Threads share out blocks of points. With up to four channels the vectors run across a
+// block's points, and with more across each point's channels. Nearest sampling only copies.
 #include "cc/ops/sampling/cpu/kernels.h"
 #include "cc/ops/sampling/cpu/pixel_pairs.h"
 

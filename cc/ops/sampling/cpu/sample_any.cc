@@ -1,5 +1,6 @@
-// A block of points is summed in a buffer, a few adjacent channels or one plane at a time, and then rounded
-// into the result. So only the reading is compiled for each type.
+// Sample of integer images, or with a fill for each channel. A block of points is summed in a buffer, a few
+// adjacent channels or one plane at a time, and then rounded into the result. So only the reading is compiled
+// for each type.
 #include "cc/common/cpu/runs.h"
 #include "cc/ops/sampling/cpu/kernels.h"
 #include "cc/ops/sampling/cpu/pixel_pairs.h"

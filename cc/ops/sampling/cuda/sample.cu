@@ -28,7 +28,7 @@ __global__ void __launch_bounds__(kThreads, kSampleBlocks<Power(K, R)>)
     for (int i = 0; i < kPoints; ++i)
       start[i] = ConstantPart(s, points.footprint[i], points.found(i), constant);
   }
-  // Where instructions are the limit, a warp that is clear of the border saves a test a tap.
+  // Where instructions are the limit, a CUDA warp that is clear of the border saves a test a tap.
   constexpr bool kSkipsTests = Lanes::kVector || (Lanes::kWholePixel && (R == 3 || sizeof(T) == 2));
   const bool all_inside = kSkipsTests && __all_sync(kAllLanes, points.AllInside());
   // No branch parts the taps, so the loads of all its points are in flight together.

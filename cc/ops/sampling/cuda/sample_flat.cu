@@ -1,7 +1,8 @@
 // Linear Sample for the two shapes that would leave the lanes of sample.cu idle or their accesses scattered.
 //
-// Pixels of a few channels that fill no vector are treated as flat. Each lane locates a point, and the warp
-// then goes through its points' channels in the order of memory, fetching each point's place by shuffles:
+// Pixels of a few channels that fill no vector are treated as flat. Each lane locates a point, and the CUDA
+// warp then goes through its points' channels in the order of memory, fetching each point's place by
+// shuffles:
 //
 //   5 channels    round 0: lanes 0 1 2 3 4 | 5 6 7 8 9 | ... | 30 31     round 1: lanes 0 1 2 | 3 ...
 //                                point 0   | point 1   |     | point 6                point 6 | point 7

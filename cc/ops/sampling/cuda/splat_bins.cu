@@ -1,9 +1,9 @@
-// Splat for many channels, as a gather. Listing the points of each pixel takes
-// one atomic a tap rather than one a channel; each pixel is then written once,
-// with no zero-fill, and half types need no float32 copy.
+// Splat for many channels, as a gather. Each tap is first listed in the bin of its pixel, which takes one
+// atomic operation for the tap rather than one for each channel. Each pixel then sums its bin and is written
+// once, so the image need not be cleared, and half types need no float32 copy.
 //
-// A pixel that meets a point's value can also multiply the two. CoordGrad needs
-// only those dots, so it reads neither tensor again.
+// A pixel that meets a point's value can also multiply the two. CoordGrad needs only those dot products, so
+// it reads neither tensor again.
 #include "cc/ops/sampling/cuda/splat.cuh"
 
 namespace warp_ops::cuda {

@@ -7,10 +7,10 @@
 namespace warp_ops::cuda {
 namespace {
 
-// The samples that a warp stages: one for each lane.
+// The samples that a CUDA warp stages: one for each lane.
 constexpr int kAtOnce = 32;
 
-// Shares the rows among warps.
+// Shares the rows among CUDA warps.
 struct RowTiling {
   int warp_rows;  // A multiple of the number of teams.
   int staged;     // Of each row's samples at once.
@@ -32,14 +32,14 @@ struct RowTiling {
   }
 };
 
-// The taps of a warp's samples, as [k][row] so that teams read adjacent entries.
+// The taps of a CUDA warp's samples, as [k][row] so that teams read adjacent entries.
 template <class A>
 struct Stage {
   TapRows rows[kAtOnce];
   Pack<A, 4> weights[kAtOnce];
 };
 
-// One warp's rows and their staged samples.
+// One CUDA warp's rows and their staged samples.
 template <class T, class A = Acc<T>>
 class WarpSamples {
  public:
@@ -61,7 +61,7 @@ class WarpSamples {
 
   WARP_DEVICE uint32_t Row(int r) const { return r < count ? first_ + r * tiling_.step : kNoRow; }
 
-  // Calls f(k, rows, weights) for each sample of row r. The whole warp must call it.
+  // Calls f(k, rows, weights) for each sample of row r. The whole CUDA warp must call it.
   template <class F>
   WARP_DEVICE void ForEachSample(int r, const F& f) {
 #pragma unroll 1

@@ -49,7 +49,7 @@ struct CellKeys {
 // How a sample's cell stands to that of the one before it in its run.
 enum Move : uint32_t { kStays, kStepsRight, kJumps };
 
-// A warp's samples, as [place in the run][team] so that teams read adjacent entries.
+// A CUDA warp's samples, as [place in the run][team] so that teams read adjacent entries.
 template <class A, bool kDots>
 struct Stage {
   struct alignas(8) Source {

@@ -13,7 +13,7 @@ namespace {
 // The terms of the images' gradient, in the form that cc/common/crowds/crowds.cuh describes.
 template <class T, class A = Acc<T>>
 struct Terms {
-  static constexpr int kTaps = 4;
+  [[maybe_unused]] static constexpr int kTaps = 4;
   WeightedParams p;
   SampleList list;
   WeightedGradTensors t;

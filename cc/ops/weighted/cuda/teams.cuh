@@ -1,4 +1,4 @@
-// How the lanes of a warp share the channels of a row. A "team" of lanes takes one row at a time. It covers
+// How the lanes of a CUDA warp share a row's channels. A "team" of lanes takes one row at a time. It covers
 // several groups at once if they are short, and each group in as many rounds as it needs.
 //
 //   a warp, for rows of 2 groups of 16 floats:   | team 0            | team 1            | team 2 ...
