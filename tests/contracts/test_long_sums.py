@@ -262,8 +262,6 @@ EXCUSED = {
 # The cases whose sums are still plain float32 ones.
 PENDING = {
     "roi_align-boxes-portable",
-    "pad-corner-native",
-    "pad-periods-native",
 }
 
 

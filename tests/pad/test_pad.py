@@ -139,3 +139,24 @@ def test_the_gradient_of_an_empty_result_takes_no_time(backend, mode):
     result, gradient = value_and_gradients(lambda x: ops.pad(x, [(10**9 - 3, 0), (-2, 0)], mode), [x])
     assert result.shape == (10**9, 0)
     np.testing.assert_array_equal(gradient, np.zeros((3, 2)))
+
+
+@pytest.mark.parametrize("mode", BOUNDARIES)
+@pytest.mark.parametrize(
+    ("shape", "paddings"),
+    [
+        ((2, 2), [(2000, 0), (3000, 0)]),
+        ((9,), [(3_000_000, 1)]),
+        ((2, 2, 2), [(60, 60)] * 3),
+        ((3, 40, 2, 5), [(0, 0), (9000, -1), (1, 2), (0, 0)]),
+    ],
+    ids=["image", "signal", "volume", "short rows"],
+)
+def test_many_copies_keep_float32_accuracy(shape, paddings, mode):
+    sources = reference.pad(np.arange(np.prod(shape)).reshape(shape), paddings, mode, -1)
+    copies = np.bincount(sources.ravel() + 1, minlength=np.prod(shape) + 1) * float(np.float32(0.1))
+    _, to_x, to_constant = value_and_gradients(
+        lambda x, constant: ops.pad(x, paddings, mode, constant), [tf.ones(shape), 0.0], tf.fill(sources.shape, 0.1)
+    )
+    np.testing.assert_allclose(to_x, copies[1:].reshape(shape), rtol=4e-6)
+    np.testing.assert_allclose(to_constant, copies[0], rtol=4e-6)

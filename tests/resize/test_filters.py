@@ -102,6 +102,19 @@ def test_long_sums_keep_their_accuracy(old, interpolation):
     np.testing.assert_allclose(gradient, 0.1 * np.prod(old), rtol=1e-6)
 
 
+@pytest.mark.parametrize("align", ["half_pixel", "corners", "asymmetric"])
+@pytest.mark.parametrize("interpolation", ["nearest", "linear", "cubic"])
+@pytest.mark.parametrize("new", [(2000, 600), (120, 120)], ids=["in passes", "at once"])
+def test_the_gradient_of_a_strong_enlargement(new, interpolation, align):
+    enlarge = lambda x: ops.resize(x, new, interpolation=interpolation, align=align)  # noqa: E731
+    single, double = (
+        value_and_gradients(enlarge, [tf.ones([1, 2, 3, 1], dtype)], tf.cast(tf.fill([1, *new, 1], 0.1), dtype))[1]
+        for dtype in (tf.float32, tf.float64)
+    )
+    np.testing.assert_allclose(np.sum(double), float(np.float32(0.1)) * np.prod(new), rtol=1e-12)
+    np.testing.assert_allclose(single, double, rtol=4e-6)
+
+
 @pytest.mark.parametrize("interpolation", ["linear", "cubic", "lanczos5", "area", "bspline"])
 @pytest.mark.parametrize(("old", "new"), [((900, 5), (3, 40)), ((4, 700), (300, 2)), ((40, 50, 3), (2, 3, 9))])
 def test_strong_ratios(rng, old, new, interpolation):

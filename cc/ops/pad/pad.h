@@ -11,6 +11,9 @@ namespace warp_ops {
 // Eight for callers, and room for the axes that vectorisation adds.
 inline constexpr int kMaxPadRank = 12;
 
+// The most terms that the adjoint adds one after another in float32.
+inline constexpr int kMostFloatCopies = 128;
+
 struct PadAxis {
   int64_t size, before, padded;
   // The indices [single_begin, single_end) appear in the padded axis once, in place.
@@ -41,6 +44,14 @@ struct PadAxis {
     copies.first[1] += before;
     return copies;
   }
+
+  // A bound on how many positions show one index.
+  int64_t MostCopies(Boundary boundary) const {
+    if (boundary == Boundary::kConstant) return 1;
+    if (boundary == Boundary::kEdge)
+      return Max(Targets(0, boundary).size(), Targets(size - 1, boundary).size());
+    return CeilDiv(padded, Period(size, boundary)) * (boundary == Boundary::kWrap ? 1 : 2);
+  }
 };
 
 // The tensor is [axis[0], ..., axis[rank - 1], inner], with rank at least 1. A
@@ -58,6 +69,13 @@ struct PadParams {
     int64_t rows = 1;
     for (int i = 0; i + 1 < rank; ++i) rows *= padded ? axis[i].padded : axis[i].size;
     return rows;
+  }
+
+  // A bound on how many padded rows show one row.
+  int64_t MostCopiesOfRow() const {
+    int64_t copies = 1;
+    for (int i = 0; i + 1 < rank; ++i) copies *= axis[i].MostCopies(boundary);
+    return copies;
   }
 };
 
@@ -82,7 +100,7 @@ WARP_INLINE void ForEachCopy(const PadParams& p, const int64_t* index, Visit&& v
 }
 
 struct PadTensors {
-  Input x, constant;
+  Input x, constant;  // Only the constant boundary reads the latter.
   Output padded;
 };
 

@@ -39,6 +39,10 @@ constexpr int kMediumRow = 24 * kEach<U>;
 template <class U>
 constexpr int kShortestSplitRow = 64 * kEach<U>;
 
+// The copies that one thread of a pass adds. Under `edge` most elements have only one, and would leave more
+// threads idle.
+constexpr int kPassTerms = 128;
+
 // The blocks of the adjoint that a multiprocessor must hold, which bounds a thread's registers. Words of N >
 // 1 elements need more of them.
 template <int N>

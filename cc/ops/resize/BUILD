@@ -1,3 +1,6 @@
 load("//build_deps:family.bzl", "op_family")
 
-op_family(name = "resize")
+op_family(
+    name = "resize",
+    deps = ["//cc/common/rounding"],
+)

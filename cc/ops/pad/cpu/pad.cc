@@ -88,8 +88,11 @@ Status Pad(const Device& device, const PadParams& p, const PadTensors& t, Scratc
   const PadAxis& last = p.last();
   const int64_t element = SizeOf(p.dtype), pixel = p.inner * element;
   char constants[Writer::kRoom];
-  memcpy(constants, t.constant, element);
-  for (size_t done = element; done < sizeof(constants); done *= 2) memcpy(constants + done, constants, done);
+  if (p.boundary == Boundary::kConstant) {
+    memcpy(constants, t.constant, element);
+    for (size_t done = element; done < sizeof(constants); done *= 2)
+      memcpy(constants + done, constants, done);
+  }
   const Shown before(p, 0, Min(last.before, last.padded)),
       after(p, Max<int64_t>(last.before + last.size, 0), last.padded);
   const auto piece = [&](Writer& writer, const int64_t* index, int64_t begin, int64_t end) {

@@ -1,4 +1,5 @@
-// The adjoint of padding. The middle of a row that is shown once is one copy.
+// The adjoint of padding. The middle of a row that is shown once is one copy. The rest is summed in the type
+// A, which is float64 where an element has many copies.
 #include "cc/common/cpu/simd.h"
 #include "cc/ops/pad/cpu/pad_rows.h"
 
@@ -6,19 +7,32 @@ WARP_BEGIN_ISA
 namespace warp_ops::cpu::WARP_ISA {
 namespace {
 
-// Writes `count` sums, of at most kRoom bytes, that add(sums) adds up.
-template <class T, class Add>
-WARP_INLINE void WriteSums(Writer& writer, int64_t count, const Add& add) {
-  Acc<T> sums[Writer::kRoom / sizeof(T)];
-  std::fill_n(sums, count, 0);
-  add(sums);
-  Copy(count, sums, writer.Next<T>());
-  writer.Advance(count * sizeof(T));
+template <class T, class A>
+WARP_INLINE void AddRun(int64_t count, const T* run, A* sums) {
+  if constexpr (std::is_same_v<A, Acc<T>>) {
+    AddScaled(count, 1, run, sums);
+  } else {
+    for (int64_t i = 0; i < count; ++i) sums[i] += Widen(run[i]);
+  }
 }
 
-template <class T>
-WARP_INLINE void AddRun(int64_t count, const T* run, Acc<T>* sums) {
-  AddScaled(count, 1, run, sums);
+template <class T, class A>
+WARP_INLINE void RoundRun(int64_t count, const A* sums, T* run) {
+  if constexpr (std::is_same_v<A, Acc<T>>) {
+    Copy(count, sums, run);
+  } else {
+    for (int64_t i = 0; i < count; ++i) run[i] = Narrow<T>(static_cast<float>(sums[i]));
+  }
+}
+
+// Writes `count` sums, of at most kRoom bytes, that add(sums) adds up.
+template <class T, class A, class Add>
+WARP_INLINE void WriteSums(Writer& writer, int64_t count, const Add& add) {
+  A sums[Writer::kRoom / sizeof(T)];
+  std::fill_n(sums, count, 0);
+  add(sums);
+  RoundRun(count, sums, writer.Next<T>());
+  writer.Advance(count * sizeof(T));
 }
 
 // The pixels [begin, end) at one end of an unpadded row, with a list of their copies if that is short.
@@ -41,8 +55,8 @@ class Copied {
 
   bool listed() const { return listed_; }
 
-  template <class T>
-  void Add(const T* row, Acc<T>* sums) const {
+  template <class T, class A>
+  void Add(const T* row, A* sums) const {
     SpecializeInt<1, 2, 3, 4>(inner_, [&](auto fixed) {
       for (int k = 0; k < count_; ++k)
         AddRun(fixed ? fixed : inner_, row + terms_[k].from, sums + terms_[k].to);
@@ -60,8 +74,8 @@ class Copied {
 };
 
 // Adds every copy, in a padded row, of the pixels [begin, end).
-template <class T>
-void AddStretches(const PadParams& p, const T* row, int64_t begin, int64_t end, Acc<T>* __restrict sums) {
+template <class T, class A>
+void AddStretches(const PadParams& p, const T* row, int64_t begin, int64_t end, A* __restrict sums) {
   for (int64_t x = 0, padded = p.last().padded; x < padded;) {
     const auto [source, step, length] = StretchAt(p.last(), p.boundary, x, padded);
     const int64_t lowest = step < 0 ? source - length + 1 : source, first = Max(lowest, begin),
@@ -69,7 +83,7 @@ void AddStretches(const PadParams& p, const T* row, int64_t begin, int64_t end, 
     const bool reversed = step < 0;
     if (count > 0) {
       const T* const from = row + (x + (reversed ? source - first : first - source)) * p.inner;
-      Acc<T>* const to = sums + (first - begin) * p.inner;
+      A* const to = sums + (first - begin) * p.inner;
       if (!reversed) AddRun(count * p.inner, from, to);
       if (reversed) {
         SpecializeInt<1, 2, 3, 4>(p.inner, [&](auto fixed) {
@@ -96,7 +110,7 @@ WARP_INLINE int64_t InPlace(const PadParams& p, const int64_t* index) {
 
 // Folds adjacent padded rows: their middles, and each column of the borders. A column's pixels are put side
 // by side, so that vectors convert them.
-template <class T>
+template <class A, class T>
 void FoldRows(const PadParams& p, int64_t rows, const T* from, T* to) {
   const PadAxis& last = p.last();
   const int64_t pixel = p.inner * sizeof(T), from_pitch = last.padded * pixel, to_pitch = last.size * pixel,
@@ -110,18 +124,18 @@ void FoldRows(const PadParams& p, int64_t rows, const T* from, T* to) {
     }
     const Copies columns = last.Targets(x, p.boundary);
     T column[Writer::kRoom / sizeof(T)];
-    Acc<T> sums[Writer::kRoom / sizeof(T)];
+    A sums[Writer::kRoom / sizeof(T)];
     std::fill_n(sums, count, 0);
     for (int64_t k = 0; k < columns.size(); ++k) {
       CopyColumn(rows, pixel, from + columns[k] * p.inner, from_pitch, column, pixel);
       AddRun(count, column, sums);
     }
-    Copy(count, sums, column);
+    RoundRun(count, sums, column);
     CopyColumn(rows, pixel, column, pixel, to + x * p.inner, to_pitch);
   }
 }
 
-template <class T>
+template <class A, class T>
 void RunAdjoint(const Device& device, const PadParams& p, const T* padded, T* out) {
   const PadAxis& last = p.last();
   const Copied left(p, 0, last.single_begin), right(p, last.single_end, last.size);
@@ -136,7 +150,7 @@ void RunAdjoint(const Device& device, const PadParams& p, const T* padded, T* ou
     const bool single = in_place >= 0;
     // Writes `count` sums, to which add(row, sums) adds what one copy of the row has.
     const auto write = [&](int64_t count, const auto& add) {
-      WriteSums<T>(writer, count, [&](Acc<T>* sums) {
+      WriteSums<T, A>(writer, count, [&](A* sums) {
         const auto add_row = [&](int64_t row) { add(padded + row * pitch, sums); };
         single ? add_row(in_place) : ForEachCopy(outer, index, add_row);
       });
@@ -144,13 +158,12 @@ void RunAdjoint(const Device& device, const PadParams& p, const T* padded, T* ou
     for (int64_t x = begin, pixels; x < end; x += pixels) {
       const Copied& border = x < last.single_begin ? left : right;
       if ((pixels = border.Covers(x, end)) > 0) {
-        write(pixels * p.inner, [&](const T* row, Acc<T>* sums) { border.Add(row, sums); });
+        write(pixels * p.inner, [&](const T* row, A* sums) { border.Add(row, sums); });
         continue;
       }
       if (fitting > 1 && !last.Single(x) && !border.listed()) {
         pixels = Min(fitting, Min(end, x < last.single_begin ? last.single_begin : last.size) - x);
-        write(pixels * p.inner,
-              [&](const T* row, Acc<T>* sums) { AddStretches(p, row, x, x + pixels, sums); });
+        write(pixels * p.inner, [&](const T* row, A* sums) { AddStretches(p, row, x, x + pixels, sums); });
         continue;
       }
       pixels = last.Single(x) ? Min(end, last.single_end) - x : 1;
@@ -161,7 +174,7 @@ void RunAdjoint(const Device& device, const PadParams& p, const T* padded, T* ou
       const Copies columns = last.Targets(x, p.boundary);
       for (int64_t at = 0, count; at < pixels * p.inner; at += count) {
         count = Min<int64_t>(Writer::kRoom / sizeof(T), pixels * p.inner - at);
-        write(count, [&](const T* row, Acc<T>* sums) {
+        write(count, [&](const T* row, A* sums) {
           for (int64_t k = 0; k < columns.size(); ++k) AddRun(count, row + columns[k] * p.inner + at, sums);
         });
       }
@@ -175,14 +188,14 @@ void RunAdjoint(const Device& device, const PadParams& p, const T* padded, T* ou
                                               : down.size;
     int64_t rows = Min(most, end - y);
     if (in_place >= 0) {
-      FoldRows(p, rows, padded + in_place * pitch, writer.Next<T>());
+      FoldRows<A>(p, rows, padded + in_place * pitch, writer.Next<T>());
       writer.Advance(rows * length * sizeof(T));
       return rows;
     }
-    constexpr int64_t kHeld = Writer::kRoom / sizeof(Acc<T>);
+    constexpr int64_t kHeld = Writer::kRoom / sizeof(A);
     rows = Min(rows, kHeld / Max(pitch, length));
     if (rows == 0) return 0;
-    Acc<T> copies[kHeld];
+    A copies[kHeld];
     std::fill_n(copies, rows * pitch, 0);
     int64_t at[kMaxPadRank];
     std::copy_n(index, outer.rank, at);
@@ -193,7 +206,7 @@ void RunAdjoint(const Device& device, const PadParams& p, const T* padded, T* ou
         AddRun(together * pitch, padded + copy * pitch, copies + row * pitch);
       });
     }
-    WriteSums<T>(writer, rows * length, [&](Acc<T>* sums) { FoldRows(p, rows, copies, sums); });
+    WriteSums<T, A>(writer, rows * length, [&](A* sums) { FoldRows<A>(p, rows, copies, sums); });
     return rows;
   };
   ForEachPiece(device, p, false, out, piece, run);
@@ -203,9 +216,11 @@ void RunAdjoint(const Device& device, const PadParams& p, const T* padded, T* ou
 
 Status PadAdjoint(const Device& device, const PadParams& p, const PadAdjointTensors& t, Scratch& scratch) {
   if (scratch.measuring()) return {};
+  const bool long_sums = p.MostCopiesOfRow() * p.last().MostCopies(p.boundary) > kMostFloatCopies;
   DispatchFloat(p.dtype, [&](auto zero) {
     using T = decltype(zero);
-    RunAdjoint(device, p, static_cast<const T*>(t.padded), static_cast<T*>(t.x));
+    const auto run = long_sums ? RunAdjoint<double, T> : RunAdjoint<Acc<T>, T>;
+    run(device, p, static_cast<const T*>(t.padded), static_cast<T*>(t.x));
   });
   return {};
 }

@@ -2,13 +2,14 @@
 // row's place is worked out once for many words, and all of their loads are in
 // flight together. Only the words of a border are worked out one by one.
 //
-// That needs borders which do not repeat, and few axes. Other tensors go word by word.
-#include "cc/common/cuda/launch.cuh"
-#include "cc/ops/pad/pad.h"
-#include "cc/ops/pad/tuning.h"
+// That needs borders which do not repeat, and few axes. Other tensors are padded word by word. Their adjoint
+// goes by passes, as does one whose elements have many copies.
+#include "cc/ops/pad/cuda/pad_passes.cuh"
 
 namespace warp_ops::cuda {
 namespace {
+
+enum class Method { kRows, kWords, kPasses };
 
 // An axis whose borders each show the index `shown + slope * position`.
 struct Axis {
@@ -188,11 +189,13 @@ __global__ void __launch_bounds__(kThreads, kAdjointBlocks<N>)
     const int within = rows.pixels.Split(pixel);
     Acc<T> sums[N] = {};
     const auto add_row = [&](int row) {
+      Acc<T> along_row[N] = {};
       last.ForEachCopy(pixel, [&](int x) {
         Acc<T> values[N];
         Load(padded + (row * pitch + (x * rows.inner + within)) * N, values);
-        AddScaled<N, Acc<T>>(1, values, sums);
+        AddScaled<N, Acc<T>>(1, values, along_row);
       });
+      AddScaled<N, Acc<T>>(1, along_row, sums);
     };
     const auto add_rows = [&](int i) {
       outer[1].ForEachCopy(segment.index[1], [&](int j) {
@@ -223,21 +226,15 @@ struct PadWord {
   }
 };
 
-template <class T>
-struct SumElement {
-  PadParams p;
-  const T* padded;
-  T* out;
-
-  WARP_DEVICE void operator()(int64_t element) const {
-    int64_t index[kMaxPadRank], rest = element / p.inner;
-    for (int k = p.rank - 1; k >= 0; rest /= p.axis[k--].size) index[k] = rest % p.axis[k].size;
-    Acc<T> sum = 0;
-    ForEachCopy(p, index,
-                [&](int64_t position) { sum += Load(padded + position * p.inner + element % p.inner); });
-    out[element] = Narrow<T>(sum);
-  }
-};
+// For padding, `p` counts in words.
+Method Choose(const Device& device, const PadParams& p, bool adjoint) {
+  const bool fit = Rows::Fit(p);
+  if (!adjoint)
+    return FirstOf<Method>(device, {{Method::kRows, "pad: rows", fit}, {Method::kWords, "pad: words"}});
+  const bool short_sums = Max(p.MostCopiesOfRow(), p.last().MostCopies(p.boundary)) <= kMostFloatCopies;
+  return FirstOf<Method>(device, {{Method::kRows, "pad adjoint: rows", fit && short_sums},
+                                  {Method::kPasses, "pad adjoint: passes"}});
+}
 
 // The widest word that keeps whole pixels aligned.
 int WordSize(const PadParams& p, const void* in, const void* out) {
@@ -275,7 +272,8 @@ Status Pad(const Device& device, const PadParams& p, const PadTensors& t, Scratc
     const PadParams words = InWords(p, size);
     const PadWord<U> word{words, static_cast<const U*>(t.x), static_cast<const uint8_t*>(t.constant),
                           static_cast<U*>(t.padded)};
-    if (!Rows::Fit(words)) return ForEach(device, words.Rows(true) * words.last().padded * words.inner, word);
+    if (Choose(device, words, false) == Method::kWords)
+      return ForEach(device, words.Rows(true) * words.last().padded * words.inner, word);
     return LaunchRows<U>(Rows(words, true), [&](const Rows& rows, int64_t blocks, auto lanes) {
       return Launch(device, PadKernel<U, decltype(lanes)::value>, blocks, 0, rows, word.in, word.constant,
                     SizeOf(words.dtype), word.out);
@@ -284,19 +282,18 @@ Status Pad(const Device& device, const PadParams& p, const PadTensors& t, Scratc
 }
 
 Status PadAdjoint(const Device& device, const PadParams& p, const PadAdjointTensors& t, Scratch& scratch) {
+  if (Choose(device, p, true) == Method::kPasses) return FoldByPasses(device, p, t, scratch);
   if (scratch.measuring()) return {};
   return DispatchFloat(p.dtype, [&](auto zero) {
     using T = decltype(zero);
-    const SumElement<T> element{p, static_cast<const T*>(t.padded), static_cast<T*>(t.x)};
-    if (!Rows::Fit(p)) return ForEach(device, p.Rows(false) * p.last().size * p.inner, element);
     return DispatchInt<16 / sizeof(T), 1>(
         WordSize(p, t.padded, t.x) == 16 ? 16 / sizeof(T) : 1, [&](auto count) {
           constexpr int N = decltype(count)::value;
-          return LaunchRows<Pack<T, N>>(Rows(InWords(p, N * sizeof(T)), false),
-                                        [&](const Rows& rows, int64_t blocks, auto lanes) {
-                                          return Launch(device, AdjointKernel<T, N, decltype(lanes)::value>,
-                                                        blocks, 0, rows, element.padded, element.out);
-                                        });
+          return LaunchRows<Pack<T, N>>(
+              Rows(InWords(p, N * sizeof(T)), false), [&](const Rows& rows, int64_t blocks, auto lanes) {
+                return Launch(device, AdjointKernel<T, N, decltype(lanes)::value>, blocks, 0, rows,
+                              static_cast<const T*>(t.padded), static_cast<T*>(t.x));
+              });
         });
   });
 }

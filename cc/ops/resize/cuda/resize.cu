@@ -33,37 +33,43 @@ struct ShrinkTiles {
   }
 };
 
-// It depends on no pointer, as passes need scratch memory.
+// Whether reading all of an output's taps at once costs more than a pass for each axis. Passes keep floats on
+// the way, which for integers would be several times their size.
 template <class A>
-Method Choose(const ResizeTables<A>& t) {
-  const ResizeParams& p = t.p;
-  if (t.HasLongSums()) return Method::kPasses;
-  const bool flat = std::is_same_v<A, float> && (IsFloat(p.in_type) || p.in_type == DType::kUInt8) &&
-                    Max(p.from[2], p.to[2]) * p.channels <= kMaxAxis && Max(p.from[1], p.to[1]) >= 4;
-  if (t.IsPlain()) {
-    const bool single = t.filter[0].IsSingle() && t.filter[1].IsSingle() && t.filter[2].IsSingle();
-    return flat && single ? Method::kWalk : Method::kDirect;
-  }
-  if (flat && p.to[1] >= p.from[1]) {
-    if (p.from[0] == 1 && p.to[0] == 1 && p.from[2] >= kSlideTaps &&
-        Max(t.axis[1].pitch, t.axis[2].pitch) <= kSlideTaps)
-      return Method::kSlide;
-    if (t.filter[1].MaxReach(p.adjoint, kGrowRows) <= kGrowMaxInputRows) return Method::kGrow;
-  }
-  // Without antialiasing, a strong reduction reads few of the columns in a span.
-  const bool dense = int64_t{p.to[2]} * t.axis[2].pitch * 2 >= p.from[2];
-  if (const ShrinkTiles tiles(t);
-      flat && dense && tiles.width >= Min(4, p.to[2]) && tiles.inputs <= kShrinkMaxInputRows)
-    return Method::kShrink;
+bool RepaysPasses(const ResizeTables<A>& t) {
   double read = 1, written = 1, terms = 1;
   for (int axis = 0; axis < 3; ++axis) {
-    read *= p.from[axis];
-    written *= p.to[axis];
+    read *= t.p.from[axis];
+    written *= t.p.to[axis];
     terms *= t.filter[axis].IsIdentity() ? 1 : t.axis[axis].pitch;
   }
-  // Passes keep floats on the way, which for integers would be several times their size.
-  const bool repays_passes = IsFloat(p.in_type) && written * terms > kMostDirectTerms * Max(read, written);
-  return repays_passes ? Method::kPasses : Method::kDirect;
+  return IsFloat(t.p.in_type) && written * terms > kMostDirectTerms * Max(read, written);
+}
+
+// Only the walk and the direct kernel keep a flat image exactly flat, as plain linear resizing promises.
+template <class A>
+Method Choose(const Device& device, const ResizeTables<A>& t) {
+  const ResizeParams& p = t.p;
+  const AxisFilter(&filter)[3] = t.filter;
+  const bool long_sums = t.HasLongSums(), plain = t.IsPlain(), grows = p.to[1] >= p.from[1];
+  const bool changes = !(filter[0].IsIdentity() && filter[1].IsIdentity() && filter[2].IsIdentity());
+  const bool flat = !long_sums && HasCompiledTypes(p) && Max(p.from[2], p.to[2]) * p.channels <= kMaxAxis &&
+                    Max(p.from[1], p.to[1]) >= 4;
+  const bool walks = flat && plain && filter[0].IsSingle() && filter[1].IsSingle() && filter[2].IsSingle();
+  const bool slides = flat && !plain && p.from[0] == 1 && p.to[0] == 1 && p.from[2] >= kSlideTaps &&
+                      Max(t.axis[1].pitch, t.axis[2].pitch) <= kSlideTaps;
+  const bool holds_rows = flat && !plain && filter[1].MaxReach(p.adjoint, kGrowRows) <= kGrowMaxInputRows;
+  const ShrinkTiles tiles(t);
+  const bool holds_span = flat && !plain && tiles.width > 0 && tiles.inputs <= kShrinkMaxInputRows;
+  // Without antialiasing, a strong reduction reads few of the columns in a span.
+  const bool dense = int64_t{p.to[2]} * t.axis[2].pitch * 2 >= p.from[2];
+  return FirstOf<Method>(device,
+                         {{Method::kWalk, "resize: walk", walks},
+                          {Method::kSlide, "resize: slide", slides, grows},
+                          {Method::kGrow, "resize: grow", holds_rows, grows},
+                          {Method::kShrink, "resize: shrink", holds_span, dense && tiles.width >= Min(4, p.to[2])},
+                          {Method::kDirect, "resize: direct", !long_sums, plain || !RepaysPasses(t)},
+                          {Method::kPasses, "resize: passes", changes && !plain}});
 }
 
 template <int N, bool kWholeVectors, class In, class Out>
@@ -114,7 +120,7 @@ Status RunOnFlatRows(const Device& device, const ResizeTables<float>& t, Method 
 template <class A>
 Status RunSums(const Device& device, const ResizeTables<A>& t, const ResizeTensors& tensors,
                Scratch& scratch) {
-  const Method method = Choose(t);
+  const Method method = Choose(device, t);
   if (method == Method::kPasses) return ResizeByPasses(device, t, tensors, scratch);
   if (scratch.measuring()) return {};
   if (method != Method::kWalk) WARP_RETURN_IF_ERROR(Fill(device, t));

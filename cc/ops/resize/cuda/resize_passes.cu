@@ -1,33 +1,10 @@
 // Fills the tables, and resizes one axis at a time. Both have sums of any length, which a block's threads
 // share in float64.
+#include "cc/common/rounding/long_sums.cuh"
 #include "cc/ops/resize/cuda/resize_tiles.cuh"
 
 namespace warp_ops::cuda {
 namespace {
-
-// A block takes 2^log_results adjacent results. For each it adds up f.Part(result, lane, lanes) over its
-// lanes, and hands that to f.Finish.
-template <class F>
-__global__ void __launch_bounds__(kThreads) SumKernel(int64_t count, int log_results, WARP_PARAM F f) {
-  __shared__ double parts[kThreads];
-  const int64_t result = (int64_t{blockIdx.x} << log_results) + (threadIdx.x & ((1 << log_results) - 1));
-  const int lane = threadIdx.x >> log_results;
-  parts[threadIdx.x] = result < count ? f.Part(result, lane, kThreads >> log_results) : 0;
-  for (int half = kThreads / 2; half >> log_results > 0; half /= 2) {
-    __syncthreads();
-    if (threadIdx.x < half) parts[threadIdx.x] += parts[threadIdx.x + half];
-  }
-  if (lane == 0 && result < count) f.Finish(result, parts[threadIdx.x]);
-}
-
-// `adjacent` results read adjacent memory, and so stay in one warp.
-template <class F>
-Status Sum(const Device& device, int64_t count, int64_t terms_a_lane, int64_t longest, int64_t adjacent,
-           const F& f) {
-  const int log_results =
-      Max(kLogThreads - CeilLog2(CeilDiv(longest, terms_a_lane)), Min(CeilLog2(adjacent), 5));
-  return Launch(device, SumKernel<F>, CeilDiv(count, 1 << log_results), 0, count, log_results, f);
-}
 
 template <class A>
 struct PassSums {
@@ -60,7 +37,7 @@ template <class A>
 Status Fill(const Device& device, const ResizeTables<A>& t) {
   const int longest =
       Max(t.filter[0].MaxRun(false), Max(t.filter[1].MaxRun(false), t.filter[2].MaxRun(false)));
-  WARP_RETURN_IF_ERROR(Sum<ResizeFilters>(device, t.totals(), kTablePiece, longest, 1, t));
+  WARP_RETURN_IF_ERROR(LongSums<ResizeFilters>(device, t.totals(), kTablePiece, longest, 1, t));
   return ForEach(device, t.pieces(), t);
 }
 
@@ -69,7 +46,7 @@ Status ResizeByPasses(const Device& device, const ResizeTables<A>& t, const Resi
                       Scratch& scratch) {
   if (!scratch.measuring()) WARP_RETURN_IF_ERROR(Fill(device, t));
   return ForEachPass(t, tensors, scratch, [&](const AxisPass<A>& pass) {
-    return Sum(device, pass.outer * pass.to * pass.inner, kPassTerms, pass.table.pitch, pass.inner,
+    return LongSums(device, pass.outer * pass.to * pass.inner, kPassTerms, pass.table.pitch, pass.inner,
                PassSums<A>{pass, Divider(pass.inner), Divider(pass.to)});
   });
 }

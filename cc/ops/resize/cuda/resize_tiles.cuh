@@ -53,6 +53,9 @@ WARP_DEVICE int64_t OutputRow(const ResizeParams& p, const OutputTile& tile, int
   return (tile.item * p.to[0] + tile.z) * p.to[1] + y;
 }
 
+// Whether DispatchCompiledTypes takes a call.
+inline bool HasCompiledTypes(const ResizeParams& p) { return p.in_type <= DType::kFloat32 || p.in_type == DType::kUInt8; }
+
 // Calls f(images, resized) with their types: a float type of at most 32 bits, or uint8.
 template <class F>
 Status DispatchCompiledTypes(const ResizeParams& p, const ResizeTensors& t, const F& f) {
