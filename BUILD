@@ -19,10 +19,11 @@ cc_binary(
     deps = [
         "//cc/addons",
         "//cc/ops",
+        "//cc/stock",
     ],
 )
 
-# The three thin libraries serve one minor version of TensorFlow. So that a host can load any of them by its path alone,
+# The four thin libraries serve one minor version of TensorFlow. So that a host can load any of them by its path alone,
 # each looks for the others in its own folder, for the kernels in the one above, and for TensorFlow beside the package.
 THIN_LINK = LINK + ["-Wl,--enable-new-dtags,-rpath,$$ORIGIN:$$ORIGIN/..:$$ORIGIN/../../../tensorflow"]
 
@@ -43,6 +44,14 @@ cc_binary(
 )
 
 cc_binary(
+    name = "libwarp_accelerate.so",
+    srcs = [":libwarp_ops.so"],
+    linkopts = THIN_LINK + ["-Wl,-soname,libwarp_accelerate.so"],
+    linkshared = True,
+    deps = ["//cc/stock:register"],
+)
+
+cc_binary(
     name = "libwarp_xla.so",
     srcs = [
         ":libwarp_kernels.so",
@@ -56,6 +65,7 @@ cc_binary(
 THIN = [
     ":libwarp_ops.so",
     ":libwarp_addons.so",
+    ":libwarp_accelerate.so",
     ":libwarp_xla.so",
 ]
 

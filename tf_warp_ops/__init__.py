@@ -8,6 +8,7 @@ if importlib.util.find_spec("tensorflow") is None:
     raise ImportError("tf_warp_ops needs TensorFlow: pip install tensorflow (or tensorflow-cpu).")
 
 from tf_warp_ops import io, layers, losses
+from tf_warp_ops._accelerate import accelerate
 from tf_warp_ops._core.capabilities import portable
 from tf_warp_ops._core.library import build_info, library_paths
 from tf_warp_ops._export.functions import export
@@ -21,6 +22,7 @@ from tf_warp_ops._ops.flows.inversion import invert_flow
 from tf_warp_ops._ops.flows.transforms import transform_flow, transform_points
 from tf_warp_ops._ops.lookup.functions import correlation_lookup
 from tf_warp_ops._ops.pad.functions import pad
+from tf_warp_ops._ops.projection import primitives as _projection  # noqa: F401
 from tf_warp_ops._ops.resize.functions import resize, resize_bilinear, resize_flow
 from tf_warp_ops._ops.sampling.coordinates import affine_grid, flow_to_coords, inside_mask
 from tf_warp_ops._ops.sampling.forward_warp import forward_warp
@@ -35,6 +37,7 @@ from tf_warp_ops._stored import names  # noqa: F401
 __version__ = "0.2.0"
 
 __all__ = [
+    "accelerate",
     "affine_grid",
     "bilinear_sampler",
     "blur",

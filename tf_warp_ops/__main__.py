@@ -6,12 +6,24 @@ import importlib.metadata
 import platform
 import sys
 import warnings
+from collections.abc import Callable
+from typing import Any
 
 import tensorflow as tf
 
 import tf_warp_ops
 from tf_warp_ops._core import gpus, library
 from tf_warp_ops._export import command
+
+
+def _try(function: Callable[..., tf.Tensor], inputs: list[Any], expected: list[float], device: str, xla: bool) -> str:
+    run = tf.function(function, jit_compile=True, autograph=False) if xla else function
+    try:
+        with tf.device(device):
+            result = run(*map(tf.constant, inputs)).numpy().tolist()
+    except tf.errors.OpError as error:
+        return f"FAILED: {error.message}"
+    return "ok" if result == expected else f"FAILED: expected {expected}, got {result}"
 
 
 def _value_and_slope(image: tf.Tensor, point: tf.Tensor) -> tf.Tensor:
@@ -23,13 +35,20 @@ def _value_and_slope(image: tf.Tensor, point: tf.Tensor) -> tf.Tensor:
 
 def _check(device: str, *, xla: bool) -> str:
     """Samples a quarter of the way from 1 to 3, where the value is 1.5 and the slope is 2."""
-    function = tf.function(_value_and_slope, jit_compile=True, autograph=False) if xla else _value_and_slope
-    try:
-        with tf.device(device):
-            result = function(tf.constant([[[1.0], [3.0]]]), tf.constant([[[0.25]]])).numpy().tolist()
-    except tf.errors.OpError as error:
-        return f"FAILED: {error.message}"
-    return "ok" if result == [1.5, 2] else f"FAILED: expected [1.5, 2.0], got {result}"
+    return _try(_value_and_slope, [[[[1.0], [3.0]]], [[[0.25]]]], [1.5, 2], device, xla)
+
+
+def _resized_with_slopes(image: tf.Tensor) -> tf.Tensor:
+    with tf.GradientTape() as tape:
+        tape.watch(image)
+        resized = tf.image.resize(image, (1, 1), "bicubic")
+    slopes = tf.convert_to_tensor(tape.gradient(resized, image))
+    return tf.concat([tf.reshape(resized, [-1]), tf.reshape(slopes, [-1])], 0)
+
+
+def _check_accelerated(device: str, *, xla: bool) -> str:
+    """Takes the mean of 1 and 3 by TensorFlow's bicubic op, which by itself runs neither on a GPU nor under XLA."""
+    return _try(_resized_with_slopes, [[[[[1.0], [3.0]]]]], [2, 0.5, 0.5], device, xla)
 
 
 def _machine() -> dict[str, str]:
@@ -57,6 +76,11 @@ def main() -> int:
     for device in tf.config.list_logical_devices():
         lines.append(f"{device.name}: {_check(device.name, xla=False)}")
         lines.append(f"{device.name} under XLA: {_check(device.name, xla=True)}")
+    if taken := tf_warp_ops.accelerate():
+        lines.append(f"accelerate takes {len(taken)} of TensorFlow's ops")
+        for device in [] if any(problems) else tf.config.list_logical_devices():
+            lines.append(f"{device.name} accelerated: {_check_accelerated(device.name, xla=False)}")
+            lines.append(f"{device.name} accelerated under XLA: {_check_accelerated(device.name, xla=True)}")
     print("\n".join(lines))
     return any("FAILED" in line for line in lines)
 

@@ -5,6 +5,7 @@ FAMILIES = [
     "correlation",
     "lookup",
     "pad",
+    "projection",
     "resize",
     "sampling",
     "similarity",
@@ -22,5 +23,5 @@ cc_library(
     name = "sweeps",
     testonly = True,
     visibility = ["//cc/tests:__pkg__"],
-    deps = ["//cc/ops/%s:sweep" % family for family in FAMILIES],
+    deps = ["//cc/ops/%s:sweep" % family for family in FAMILIES] + ["//cc/stock:sweep"],
 )

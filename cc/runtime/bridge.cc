@@ -1,5 +1,6 @@
 #include "cc/runtime/bridge.h"
 
+#include "absl/strings/str_split.h"
 #include "tensorflow/core/framework/attr_value.pb.h"
 #include "tensorflow/core/framework/op.h"
 #include "tensorflow/core/framework/tensor.h"
@@ -9,6 +10,8 @@ namespace {
 
 namespace tf = tensorflow;
 using tf::shape_inference::InferenceContext;
+
+bool defines_addons = false;
 
 void Add(const std::string& name, const tf::AttrValue& value, Attributes& attributes) {
   if (value.value_case() == tf::AttrValue::kS) attributes.strings[name] = value.s();
@@ -50,10 +53,9 @@ absl::Status InferShapes(const OpEntry& entry, InferenceContext* c) {
     if (!c->RankKnown(c->input(i))) return absl::OkStatus();
     call.inputs.push_back({DType::kFloat32, KnownPart(c, c->input(i)), {}});  // Kernels check the types.
   }
-  if (entry.HasHostInput()) call.inputs.back().values = HostValues(c, c->num_inputs() - 1);
+  if (entry.uses.back() == Use::kValues) call.inputs.back().values = HostValues(c, c->num_inputs() - 1);
   Plan plan;
-  if (const Status status = MakePlan(entry.planner, call, &plan); !status.ok())
-    return absl::InvalidArgumentError(status.error);
+  TF_RETURN_IF_ERROR(TryPlanner(entry.planner, call, &plan));
   for (size_t i = 0; i < plan.outputs.size(); ++i) {
     std::vector<tf::shape_inference::DimensionHandle> dims;
     for (const int64_t size : plan.outputs[i])
@@ -105,17 +107,28 @@ std::vector<int64_t> ToValues(const tf::Tensor& tensor) {
   const auto read = [&](const auto* values) {
     return std::vector<int64_t>(values, values + tensor.NumElements());
   };
-  if (tensor.dtype() == tf::DT_INT32) return read(static_cast<const int32_t*>(tensor.data()));
+  if (tensor.dtype() == tf::DT_INT32 || tensor.dtype() == tf::DT_FLOAT)
+    return read(static_cast<const int32_t*>(tensor.data()));
   return tensor.dtype() == tf::DT_INT64 ? read(static_cast<const int64_t*>(tensor.data()))
                                         : std::vector<int64_t>{};
+}
+
+absl::Status TryPlanner(Planner* planner, const Call& call, Plan* plan) {
+  try {
+    const Status status = MakePlan(planner, call, plan);
+    return status.ok() ? absl::OkStatus() : absl::InvalidArgumentError(status.error);
+  } catch (const Refusal& refusal) {
+    return refusal.kind == Refusal::kOutOfRange ? absl::OutOfRangeError(refusal.message)
+                                                : absl::UnimplementedError(refusal.message);
+  }
 }
 
 absl::Status PlanKnownCall(const OpEntry& entry, const Call& call, Plan* plan,
                            std::vector<tf::TensorShape>* shapes) {
   if (!Known(call.inputs.back().values))
-    return absl::InvalidArgumentError(entry.host_input + " has an entry of -2^63, which is out of range");
-  if (const Status status = MakePlan(entry.planner, call, plan); !status.ok())
-    return absl::InvalidArgumentError(status.error);
+    return absl::InvalidArgumentError(entry.HostInputs().back() +
+                                      " has an entry of -2^63, which is out of range");
+  TF_RETURN_IF_ERROR(TryPlanner(entry.planner, call, plan));
   shapes->resize(plan->outputs.size());
   for (size_t i = 0; i < shapes->size(); ++i) {
     if (const absl::Status status = tf::TensorShape::BuildTensorShape(plan->outputs[i], &(*shapes)[i]);
@@ -125,9 +138,12 @@ absl::Status PlanKnownCall(const OpEntry& entry, const Call& call, Plan* plan,
   return absl::OkStatus();
 }
 
-void RegisterDefinitions(bool addons) {
+bool DefinesAddons() { return defines_addons; }
+
+void RegisterDefinitions(Owner owner) {
+  defines_addons |= owner == Owner::kAddons;
   for (const auto& [name, entry] : RegisteredOps()) {
-    if (entry.IsAddons() != addons) continue;
+    if (entry.owner != owner) continue;
     tf::OpDefBuilder builder(name);
     for (const std::string& spec : entry.attributes) builder.Attr(spec);
     for (const std::string& spec : entry.inputs) builder.Input(spec);
@@ -136,6 +152,22 @@ void RegisterDefinitions(bool addons) {
     tf::OpRegistry::Global()->Register(
         [builder](tf::OpRegistrationData* data) { return builder.Finalize(data); });
   }
+}
+
+std::vector<tf::DataType> OnlyTypes(const OpEntry& entry) {
+  std::vector<tf::DataType> types;
+  for (const auto name : absl::StrSplit(entry.only_types, ", ", absl::SkipEmpty()))
+    tf::DataTypeFromString(name, &types.emplace_back());
+  return types;
+}
+
+const tf::KernelDef* DefineKernel(const OpEntry& entry, const char* device, bool first, bool host_inputs) {
+  tf::KernelDefBuilder builder(entry.name.c_str());
+  builder.Device(device).Priority(first);
+  for (const std::string& name : host_inputs ? entry.HostInputs() : std::vector<std::string>{})
+    builder.HostMemory(name.c_str());
+  if (!entry.only_types.empty()) builder.TypeConstraint("T", OnlyTypes(entry));
+  return builder.Build();
 }
 
 }  // namespace warp_ops

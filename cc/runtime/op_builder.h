@@ -40,6 +40,14 @@ Status RunInFloat64(const Device& device, std::string_view originals, const Buff
   return {};
 }
 
+// The parameters that another planner has set.
+template <class Params>
+Params ParamsOf(const Plan& plan) {
+  Params params;
+  plan.params.copy(reinterpret_cast<char*>(&params), sizeof(params));
+  return params;
+}
+
 template <template <class> class Functor>
 class Op {
   using Arguments = KernelArguments<decltype(&Functor<cpu::Device>::operator())>;
@@ -53,12 +61,36 @@ class Op {
   Op(const char* name, Planner* planner) {
     entry_.name = name;
     entry_.planner = planner;
+    entry_.owner = entry_.name.rfind("Addons>", 0) == 0 ? Owner::kAddons : Owner::kUs;
+  }
+
+  // Says that TensorFlow defines the op. Its inputs and outputs then need only their names.
+  Op& Stock() {
+    entry_.owner = Owner::kTensorFlow;
+    return *this;
+  }
+
+  // Leaves the other values of T to TensorFlow's kernels.
+  Op& OnlyTypes(const char* types) {
+    entry_.only_types = types;
+    return *this;
+  }
+
+  Op& CheckedBy(Planner* check) {
+    entry_.check = check;
+    return *this;
   }
 
   // At most one input and one output may be a list.
-  Op& Input(const char* spec, InputMember member) {
-    entry_.inputs.push_back(spec);
+  Op& Input(const char* spec, InputMember member, Use use = Use::kData) {
     inputs_.push_back(member);
+    return Planned(spec, use);
+  }
+
+  // An input that the functor does not get.
+  Op& Planned(const std::string& spec, Use use) {
+    entry_.inputs.push_back(spec);
+    entry_.uses.push_back(use);
     return *this;
   }
 
@@ -71,9 +103,7 @@ class Op {
   // The last input, of integers that the planner reads. On a GPU TensorFlow keeps int32 tensors in host
   // memory, while int64 ones cost a wait.
   Op& HostInput(const std::string& name) {
-    entry_.host_input = name;
-    entry_.inputs.push_back(name + ": I");
-    return Attr("I: {int32, int64} = DT_INT32");
+    return Planned(name + ": I", Use::kValues).Attr("I: {int32, int64} = DT_INT32");
   }
 
   Op& Attr(const char* spec) {

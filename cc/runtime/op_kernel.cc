@@ -1,10 +1,13 @@
 // The OpKernel of every op, templated on the device.
 #include "tensorflow/core/framework/op_kernel.h"
 
+#include <future>
+
 #include "cc/common/cpu/buffer_pool.h"
 #include "cc/runtime/bridge.h"
 #include "cc/runtime/host_pool.h"
 #include "cc/runtime/register.h"
+#include "tensorflow/core/framework/device.h"
 #include "tensorflow/core/platform/threadpool.h"
 #include "tensorflow/core/util/determinism.h"
 #include "xla/stream_executor/stream.h"
@@ -14,6 +17,12 @@ namespace {
 
 namespace tf = tensorflow;
 
+std::future<absl::Status> Ready(const absl::Status& status) {
+  std::promise<absl::Status> done;
+  done.set_value(status);
+  return done.get_future();
+}
+
 // A host gives the functors their view of TensorFlow's device, and their memory.
 struct CpuHost {
   static absl::Status FindPool(tf::OpKernelConstruction* context, tf::Allocator** pool) {
@@ -21,6 +30,11 @@ struct CpuHost {
   }
 
   static void Prepare(const tf::Tensor& fresh) { cpu::AskForHugePages(fresh.data(), fresh.TotalBytes()); }
+
+  static std::future<absl::Status> Fetch(tf::OpKernelContext*, const tf::Tensor& input, tf::Tensor* copy) {
+    *copy = input;
+    return Ready(absl::OkStatus());
+  }
 
   cpu::Device operator()(tf::OpKernelContext* context) const {
     const auto* threads = context->device()->tensorflow_cpu_worker_threads();
@@ -34,6 +48,22 @@ struct GpuHost {
   static absl::Status FindPool(tf::OpKernelConstruction*, tf::Allocator**) { return absl::OkStatus(); }
 
   static void Prepare(const tf::Tensor&) {}
+
+  // Starts to copy an input to the host. `copy` must live until the result has arrived.
+  static std::future<absl::Status> Fetch(tf::OpKernelContext* context, const tf::Tensor& input,
+                                         tf::Tensor* copy) {
+    tf::AllocatorAttributes pinned;
+    pinned.set_on_host(true);
+    pinned.set_gpu_compatible(true);
+    const absl::Status status = context->allocate_temp(input.dtype(), input.shape(), copy, pinned);
+    if (!status.ok() || input.NumElements() == 0) return Ready(status);
+    const auto done = std::make_shared<std::promise<absl::Status>>();
+    std::future<absl::Status> arrival = done->get_future();
+    context->op_device_context()->CopyDeviceTensorToCPU(
+        &input, "checked input", static_cast<tf::Device*>(context->device()), copy,
+        [done](const absl::Status& result) { done->set_value(result); });
+    return arrival;
+  }
 
   cuda::Device operator()(tf::OpKernelContext* context) const {
     return {context->op_device_context()->stream()->platform_specific_handle().stream,
@@ -62,12 +92,34 @@ class FunctorKernel : public tf::OpKernel {
   void Compute(tf::OpKernelContext* context) override {
     Call call{attributes_, {}, {}};
     for (const tf::DataType type : output_types()) call.output_types.push_back(ToDType(type));
-    Buffers buffers;
     for (int i = 0; i < num_inputs(); ++i) {
       call.inputs.push_back(ToOperand(input_type(i), context->input(i).shape()));
-      if (!entry_.HasHostInput() || i + 1 < num_inputs()) buffers.inputs.push_back(context->input(i).data());
+      if (UseOf(i) == Use::kValues) call.inputs.back().values = ToValues(context->input(i));
     }
-    if (entry_.HasHostInput()) call.inputs.back().values = ToValues(context->input(num_inputs() - 1));
+    if (!entry_.check) return Run(context, call);
+    // The checked inputs are on their way to the host while the functor's work is queued and done.
+    std::map<int, std::future<absl::Status>> arrivals;
+    std::map<int, tf::Tensor> copies;
+    for (int i = 0; i < num_inputs(); ++i) {
+      if (UseOf(i) == Use::kChecked) arrivals[i] = Host::Fetch(context, context->input(i), &copies[i]);
+    }
+    Run(context, call);
+    for (auto& [i, arrival] : arrivals) {
+      if (const absl::Status status = arrival.get(); !status.ok()) context->SetStatus(status);
+      if (context->status().ok()) call.inputs[i].values = ToValues(copies[i]);
+    }
+    Plan unused;
+    if (context->status().ok()) OP_REQUIRES_OK(context, TryPlanner(entry_.check, call, &unused));
+  }
+
+ private:
+  Use UseOf(int input) const { return entry_.UseOf(input, num_inputs()); }
+
+  void Run(tf::OpKernelContext* context, const Call& call) const {
+    Buffers buffers;
+    for (int i = 0; i < num_inputs(); ++i) {
+      if (ReachesFunctor(UseOf(i))) buffers.inputs.push_back(context->input(i).data());
+    }
     Plan plan;
     std::vector<tf::TensorShape> shapes;
     OP_REQUIRES_OK(context, PlanKnownCall(entry_, call, &plan, &shapes));
@@ -88,7 +140,6 @@ class FunctorKernel : public tf::OpKernel {
     OP_REQUIRES(context, status.ok(), absl::InternalError(status.error));
   }
 
- private:
   // Fails, and leaves the tensor to TensorFlow's allocator, if it is small or there is no memory.
   bool TakeFromPool(tf::DataType type, const tf::TensorShape& shape, tf::Tensor* tensor) const {
     if (!pool_ || shape.num_elements() * tf::DataTypeSize(type) < cpu::BufferPool::kLeastBytes) return false;
@@ -125,12 +176,16 @@ class FunctorKernel : public tf::OpKernel {
 
 template <class Host>
 void Register(const OpEntry& entry, const char* device) {
-  tf::KernelDefBuilder builder(entry.name.c_str());
-  builder.Device(device);
-  if (entry.HasHostInput()) builder.HostMemory(entry.host_input.c_str());
   tf::kernel_factory::OpKernelRegistrar(
-      builder.Build(), "FunctorKernel",
+      DefineKernel(entry, device, /*first=*/entry.owner == Owner::kTensorFlow, /*host_inputs=*/true),
+      "FunctorKernel",
       [](tf::OpKernelConstruction* context) -> tf::OpKernel* { return new FunctorKernel<Host>(context); });
+}
+
+bool HasGpuKernel(const std::string& op) {
+  const tf::KernelList kernels = tf::GetRegisteredKernelsForOp(op);
+  return std::any_of(kernels.kernel().begin(), kernels.kernel().end(),
+                     [](const tf::KernelDef& kernel) { return kernel.device_type() == tf::DEVICE_GPU; });
 }
 
 [[maybe_unused]] const bool kRegistered = RegisterWithTensorFlow(/*addons=*/false);
@@ -138,13 +193,27 @@ void Register(const OpEntry& entry, const char* device) {
 }  // namespace
 
 bool RegisterWithTensorFlow(bool addons) {
-  RegisterDefinitions(addons);
+  const Owner owner = addons ? Owner::kAddons : Owner::kUs;
+  RegisterDefinitions(owner);
   for (const auto& [name, entry] : RegisteredOps()) {
-    if (entry.IsAddons() != addons) continue;
+    if (entry.owner != owner) continue;
     Register<CpuHost>(entry, tf::DEVICE_CPU);
     if (entry.on_gpu) Register<GpuHost>(entry, tf::DEVICE_GPU);
   }
   return true;
+}
+
+// TensorFlow places an op where its kernel has the highest priority. So the GPU's kernel comes first, and an
+// op that stays with TensorFlow on a GPU must stay with it on the CPU too, or it would leave the GPU.
+std::string ReplaceStockKernels(bool serves_gpus) {
+  std::string names;
+  for (const auto& [name, entry] : RegisteredOps()) {
+    if (entry.owner != Owner::kTensorFlow || (!serves_gpus && HasGpuKernel(name))) continue;
+    if (serves_gpus && entry.on_gpu) Register<GpuHost>(entry, tf::DEVICE_GPU);
+    Register<CpuHost>(entry, tf::DEVICE_CPU);
+    names += name + " ";
+  }
+  return names;
 }
 
 }  // namespace warp_ops

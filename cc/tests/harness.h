@@ -113,7 +113,8 @@ class Prepared {
       return owned_.emplace_back(Memory::Allocate((count + skew) * SizeOf(dtype), poison)).get() +
              skew * SizeOf(dtype);
     };
-    for (size_t i = 0; i + entry_.HasHostInput() < c.inputs.size(); ++i) {
+    for (size_t i = 0; i < c.inputs.size(); ++i) {
+      if (!ReachesFunctor(entry_.UseOf(i, c.inputs.size()))) continue;
       char* memory = allocate(c.inputs[i].size(), c.inputs[i].operand.dtype, false);
       Memory::Copy(memory, c.inputs[i].bytes.data(), c.inputs[i].bytes.size());
       buffers_.inputs.push_back(memory);

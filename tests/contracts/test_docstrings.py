@@ -8,6 +8,7 @@ import pytest
 import tensorflow as tf
 
 import tf_warp_ops
+from tests.forked import run_python
 from tests.support import ROOT
 from tf_warp_ops import addons as tfa
 
@@ -20,8 +21,7 @@ PUBLIC = {
 PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```python" in page.read_text()]
 
 
-@pytest.mark.parametrize("name", PUBLIC)
-def test_docstring_example(name):
+def check_example(name):
     names = {"np": np, "tf": tf, "tf_warp_ops": tf_warp_ops, "tfa": tfa}
     result = doctest.DocTestRunner().run(
         doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, names, name, None, 0)
@@ -30,10 +30,22 @@ def test_docstring_example(name):
     assert result.failed == 0
 
 
+@pytest.mark.parametrize("name", PUBLIC)
+def test_docstring_example(name):
+    if PUBLIC[name] is tf_warp_ops.accelerate:  # It would last for the other tests.
+        run_python(f"from tests.contracts.test_docstrings import check_example; check_example({name!r})")
+    else:
+        check_example(name)
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_code_in_the_manual_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)), {})
+    code = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
+    if "accelerate(" in code:
+        run_python(code, cwd=tmp_path)
+    else:
+        exec(code, {})
 
 
 def test_the_manual_lists_every_public_name():

@@ -16,6 +16,7 @@ from tf_warp_ops._core import thin
 SOURCES = {
     "ops": "int Kernel(); int Op() { return Kernel(); }",
     "addons": 'int Op(); extern "C" int Answer() { return Op(); }',
+    "accelerate": "int Op(); int Other() { return Op(); }",
     "xla": 'int Op(); extern "C" int Answer() { return Op(); }',
 }
 LIBRARIES = {f"libwarp_{name}.so" for name in SOURCES}

@@ -37,6 +37,17 @@ def test_torchvision(rng, recipes):
     assert_close(recipes["roi_align"](_nchw(images), rois, 2), _nchw(np.array(expected)))
 
 
+def test_torchvision_with_no_bias_and_no_boxes(rng, recipes):
+    images, offsets = (rng.standard_normal((2, 5, 6, depth)) for depth in (4, 18))
+    weight = rng.standard_normal((3, 4, 3, 3))
+    expected = _nchw(reference.deform_conv2d(images, offsets, np.einsum("ocij->ijco", weight), None, padding=(1, 1)))
+    assert_close(recipes["deform_conv2d"](_nchw(images), _nchw(offsets), weight, padding=1), expected)
+    assert_close(recipes["deform_conv2d"](_nchw(images), _nchw(offsets), weight, None, padding=1), expected)
+    for sampling_ratio in (-1, 2):
+        pooled = recipes["roi_align"](_nchw(images), np.zeros((0, 5)), (2, 3), sampling_ratio=sampling_ratio)
+        assert pooled.shape == (0, 4, 2, 3)
+
+
 def test_dcnv2(rng, recipes):
     shapes = {"weight": (3, 4, 3, 3), "bias": (3,), "conv_offset.weight": (27, 4, 3, 3), "conv_offset.bias": (27,)}
     state, images = {key: 0.3 * rng.standard_normal(shape) for key, shape in shapes.items()}, noise(rng, (1, 5, 6, 4))

@@ -88,6 +88,16 @@ def load_addons_ops() -> Any:
     return wrappers
 
 
+def replace_stock_kernels(*, serves_gpus: bool) -> list[str]:
+    """Registers our kernels for TensorFlow's own ops, and returns the names of those. It must be called only once."""
+    replace = ctypes.CDLL(str(_thin_folder / "libwarp_accelerate.so")).WarpOpsAccelerate
+    replace.restype = ctypes.c_char_p
+    names = replace(ctypes.c_bool(serves_gpus)).decode().split()
+    if xla is not None:
+        xla.WarpOpsAccelerateXla(ctypes.c_bool(serves_gpus))
+    return names
+
+
 def library_paths() -> list[str]:
     """The native libraries that a C or C++ host loads, to run a SavedModel that holds our ops under this TensorFlow.
 

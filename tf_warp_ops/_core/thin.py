@@ -28,7 +28,7 @@ import tensorflow as tf
 _TENSORFLOW_INCLUDES = ("external/highwayhash", "external/farmhash_archive/src")
 _STAND_INS = "cc/runtime/llvm_stand_ins"
 # The XLA library is optional: without it, calls under XLA use stock ops.
-_REQUIRED = ("libwarp_ops.so", "libwarp_addons.so")
+_REQUIRED = ("libwarp_ops.so", "libwarp_addons.so", "libwarp_accelerate.so")
 _MANIFEST = "build.json"
 # How GCC, Clang and their linkers blame the code. GCC also names a line of it when the disk is full.
 _BLAMES_CODE = re.compile(r":\d+: (fatal )?error: |undefined (reference|symbol)")

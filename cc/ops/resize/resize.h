@@ -9,7 +9,17 @@
 
 namespace warp_ops {
 
-enum class Align { kHalfPixel, kCorners, kAsymmetric };
+// The last has the step of kCorners and the centres of kHalfPixel. Only ResizeNearestNeighborGrad asks for
+// it.
+enum class Align { kHalfPixel, kCorners, kAsymmetric, kBoth };
+
+// Whose results a resize gives. TensorFlow's ops work out positions in float32 on an axis of any length, and
+// read some pixels with a weight of zero, through which a NaN spreads.
+enum class Habits {
+  kNone,
+  kResize,            // ResizeBilinear, ResizeBicubic, ResizeNearestNeighbor and ResizeArea.
+  kScaleAndTranslate  // It places pixels by `scale` and `translation`, and gives zeros beyond the image.
+};
 
 enum class ResizeInterpolation {
   kLinear,
@@ -21,7 +31,9 @@ enum class ResizeInterpolation {
   kGaussian,
   kMitchell,
   kArea,
-  kBSpline
+  kBSpline,
+  kLanczos1,  // This and the next are ScaleAndTranslate's alone.
+  kBox
 };
 
 // Axes are (depth, height, width), with size 1 for those that an image lacks.
@@ -32,11 +44,17 @@ struct ResizeParams {
   bool antialias, adjoint;
   ResizeInterpolation interpolation;
   Align align;
+  Habits habits;
   int64_t batch, channels;
   int from[3], to[3];  // The sizes of the tensor read and of the one written.
+  float scale[3], translation[3];
 
   Element In() const { return {in_type, is_signed}; }
   Element Out() const { return {out_type, is_signed}; }
+
+  // TensorFlow's gradient ops take a tensor with no pixels, whose adjoint is zero.
+  bool ReadsNothing() const { return from[1] == 0 || from[2] == 0; }
+  int64_t OutputBytes() const { return batch * to[0] * to[1] * to[2] * channels * SizeOf(out_type); }
 
   // Whether each output is a copy of one input, and so exact for every type.
   bool Copies() const { return interpolation == ResizeInterpolation::kNearest && !adjoint; }

@@ -2,7 +2,7 @@
 #ifndef CC_OPS_RESIZE_TABLES_H_
 #define CC_OPS_RESIZE_TABLES_H_
 
-#include "cc/ops/resize/filters.h"
+#include "cc/ops/resize/axis_filter.h"
 
 namespace warp_ops {
 
@@ -53,7 +53,7 @@ struct ResizeFilters {
 template <class A>
 struct AxisTable {
   Run* runs;
-  A* weights;  // Zero beyond a run's count.
+  A* weights;  // +0 beyond a run's count, and never within it.
   int pitch;   // Between the weights of neighbouring outputs.
 
   WARP_INLINE const A* Weights(int output) const { return weights + int64_t{output} * pitch; }
@@ -90,7 +90,8 @@ struct ResizeTables : ResizeFilters {
     A* const weights = axis[i].weights + int64_t{o} * pitch;
     for (int k = round * piece_, end = Min(k + piece_, pitch); k < end; ++k) {
       if (p.adjoint && k < run.count) window = own.WindowOf(run.first + k);
-      weights[k] = k < run.count ? static_cast<A>(own.Weight(window, p.adjoint ? o : run.first + k)) : 0;
+      const A weight = k < run.count ? static_cast<A>(own.Weight(window, p.adjoint ? o : run.first + k)) : 0;
+      weights[k] = k < run.count && weight == 0 ? A(-0.0) : weight;
     }
   }
 

@@ -7,7 +7,7 @@ input point that it shows. Images are `[H, W]`, `[H, W, C]` or `[N, H, W, C]`, a
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import tensorflow as tf
@@ -20,9 +20,10 @@ from tf_warp_ops._core.public import public
 from tf_warp_ops._core.shapes import Dim, dims, minimum, product
 from tf_warp_ops._core.stock import select
 from tf_warp_ops._core.types import SizeLike, TensorLike
-from tf_warp_ops._ops.sampling.options import Sampling
-from tf_warp_ops.addons.image._projection import project, to_matrices
-from tf_warp_ops.addons.image._values import as_image, as_pixel
+from tf_warp_ops._ops.projection.portable import project, to_matrices
+from tf_warp_ops._ops.projection.primitives import PROJECT
+from tf_warp_ops._ops.sampling.primitives import SAMPLE
+from tf_warp_ops.addons.image._values import as_pixel
 from tf_warp_ops.addons.image.utils import from_4D_image, get_ndims, to_4D_image
 
 Interpolation: TypeAlias = Literal["nearest", "bilinear", "NEAREST", "BILINEAR"]
@@ -64,15 +65,19 @@ def apply(
     affine: bool = True,
 ) -> tf.Tensor:
     """`transform`, for flat transforms that have been through `rows`."""
-    options = Sampling(
-        choice("interpolation", interpolation, _INTERPOLATIONS), choice("fill_mode", fill_mode, _FILL_MODES)
-    )
+    options: dict[str, Any] = {
+        "interpolation": choice("interpolation", interpolation, _INTERPOLATIONS),
+        "boundary": choice("fill_mode", fill_mode, _FILL_MODES),
+        "affine": affine,
+    }
     given = args.real("images", images)
     batch = to_4D_image(given)
     flat = args.check_shape("transforms", flat, [dims(batch)[0], 8], shared_batch=True, always=True)
     size = dims(batch)[1:3] if output_shape is None else args.size_list(output_shape, 2, name="output_shape")
     fill = args.check_shape("fill_value", as_pixel("fill_value", fill_value, given.dtype), [])
-    return from_4D_image(as_image(project(batch, flat, size, options, fill, affine), given.dtype), get_ndims(given))
+    if flat.dtype == tf.float32:
+        return from_4D_image(PROJECT(batch, flat, fill, size, **options), get_ndims(given))
+    return from_4D_image(project(batch, flat, fill, size, **options, sample=SAMPLE), get_ndims(given))
 
 
 def apply_and_replace(image: TensorLike, flat: tf.Tensor, replace: TensorLike) -> tf.Tensor:

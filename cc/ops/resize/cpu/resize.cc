@@ -1,6 +1,6 @@
 // Applies resize tables to whole rows. Mixing rows is cheap whatever the channel count and mixing columns is
-// not, so columns are mixed on whichever side has fewer rows. Integer results, and integer images other than
-// uint8, pass through buffers of a few rows.
+// not, so columns are mixed on whichever side has fewer rows. A tensor of a type that the kernel is not
+// compiled for passes through buffers of a few rows.
 #include "cc/common/cpu/runs.h"
 #include "cc/ops/resize/cpu/resize_columns.h"
 
@@ -45,6 +45,13 @@ void MixRows(bool plain, int count, const A* weights, const In* const* rows, int
   });
 }
 
+// Whether a tensor of a type has elements T.
+template <class T>
+bool Holds(DType type) {
+  if (!IsFloat(type)) return type == DType::kUInt8 && std::is_same_v<T, uint8_t>;
+  return DispatchFloat(type, [](auto zero) { return std::is_same_v<decltype(zero), T>; });
+}
+
 // Writes ranges of output rows. In and Out are the tensors' types, or A for those that are converted.
 template <class In, class Out, class A = Acc<Out>>
 class RowResizer {
@@ -58,8 +65,8 @@ class RowResizer {
         sources_(p_.batch * p_.from[0] * p_.from[1]),
         taps_(t.axis[0].pitch * t.axis[1].pitch),
         grows_(int64_t{p_.to[0]} * p_.to[1] > int64_t{p_.from[0]} * p_.from[1] && taps_ <= kCachedRows),
-        converts_in_(!IsFloat(p_.in_type) && p_.in_type != DType::kUInt8),
-        converts_out_(!IsFloat(p_.out_type)),
+        converts_in_(!Holds<In>(p_.in_type)),
+        converts_out_(!Holds<Out>(p_.out_type)),
         mixer_(t, grows_ ? sources_ : rows()),
         // An image's rows are read in order, so groups never overlap and few of them cover a run.
         slots_(p_.from[0] == 1 && p_.to[0] == 1 ? static_cast<int>(CeilDiv(taps_ - 1, group())) + 1 : taps_) {
@@ -216,6 +223,10 @@ Status RunNearest(const Device& device, const ResizeFilters& filters, const char
 }  // namespace
 
 Status Resize(const Device& device, const ResizeParams& p, const ResizeTensors& t, Scratch& scratch) {
+  if (p.ReadsNothing()) {
+    if (!scratch.measuring()) memset(t.resized, 0, p.OutputBytes());
+    return {};
+  }
   const ResizeFilters filters(p, scratch);
   if (p.Copies())
     return RunNearest(device, filters, static_cast<const char*>(t.images), static_cast<char*>(t.resized),
@@ -223,9 +234,9 @@ Status Resize(const Device& device, const ResizeParams& p, const ResizeTensors& 
   if (filters.HasLongSums()) return ResizeByPasses(device, filters, t, scratch);
   if (IsSignals(filters)) return ResizeSignals(device, filters, t, scratch);
   if (p.in_type == DType::kUInt8) return RunSums<uint8_t, float>(device, filters, t, scratch);
-  return DispatchFloat(IsFloat(p.in_type) ? p.in_type : SumType(p.out_type), [&](auto zero) {
-    return RunSums<decltype(zero), decltype(zero)>(device, filters, t, scratch);
-  });
+  return DispatchFloat(
+      IsFloat(p.in_type) && p.in_type == p.out_type ? p.in_type : SumType(p.out_type),
+      [&](auto zero) { return RunSums<decltype(zero), decltype(zero)>(device, filters, t, scratch); });
 }
 
 }  // namespace warp_ops::cpu::WARP_ISA

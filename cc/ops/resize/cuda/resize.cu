@@ -63,13 +63,13 @@ Method Choose(const Device& device, const ResizeTables<A>& t) {
   const bool holds_span = flat && !plain && tiles.width > 0 && tiles.inputs <= kShrinkMaxInputRows;
   // Without antialiasing, a strong reduction reads few of the columns in a span.
   const bool dense = int64_t{p.to[2]} * t.axis[2].pitch * 2 >= p.from[2];
-  return FirstOf<Method>(device,
-                         {{Method::kWalk, "resize: walk", walks},
-                          {Method::kSlide, "resize: slide", slides, grows},
-                          {Method::kGrow, "resize: grow", holds_rows, grows},
-                          {Method::kShrink, "resize: shrink", holds_span, dense && tiles.width >= Min(4, p.to[2])},
-                          {Method::kDirect, "resize: direct", !long_sums, plain || !RepaysPasses(t)},
-                          {Method::kPasses, "resize: passes", changes && !plain}});
+  return FirstOf<Method>(
+      device, {{Method::kWalk, "resize: walk", walks},
+               {Method::kSlide, "resize: slide", slides, grows},
+               {Method::kGrow, "resize: grow", holds_rows, grows},
+               {Method::kShrink, "resize: shrink", holds_span, dense && tiles.width >= Min(4, p.to[2])},
+               {Method::kDirect, "resize: direct", !long_sums, plain || !RepaysPasses(t)},
+               {Method::kPasses, "resize: passes", changes && !plain}});
 }
 
 template <int N, bool kWholeVectors, class In, class Out>
@@ -92,9 +92,12 @@ Status RunOnFlatRows(const Device& device, const ResizeTables<float>& t, Method 
   const bool wide_in = in_size % 4 == 0 && Aligned(4 * sizeof(In), in),
              wide_out = out_size % 4 == 0 && Aligned(4 * sizeof(Out), out);
   const Divider channels(p.channels);
-  if (method == Method::kWalk) {
-    if (p.channels % 4 == 0 && wide_in && wide_out) return RunWalk<4, true>(device, t, in, out);
-    return wide_out ? RunWalk<4, false>(device, t, in, out) : RunWalk<1, true>(device, t, in, out);
+  // Only an adjoint narrows its type, and no adjoint walks.
+  if constexpr (sizeof(In) <= sizeof(Out)) {
+    if (method == Method::kWalk) {
+      if (p.channels % 4 == 0 && wide_in && wide_out) return RunWalk<4, true>(device, t, in, out);
+      return wide_out ? RunWalk<4, false>(device, t, in, out) : RunWalk<1, true>(device, t, in, out);
+    }
   }
   if (method == Method::kSlide) {
     const int log_width = Clamp(CeilLog2(CeilDiv(out_size, 4)), 5, 6);
@@ -135,6 +138,7 @@ Status RunSums(const Device& device, const ResizeTables<A>& t, const ResizeTenso
 }  // namespace
 
 Status Resize(const Device& device, const ResizeParams& p, const ResizeTensors& t, Scratch& scratch) {
+  if (p.ReadsNothing()) return scratch.measuring() ? Status{} : Zero(device, t.resized, p.OutputBytes());
   const ResizeFilters filters(p, scratch);
   if (p.Copies()) {
     const ResizeTables<float> tables(filters, kTablePiece, scratch);

@@ -139,25 +139,27 @@ Status RunAnyType(const Device& device, const ResizeTables<A>& t, const ResizeTe
 }  // namespace
 
 Status ResizeDirectly(const Device& device, const ResizeTables<float>& t, const ResizeTensors& tensors) {
-  if (!IsFloat(t.p.in_type)) return RunAnyType(device, t, tensors);
+  if (!IsFloat(t.p.in_type) || !HasCompiledTypes(t.p)) return RunAnyType(device, t, tensors);
   return DispatchCompiledTypes(t.p, tensors, [&](auto* in, auto* out) -> Status {
     if constexpr (sizeof(*in) == 1) {
       return {"integers have a kernel of their own"};
     } else {
-      const bool vectors = t.p.channels % 4 == 0 && Aligned(4 * sizeof(*in), in, out);
+      const bool vectors =
+          t.p.channels % 4 == 0 && Aligned(4 * sizeof(*in), in) && Aligned(4 * sizeof(*out), out);
       if (vectors) return RunDirect<4, false>(device, t, in, out);
       if (t.p.channels < kQuarteredChannels) return RunDirect<1, false>(device, t, in, out);
-      using T = std::remove_pointer_t<decltype(out)>;
+      using In = std::remove_pointer_t<decltype(in)>;
+      using Out = std::remove_pointer_t<decltype(out)>;
       const int quarter = static_cast<int>(CeilDiv(t.p.channels, 4)),
                 last = static_cast<int>(t.p.channels) - quarter;
-      return RunDirect<4, false>(device, t, Quarters<const T>{in, quarter, last},
-                                 Quarters<T>{out, quarter, last});
+      return RunDirect<4, false>(device, t, Quarters<In>{in, quarter, last},
+                                 Quarters<Out>{out, quarter, last});
     }
   });
 }
 
 Status ResizeDirectly(const Device& device, const ResizeTables<double>& t, const ResizeTensors& tensors) {
-  if (!IsFloat(t.p.in_type)) return RunAnyType(device, t, tensors);
+  if (t.p.in_type != DType::kFloat64) return RunAnyType(device, t, tensors);
   return RunDirect<1, false>(device, t, static_cast<const double*>(tensors.images),
                              static_cast<double*>(tensors.resized));
 }

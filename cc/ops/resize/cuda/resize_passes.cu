@@ -47,7 +47,7 @@ Status ResizeByPasses(const Device& device, const ResizeTables<A>& t, const Resi
   if (!scratch.measuring()) WARP_RETURN_IF_ERROR(Fill(device, t));
   return ForEachPass(t, tensors, scratch, [&](const AxisPass<A>& pass) {
     return LongSums(device, pass.outer * pass.to * pass.inner, kPassTerms, pass.table.pitch, pass.inner,
-               PassSums<A>{pass, Divider(pass.inner), Divider(pass.to)});
+                    PassSums<A>{pass, Divider(pass.inner), Divider(pass.to)});
   });
 }
 

@@ -115,7 +115,7 @@ __global__ void __launch_bounds__(kThreads, kShrinkBlocks)
           for (int k = 0; k < N; ++k) values[k] = scale * Widen(kAdjacent ? packs[j].at[k] : singles[j][k]);
 #pragma unroll
           for (int r = 0; r < kRows; ++r) {
-            if (weight.at[r] != 0) AddScaled(weight.at[r], values, sums[r].at);
+            if (__float_as_int(weight.at[r]) != 0) AddScaled(weight.at[r], values, sums[r].at);
           }
         }
       }

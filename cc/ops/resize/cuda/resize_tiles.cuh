@@ -54,20 +54,24 @@ WARP_DEVICE int64_t OutputRow(const ResizeParams& p, const OutputTile& tile, int
 }
 
 // Whether DispatchCompiledTypes takes a call.
-inline bool HasCompiledTypes(const ResizeParams& p) { return p.in_type <= DType::kFloat32 || p.in_type == DType::kUInt8; }
+inline bool HasCompiledTypes(const ResizeParams& p) {
+  return p.in_type == DType::kUInt8 || Max(p.in_type, p.out_type) <= DType::kFloat32;
+}
 
-// Calls f(images, resized) with their types: a float type of at most 32 bits, or uint8.
+// Calls f(images, resized) with their types: a float type of at most 32 bits or uint8, and on the other side
+// the same or float32.
 template <class F>
 Status DispatchCompiledTypes(const ResizeParams& p, const ResizeTensors& t, const F& f) {
   const auto call = [&](auto in, auto out) {
     return f(static_cast<const decltype(in)*>(t.images), static_cast<decltype(out)*>(t.resized));
   };
-  if (p.in_type == DType::kUInt8)
-    return p.out_type == p.in_type ? call(uint8_t{}, uint8_t{}) : call(uint8_t{}, float{});
-  if (p.in_type == DType::kFloat16) return call(Half{}, Half{});
-  if (p.in_type == DType::kBFloat16) return call(BFloat16{}, BFloat16{});
+  const auto from = [&](auto in) { return p.out_type == p.in_type ? call(in, in) : call(in, float{}); };
+  if (p.in_type == DType::kUInt8) return from(uint8_t{});
+  if (p.in_type == DType::kFloat16) return from(Half{});
+  if (p.in_type == DType::kBFloat16) return from(BFloat16{});
   if (p.in_type != DType::kFloat32) MissingCase("the type", static_cast<int>(p.in_type));
-  return call(float{}, float{});
+  if (p.out_type == DType::kFloat16) return call(float{}, Half{});
+  return p.out_type == DType::kBFloat16 ? call(float{}, BFloat16{}) : call(float{}, float{});
 }
 
 template <class A>

@@ -1,19 +1,20 @@
 """Reading images through flat transforms, as TensorFlow's `ImageProjectiveTransformV3` does, which Addons calls.
 
 That op rounds each step of a coordinate to float32, folds the coordinate into the image, and only then interpolates.
-Where this decides which pixel is read, the same steps are taken here. Elsewhere the kernel applies the matrix itself.
+Where this decides which pixel is read, the same steps are taken here. Elsewhere sampling applies the matrix itself.
 """
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
+from tf_warp_ops._core.dtypes import cast, sum_type, working_type
 from tf_warp_ops._core.shapes import Dim, dims, positions, reshape
 from tf_warp_ops._core.stock import select
-from tf_warp_ops._ops.sampling import calls
+from tf_warp_ops._core.types import Boundary
+from tf_warp_ops._ops.sampling import portable as sampling
 from tf_warp_ops._ops.sampling.options import Sampling
 
 
@@ -39,14 +40,29 @@ def _wrap(x: tf.Tensor, n: tf.Tensor) -> tf.Tensor:
 
 
 def project(
-    images: tf.Tensor, flat: tf.Tensor, size: Sequence[Dim], options: Sampling, fill: tf.Tensor, affine: bool
+    images: tf.Tensor,
+    flat: tf.Tensor,
+    fill: tf.Tensor,
+    size: Sequence[Dim],
+    *,
+    interpolation: str,
+    boundary: Boundary,
+    affine: bool = False,
+    sample: Callable[..., tf.Tensor] = sampling.sample,
 ) -> tf.Tensor:
-    """Images `[N, H, W, C]` through `flat` `[N, 8]`. `affine` promises that every denominator is 1."""
-    dtype = images.dtype if images.dtype.is_integer else None
-    read = functools.partial(calls.read, names=("images", "transforms"), dtype=dtype, truncate=True)
+    """Images `[N, H, W, C]` through `flat` `[N, 8]`. `affine` promises that every denominator is 1.
+
+    `sample` reads the images, and may be the raw op.
+    """
+    options = Sampling(interpolation, boundary)
+    sums = sum_type(images.dtype if options.nearest else working_type(images.dtype))
+
+    def read(coords: tf.Tensor, options: Sampling, size: Sequence[Dim] = ()) -> tf.Tensor:
+        return sample(images, cast(coords, sums), fill, size, truncate=True, **options._asdict() | {"order": [0, 0]})
+
     matrices = reshape(flat[:, :6], [dims(flat)[0], 2, 3]) if affine else to_matrices(flat)
     if not options.nearest and options.boundary != "wrap" and (affine or options.boundary == "constant"):
-        return read(images, matrices, options._replace(source="matrix"), fill, size)
+        return read(matrices, options._replace(source="matrix"), size)
 
     y, x = (tf.expand_dims(each, -1) for each in positions(size, flat.dtype))
     # Whole columns are multiplied, since TFLite mishandles a constant factor of zeros. Sums are written as differences,
@@ -65,7 +81,7 @@ def project(
         fold = _wrap if options.boundary == "wrap" else _reflect
         axes = [fold(each, tf.cast(n, flat.dtype)) for each, n in zip(axes, dims(images)[2:0:-1], strict=True)]
         options = options._replace(boundary="edge")
-    result = read(images, tf.stack(axes, -1), options, fill)
+    result = read(tf.stack(axes, -1), options)
     if affine:
         return result
-    return select(tf.expand_dims(horizon, -1), tf.cast(fill, result.dtype), result)
+    return select(tf.expand_dims(horizon, -1), fill, result)

@@ -1,0 +1,26 @@
+// The projection family's tuning constants. They change speed, and no result.
+#ifndef CC_OPS_PROJECTION_TUNING_H_
+#define CC_OPS_PROJECTION_TUNING_H_
+
+#include <cstdint>
+
+namespace warp_ops {
+// The threads that share a row in which NaN may have to be marked. Nearly always they find nothing to do.
+constexpr int kMarkingLanes = 4;
+}  // namespace warp_ops
+
+// A batch goes in chunks of whole images with about kChunkPoints pixels, whose positions are still in the
+// last cache when they are read.
+
+namespace warp_ops::cpu {
+constexpr int64_t kChunkPoints = 1 << 19;
+}  // namespace warp_ops::cpu
+
+namespace warp_ops::cuda {
+constexpr int64_t kChunkPoints = 1 << 21;
+
+// The positions that a thread finds, a CUDA warp apart. They share the loads of their transform.
+constexpr int kThreadPositions = 4;
+}  // namespace warp_ops::cuda
+
+#endif  // CC_OPS_PROJECTION_TUNING_H_

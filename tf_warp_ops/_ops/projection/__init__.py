@@ -1,0 +1,1 @@
+"""Reading images through flat transforms, for the stand-in of Addons."""
