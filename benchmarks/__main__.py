@@ -7,10 +7,17 @@ import os
 import shutil
 from pathlib import Path
 
-from benchmarks import block_suites, chart, exported, measures, shape_suites, suites
+from benchmarks import accelerated_suites, block_suites, chart, exported, measures, shape_suites, suites
 from benchmarks.suites import PEERS, Run
 
-SUITES = suites.SUITES | block_suites.SUITES | measures.SUITES | shape_suites.SUITES | exported.SUITES
+SUITES = (
+    suites.SUITES
+    | block_suites.SUITES
+    | measures.SUITES
+    | shape_suites.SUITES
+    | accelerated_suites.SUITES
+    | exported.SUITES
+)
 
 
 def main() -> None:
