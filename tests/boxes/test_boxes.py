@@ -48,8 +48,11 @@ def test_values_and_gradients(rng, backend, aligned, ratio):
 @pytest.mark.parametrize("dtype", FLOATS[:3])
 def test_other_types_with_shared_boxes(rng, backend, dtype, ratio):
     images, boxes = noise(rng, (2, 20, 20, 16), dtype), np.float32(np.round(_boxes(rng, 9)[:1] * 4) / 4)
-    align = partial(ops.roi_align, size=4, sampling_ratio=ratio)
-    assert_close(align(images, boxes), reference(wide(images), np.repeat(boxes, 2, 0), (4, 4), sampling_ratio=ratio))
+    align = partial(ops.roi_align, size=4, spatial_scale=0.75, sampling_ratio=ratio)
+    assert_close(align(images, boxes), reference(wide(images), np.repeat(boxes, 2, 0), (4, 4), 0.75, ratio))
+    if dtype == tf.float32:  # Its scale is an attribute of the op, and that of float64 is a product before it.
+        exact = value_and_gradients(align, [wide(images), np.float64(boxes)])
+        assert_all_close(value_and_gradients(align, [images, boxes]), exact)
     assert_adjoint(rng, lambda x: align(x, boxes), images)
 
 
@@ -88,7 +91,7 @@ def test_the_twins_of_both_raw_ops_for_each_derivative(rng, order, ratio, aligne
         noise(rng, (2, 9, 2, 3, 3), tf.float64),
         _boxes(rng, 9),
     )
-    options = {"sampling_ratio": ratio, "aligned": aligned, "order": order}
+    options = {"sampling_ratio": ratio, "aligned": aligned, "spatial_scale": 0.75, "order": order}
     for op, source, size in [(ALIGN, images, [2, 3]), (ADJOINT, means, [9, 11])]:
         assert_close(
             op.portable(source, tf.constant(boxes), size, **options), op.native(source, boxes, size, **options)
@@ -116,11 +119,12 @@ def test_one_bin_over_a_flat_image_keeps_float32_accuracy(backend):
 
 @fixed_and_adaptive
 @pytest.mark.parametrize(("count", "size"), [(1, 700), (10_000, 7)])
-def test_the_gradient_of_a_pixel_that_many_bins_read_keeps_float32_accuracy(ratio, count, size):
+def test_the_gradient_of_a_pixel_that_many_bins_read_keeps_float32_accuracy(backend, ratio, count, size):
     boxes = tf.tile([[[0.0, 0.0, 1.0, 1.0]]], [1, count, 1])
     align = partial(ops.roi_align, boxes=boxes, size=size, sampling_ratio=ratio)
     _, gradient = value_and_gradients(align, [tf.ones([1] * 4)], tf.fill([1, count, size, size, 1], 0.1))
-    np.testing.assert_allclose(gradient, 49_000, rtol=1e-5)
+    # The portable path's adaptive sum is the inner axis of one of TensorFlow's matrix products.
+    np.testing.assert_allclose(gradient, 49_000, rtol=1e-4 if (backend, ratio) == ("portable", 0) else 1e-5)
 
 
 @every_alignment

@@ -29,8 +29,6 @@ OWN_OPERATORS = (
     "correlation_at",
 )
 PENDING = {
-    "roi_align",
-    "roi_align_adaptive",
     "tfa_transform",
     "tfa_rotate",
     "tfa_translate_xy",
@@ -67,8 +65,9 @@ def _side_by_side(calls):
 
 # Of the result's standard deviation, on images of noise, where a position that is off by a tenth of a pixel gives 0.1.
 ALLOWED = {"int8": 0.06, "float16": 0.01}
-# The plain converter rounds the terms of a quotient, and those of a hue. docs/deploying.md says so.
-COARSER = {"forward_warp": 0.12, "softmax_warp": 0.12, "flow_to_color": 0.3}
+# The plain converter rounds the terms of a quotient, those of a hue, and the small weights of a large bin, whose mean
+# varies little. docs/deploying.md says so.
+COARSER = {"forward_warp": 0.12, "softmax_warp": 0.12, "flow_to_color": 0.3, "roi_align_adaptive": 0.12}
 # The plain converter's int8 holds no variance and no inverse, so docs/losses.md sends these to `export`.
 NEED_EXPORT = {"ssim", "local_ncc", "census_distance", "transform_points", "transform_flow", "invert_flow"}
 # A table with an entry for each pixel of these images would take more than this, and each call has less code.

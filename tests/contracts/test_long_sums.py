@@ -261,7 +261,6 @@ EXCUSED = {
 
 # The cases whose sums are still plain float32 ones.
 PENDING = {
-    "roi_align-boxes-portable",
 }
 
 

@@ -16,7 +16,8 @@ struct RoiParams {
   int64_t lists, boxes;  // There is a list of boxes for each batch element, or one for all.
   int extent[2];         // The pixels of an image.
   int bins[2];
-  int ratio;  // The samples along each side of a bin, or 0 for as many as it has pixels.
+  int ratio;     // The samples along each side of a bin, or 0 for as many as it has pixels.
+  double scale;  // From the boxes' units to pixels.
   bool aligned;
   int order[4];  // Of the derivative in x1, y1, x2 and y2.
 };

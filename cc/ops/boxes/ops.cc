@@ -21,6 +21,8 @@ Plan PlanRoi(const Call& call, const Shape& given_images, const Shape& given_mea
 
   RoiParams p{};
   p.ratio = static_cast<int>(call.attributes.Number("sampling_ratio", 0, kMaxRatio));
+  p.scale = call.attributes.Real("spatial_scale");
+  Require(p.scale > 0, "spatial_scale must be positive, got ", p.scale);
   p.aligned = call.attributes.Number("aligned", 0, 1);
   const std::vector<int64_t>& order = call.attributes.List("order");
   for (size_t i = 0; i < order.size(); ++i) {
@@ -60,7 +62,8 @@ Plan PlanRoiAlignAdjoint(const Call& call) {
 }
 
 const std::vector<const char*> kSampling = {"T: {" WARP_FLOAT_TYPES "}", "C: {float, double}",
-                                            "sampling_ratio: int", "aligned: bool", "order: list(int) = []"};
+                                            "sampling_ratio: int",       "aligned: bool",
+                                            "spatial_scale: float = 1",  "order: list(int) = []"};
 
 const bool kAlign = Op<RoiAlignFunctor>("WarpOpsRoiAlign", PlanRoiAlign)
                         .Attrs(kSampling)

@@ -12,6 +12,7 @@ struct BoxCases : RandomCases {
     for (int64_t& each : order) each = Between(0, 7) == 0;
     attributes_.numbers = {
         {"sampling_ratio", {Pick({0, 0, 0, 1, 2, 2, 5})}}, {"aligned", {Between(0, 1)}}, {"order", order}};
+    attributes_.reals = {{"spatial_scale", {Pick({1.0, 1.0, 0.5, 0.7})}}};
     const int64_t lists = Between(0, 3) ? batch_ : 1, count = Pick({0, 1, 5, 20, 150});
     // Most of these are reversed along some axis, so a share of them is put in order.
     Tensor boxes = Coordinates({lists, count, 4}, -6, Max(size[0], size[1]) + 6);

@@ -36,12 +36,15 @@ struct RoiSamples {
 
   template <class A>
   WARP_INLINE RoiSamples(const RoiParams& p, const A* box, int axis) {
-    const A offset = p.aligned ? 0.5f : 0, start = box[axis] - offset,
-            length = box[axis + 2] - offset - start;
+    // The corners are rounded to A, as in torchvision, since the count of samples jumps with the side.
+    A corners[4];
+    for (int i = 0; i < 4; ++i) corners[i] = static_cast<A>(box[i] * p.scale) - (p.aligned ? 0.5f : 0);
+    const A length = corners[axis + 2] - corners[axis];
     widened = !p.aligned && length < 1;
-    low = start;
+    low = corners[axis];
     side = widened ? 1 : length;
-    if (!IsFinite(box[2] - box[0]) || !IsFinite(box[3] - box[1]) || p.extent[axis] == 0) return;
+    if (!IsFinite(corners[2] - corners[0]) || !IsFinite(corners[3] - corners[1]) || p.extent[axis] == 0)
+      return;
     const double wanted = p.ratio > 0 ? p.ratio : std::ceil(side / p.bins[axis]);
     // More could not be told apart, and next to none of so many lie in the image.
     if (wanted > 0 && wanted * p.bins[axis] <= 0x1p50) count = wanted;
@@ -147,7 +150,7 @@ struct WriteRuns {
     const RoiParams& p = tables.p;
     const int extent = p.extent[kAxis], order = p.order[kAxis] + p.order[kAxis + 2];
     A* const weights = tables.Weights(kAxis, box);
-    const double each = 1 / samples.count;
+    const double each = (order == 0 ? 1 : p.scale) / samples.count;
     RoiRun run{};
     int cell = -1;
     double left = 0, right = 0;  // The weights so far of the pixels `cell` and `cell + 1`.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import numbers
 
 import tensorflow as tf
@@ -49,11 +48,13 @@ def roi_align(
     [1.5, 6.0]
     """
     ratio, aligned = args.integer("sampling_ratio", sampling_ratio, -(2**31), MAX_RATIO), args.flag("aligned", aligned)
-    if not isinstance(spatial_scale, numbers.Real) or not 0 < float(spatial_scale) < math.inf:
-        raise ValueError(f"spatial_scale must be a positive number, got {spatial_scale!r}.")
+    if not isinstance(spatial_scale, numbers.Real) or not 1e-9 <= float(spatial_scale) <= 1e9:
+        raise ValueError(f"spatial_scale must be a positive number from 1e-9 to 1e9, got {spatial_scale!r}.")
     images = args.features("images", images, CHANNELS_LAST)
     boxes = args.coordinates("boxes", boxes, images.dtype, [n and n / float(spatial_scale) for n in images.shape[1:3]])
     boxes = args.check_shape("boxes, [N, B, 4],", boxes, [dims(images)[0], None, 4], shared_batch=True)
     bins = args.size_list([size, size] if isinstance(size, numbers.Integral) else size, 2, least=1)
-    pixels = boxes if spatial_scale == 1 else boxes * float(spatial_scale)
-    return ALIGN(images, pixels, bins, sampling_ratio=max(ratio, 0), aligned=aligned)
+    scale = float(spatial_scale)
+    if boxes.dtype == tf.float64:  # An attribute holds only float32.
+        boxes, scale = boxes * scale, 1.0
+    return ALIGN(images, boxes, bins, sampling_ratio=max(ratio, 0), aligned=aligned, spatial_scale=scale)

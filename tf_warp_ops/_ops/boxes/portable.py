@@ -7,110 +7,77 @@ them zero, and two matrix products apply them. Every box then costs the same, wh
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from tf_warp_ops._core.dtypes import cast
+from tf_warp_ops._core.exact import Tracked
 from tf_warp_ops._core.gradients import pullback
 from tf_warp_ops._core.pieces import Piece, gathered_sums, in_turn
-from tf_warp_ops._core.shapes import Dim, dims, reshape
-from tf_warp_ops._core.stock import is_finite, order_of, select
+from tf_warp_ops._core.shapes import Dim, dims, maximum, reshape
+from tf_warp_ops._core.stock import is_finite, nan_unless, opaque_range, opaque_zero, order_of, select
+from tf_warp_ops._ops.boxes.sides import Side
 
-# Where a box that is not finite is put: so far before the image that it stays outside when widened to a pixel.
-_OUTSIDE = -4.0
 # The first matrix product leaves a whole row of the image for each row of bins. So the boxes go in pieces that make
 # this many numbers, but in no more pieces than keep an exported file small.
 _PIECE_SIZE = 2**22
 _MAX_PIECES = 16
 
 
-class _Side:
-    """The bins of boxes `[M, 4]` along one axis, which is 0 for x. Its tensors are `[M, 1, 1]`."""
+class Lists(NamedTuple):
+    """The boxes of all batch elements as one list.
 
-    def __init__(
-        self, boxes: tf.Tensor, axis: int, extent: Dim, bins: Dim, aligned: bool, order: Sequence[int]
-    ) -> None:
-        self.extent, self.bins, self.dtype = extent, bins, boxes.dtype
-        self.low, high = (reshape(boxes[:, i], [dims(boxes)[0], 1, 1]) - 0.5 * aligned for i in (axis, axis + 2))
-        self.length = high - self.low
-        # 1 where the high end moves the samples, and 0 where the legacy alignment has widened the side instead.
-        self._stretches = 1 if aligned else self.number(self.length >= 1)
-        if not aligned:
-            self.length = tf.maximum(self.length, 1)
-        self._of_high = order_of(order, axis + 2)
-        self._order = order_of(order, axis) + self._of_high
+    Each element's list is made up with zeros to a multiple of some number. One of unknown length is never left empty,
+    since runtimes fail on that.
+    """
 
-    def number(self, x: Dim | tf.Tensor) -> tf.Tensor:
-        return tf.cast(x, self.dtype)
+    batch: Dim
+    given: Dim
+    length: Dim
+    zero: Dim
 
-    def _weights(self, fraction: tf.Tensor, progress: tf.Tensor, moves: tf.Tensor) -> list[tf.Tensor]:
-        """Those of the two pixels around samples, or their derivatives. `progress` runs from 0 to 1 along the box."""
-        if self._order == 0:
-            return [1 - fraction, fraction]
-        share = progress * self._stretches
-        slope = self.number(moves) * (share if self._of_high else 1 - share) * (self._order == 1)
-        return [-slope, slope]
+    @staticmethod
+    def of(images: tf.Tensor, boxes: tf.Tensor, multiple: int = 1) -> Lists:
+        given = dims(boxes)[1]
+        length = ((given if isinstance(given, int) else maximum(given, 1)) + multiple - 1) // multiple * multiple
+        return Lists(dims(images)[0], given, length, opaque_zero(images))
 
-    def taps(self, bin_index: tf.Tensor, ratio: int) -> list[tf.Tensor]:
-        """The pixels that the bins `[P]` of each box read, whether those count, and their weights: `[2 ratio, M P]`."""
-        steps = self.number(bin_index * ratio + tf.expand_dims(tf.range(ratio), 1)) + 0.5
-        total, last = self.number(self.bins * ratio), self.number(self.extent - 1)
-        position = self.low + self.length * steps / total
-        inside, moves = (position >= -1) & (position <= last + 1), (position >= 0) & (position < last)
-        clamped = select(moves, position, self.number(position >= 0) * last)
-        whole = tf.stop_gradient(tf.floor(clamped))
-        index = tf.cast(whole, tf.int32)
-        pairs = [index, index + 1], [inside & (last >= 0), inside & (whole < last)]
-        weights = [x / ratio for x in self._weights(clamped - whole, steps / total, moves)]
-        shape = [2 * ratio, dims(position)[0] * dims(position)[2]]
-        return [reshape(tf.transpose(tf.concat(pair, 1), [1, 0, 2]), shape) for pair in (*pairs, weights)]
+    def _is_padded(self) -> bool:
+        return not isinstance(self.given, int) or self.given != self.length
 
-    def _adaptive_count(self) -> tf.Tensor:
-        """`ceil(length / bins)`, mended where an optimiser has multiplied by a rounded `1 / bins` instead."""
-        length, bins = tf.stop_gradient(self.length), self.number(self.bins)
-        nearest = tf.floor(length / bins + 0.5)
-        return tf.maximum(nearest + self.number(nearest * bins < length), 0)
+    def items(self) -> tf.Tensor:
+        """`[M]`: the batch element of each box."""
+        return opaque_range(self.batch * self.length, self.zero) // maximum(self.length, 1)
 
-    def dense(self) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """Each bin's weight for every pixel, `[M, bins, extent]`; and its first tap and the end of its taps.
+    def flat(self, x: tf.Tensor) -> tf.Tensor:
+        """From `[N or 1, B, 4]` to `[M, 4]`."""
+        lists = dims(x)[0]
+        if self._is_padded():
+            x = tf.concat([x, tf.zeros([lists, self.length - self.given, 4], x.dtype)], 1)
+        if not (isinstance(lists, int) and isinstance(self.batch, int) and lists == self.batch):
+            x = tf.gather(x, tf.minimum(tf.range(self.batch), lists - 1))
+        return reshape(x, [self.batch * self.length, 4])
 
-        A cell lies between two adjacent pixels, or beside the image. The weights are linear within one, so its samples
-        act as their count times one sample at their mean.
-        """
-        count = self._adaptive_count()
-        total = tf.maximum(count, 1) * self.number(self.bins)
-        edges, extent = self.number(tf.range(self.extent + 2) - 1), self.number(self.extent)
-        length = select(count > 0, self.length, tf.constant(1, self.dtype))
-        passed = tf.stop_gradient((edges - self.low) * total / length - 0.5)
-        # The samples before each edge. One that is exactly on the last edge is still inside.
-        before = tf.concat([tf.math.ceil(passed[:, :, :-1]), tf.floor(passed[:, :, -1:]) + 1], 2)
-        first = tf.expand_dims(self.number(tf.range(self.bins)), 1) * count
-        before = tf.minimum(tf.maximum(before, first), first + count)
-        samples, progress = before[:, :, 1:] - before[:, :, :-1], (before[:, :, 1:] + before[:, :, :-1]) / 2 / total
-        cell = edges[:-1]
-        moves = (cell >= 0) & (cell < extent - 1)
-        fraction = self.number(moves) * (self.low - cell + length * progress) + self.number(cell < 0)
-        left, right = (x * (samples / tf.maximum(count, 1)) for x in self._weights(fraction, progress, moves))
-
-        used, tap = tf.minimum(samples, 1), tf.maximum(cell, 0)
-        end = tf.reduce_max(used * tf.minimum(tap + 2, extent), 2)
-        start = tf.minimum(extent - tf.reduce_max(used * (extent - tap), 2), end)
-        return left[:, :, 1:] + right[:, :, :-1], tf.cast(start, tf.int32), tf.cast(end, tf.int32)
+    def split(self, means: tf.Tensor, size: Sequence[Dim], channels: Dim) -> tf.Tensor:
+        """The means of all boxes as `[N, B, *size, C]`."""
+        means = reshape(means, [self.batch, self.length, *size, channels])
+        return means[:, : self.given] if self._is_padded() else means
 
 
-def _fixed(images: tf.Tensor, items: tf.Tensor, x: _Side, y: _Side, ratio: int) -> tf.Tensor:
+def _fixed(images: tf.Tensor, items: tf.Tensor, x: Side, y: Side, ratio: int) -> tf.Tensor:
     """`items` `[M]` holds each box's batch element."""
     batch, height, width, channels = dims(images)
-    cells = tf.range(y.bins * x.bins)
+    cells = opaque_range(y.bins * x.bins, x.zero)
     rows, points = cells // x.bins, dims(items)[0] * y.bins * x.bins
     y_index, y_counts, y_weight = (tf.expand_dims(each, 1) for each in y.taps(rows, ratio))
     x_index, x_counts, x_weight = (tf.expand_dims(each, 0) for each in x.taps(cells - rows * x.bins, ratio))
     starts = reshape(tf.tile(tf.expand_dims(items * height, 1), tf.stack([1, y.bins * x.bins])), [points])
     taps = (starts + y_index) * width + x_index, y_counts & x_counts, y_weight * x_weight
+    shape: list[Dim] = [4 * ratio**2, points]
     table = reshape(images, [batch * height * width, channels])
-    return gathered_sums(table, *(reshape(each, [4 * ratio**2, points]) for each in taps))
+    return gathered_sums(table, *(reshape(each, shape) for each in taps))
 
 
 def _count_within(marks: tf.Tensor, items: tf.Tensor, xs: Sequence[tf.Tensor], ys: Sequence[tf.Tensor]) -> tf.Tensor:
@@ -126,34 +93,38 @@ def _count_within(marks: tf.Tensor, items: tf.Tensor, xs: Sequence[tf.Tensor], y
     return corner(ys[1], xs[1]) - corner(ys[1], xs[0]) - corner(ys[0], xs[1]) + corner(ys[0], xs[0])
 
 
-def _adaptive(images: tf.Tensor, items: tf.Tensor, x: _Side, y: _Side, count: Dim) -> tf.Tensor:
-    batch, height, width, channels = dims(images)
-    (x_weights, *xs), (y_weights, *ys) = x.dense(), y.dense()
+def _count_pieces(images: tf.Tensor, count: Dim, rows: Dim) -> int:
+    batch, _, width, channels = dims(images)
+    numbers = batch * count * rows * width * channels
+    pieces = min(numbers // _PIECE_SIZE + 1, _MAX_PIECES) if isinstance(numbers, int) else _MAX_PIECES
+    return min(pieces, max(count, 1)) if isinstance(count, int) else pieces
 
-    def piece(run: slice) -> Piece:
+
+def _adaptive(images: tf.Tensor, lists: Lists, x: Side, y: Side, pieces: int) -> tf.Tensor:
+    (batch, height, width, channels), each = dims(images), lists.length // pieces
+    (x_weights, *xs), (y_weights, *ys) = x.dense(), y.dense()
+    # The pieces share these, because a converter takes time for every node.
+    rows_shape = tf.stack([batch * each, y.bins, width, channels])
+    across_shape = tf.stack([batch * each, 1, x.bins, width])
+    means_shape = tf.stack([batch, each * y.bins * x.bins * channels])
+
+    def piece(i: int) -> Piece:
         def pool(planes: tf.Tensor, down: tf.Tensor, across: tf.Tensor) -> tf.Tensor:
-            down, across = down[:, run], across[:, run]
-            boxes = dims(down)[1]
-            rows = tf.matmul(reshape(down, [batch, boxes * y.bins, height]), planes)
-            rows = reshape(rows, [batch * boxes, y.bins, width, channels])
-            means = tf.matmul(reshape(across, [batch * boxes, 1, x.bins, width]), rows)
-            return reshape(means, [batch, boxes, y.bins * x.bins * channels])
+            rows = tf.reshape(tf.matmul(down[:, i], planes), rows_shape)
+            return tf.reshape(tf.matmul(tf.reshape(across[:, i], across_shape), rows), means_shape)
 
         return pool
 
     # A pixel that is not finite would reach every bin through a weight of zero. It goes only to those that read it.
-    finite, zero = is_finite(images), tf.constant(0, images.dtype)
+    # To `export` this test marks the images as geometry, so the products stay in float32 in an int8 file.
+    finite = is_finite(images)
     tensors = [
-        reshape(select(finite, images, zero), [batch, height, width * channels]),
-        reshape(y_weights, [batch, count, y.bins * height]),
-        reshape(x_weights, [batch, count, x.bins * width]),
+        reshape(select(finite, images, tf.constant(0, images.dtype)), [batch, height, width * channels]),
+        reshape(y_weights, [batch, pieces, each * y.bins, height]),
+        reshape(x_weights, [batch, pieces, each * x.bins * width]),
     ]
-    numbers = batch * count * y.bins * width * channels
-    pieces = min(numbers // _PIECE_SIZE + 1, _MAX_PIECES) if isinstance(numbers, int) else _MAX_PIECES
-    pieces = min(pieces, max(count, 1)) if isinstance(count, int) else pieces
-    runs = [slice(count * i // pieces, count * (i + 1) // pieces) for i in range(pieces)]
-    means = tf.concat(in_turn([piece(run) for run in runs], *tensors), 1)
-    spoiled = select(_count_within(tf.logical_not(finite), items, xs, ys) > 0, zero + math.nan, zero)
+    means = tf.concat(in_turn([piece(i) for i in range(pieces)], *tensors), 1)
+    spoiled = nan_unless(_count_within(tf.logical_not(finite), lists.items(), xs, ys) <= 0, images.dtype)
     return means + reshape(spoiled, dims(means))
 
 
@@ -164,39 +135,34 @@ def align(
     *,
     sampling_ratio: int,
     aligned: bool,
+    spatial_scale: float = 1.0,
     order: Sequence[int] = (),
 ) -> tf.Tensor:
-    (batch, height, width, channels), (lists, given, _) = dims(images), dims(boxes)
-    count = given
-    if not isinstance(given, int):  # Runtimes fail on empty tensors, so spare boxes see to it that no piece is one.
-        count = tf.maximum(given, 1 if sampling_ratio else _MAX_PIECES)
-        boxes = tf.concat([boxes, tf.zeros([lists, count - given, 4], boxes.dtype)], 1)
-    index = tf.range(batch * count)
-    items = index // tf.maximum(count, 1)
-    listed = reshape(boxes, [lists * count, 4])
-    if not (isinstance(lists, int) and isinstance(batch, int) and lists == batch):
-        listed = reshape(tf.gather(boxes, tf.minimum(tf.range(batch), lists - 1)), [batch * count, 4])
-    finite = tf.reduce_all(is_finite(listed[:, 2:] - listed[:, :2]), 1, keepdims=True)
-    listed = select(finite, listed, tf.constant(_OUTSIDE, boxes.dtype))
-    x, y = _Side(listed, 0, width, size[1], aligned, order), _Side(listed, 1, height, size[0], aligned, order)
-    wide = cast(images, boxes.dtype)
-    means = _fixed(wide, items, x, y, sampling_ratio) if sampling_ratio else _adaptive(wide, items, x, y, count)
-    means = cast(reshape(means, [batch, count, *size, channels]), images.dtype)
-    return means if isinstance(given, int) else means[:, :given]
+    pieces = 1 if sampling_ratio else _count_pieces(images, dims(boxes)[1], size[0])
+    lists = Lists.of(images, boxes, pieces)
+    corners = Tracked.of(boxes).moved(lists.flat)
+    if spatial_scale != 1:
+        # The scale's whole part may be zero, which TFLite must not see as a constant factor.
+        steps = None if corners.steps is None else tf.cast(lists.zero, tf.int64) + round(spatial_scale * 2**24)
+        corners *= Tracked(tf.constant(spatial_scale, boxes.dtype), steps)
+    corners -= 0.5 * aligned
+    shape = [corners.dims[0], 1, 1]
+    finite = reshape(tf.reduce_min(lists.flat(tf.cast(is_finite(boxes), tf.int32)), 1), shape) > 0
+
+    def side(axis: int) -> Side:
+        low, high = (corners.moved(lambda x, i=i: reshape(x[:, i], shape)) for i in (axis, axis + 2))  # type: ignore[misc]
+        orders = order_of(order, axis), order_of(order, axis + 2)
+        extent, bins = dims(images)[2 - axis], size[1 - axis]
+        return Side(low, high, finite, extent, bins, aligned, spatial_scale, orders, lists.zero)
+
+    wide, x, y = cast(images, boxes.dtype), side(0), side(1)
+    means = (
+        _fixed(wide, lists.items(), x, y, sampling_ratio) if sampling_ratio else _adaptive(wide, lists, x, y, pieces)
+    )
+    return cast(lists.split(means, size, dims(images)[3]), images.dtype)
 
 
-def adjoint(
-    means: tf.Tensor,
-    boxes: tf.Tensor,
-    size: Sequence[Dim],
-    *,
-    sampling_ratio: int,
-    aligned: bool,
-    order: Sequence[int] = (),
-) -> tf.Tensor:
-    batch, _, rows, columns, channels = dims(means)
-
-    def forward(images: tf.Tensor) -> tf.Tensor:
-        return align(images, boxes, [rows, columns], sampling_ratio=sampling_ratio, aligned=aligned, order=order)
-
-    return pullback(forward, [tf.zeros([batch, *size, channels], means.dtype)], means)[0]
+def adjoint(means: tf.Tensor, boxes: tf.Tensor, size: Sequence[Dim], **attributes: Any) -> tf.Tensor:
+    batch, _, *bins, channels = dims(means)
+    blank = tf.zeros([batch, *size, channels], means.dtype)
+    return pullback(lambda images: align(images, boxes, bins, **attributes), [blank], means)[0]

@@ -1,6 +1,6 @@
 """The two raw ops are the partial derivatives of one bilinear form, and `order` differentiates it in the boxes.
 
-Their boxes are in pixels, and a `sampling_ratio` of 0 is the adaptive one.
+A `sampling_ratio` of 0 is the adaptive one.
 """
 
 from __future__ import annotations
@@ -11,11 +11,11 @@ from tf_warp_ops._core.batching import folded
 from tf_warp_ops._core.dtypes import cast
 from tf_warp_ops._core.gradients import differentiated, sizes_input, sum_if_shared, with_shape_of
 from tf_warp_ops._core.primitive import Node, Partials, Primitive
-from tf_warp_ops._ops.boxes import portable
+from tf_warp_ops._ops.boxes import onnx, portable
 
 
 def _partials(node: Node, images: tf.Tensor, boxes: tf.Tensor, means: tf.Tensor) -> Partials:
-    options = node.options(("sampling_ratio", "aligned", "order"))
+    options = node.options(("sampling_ratio", "aligned", "spatial_scale", "order"))
 
     def in_boxes() -> tf.Tensor:
         wide, upstream, bins = cast(images, boxes.dtype), cast(means, boxes.dtype), sizes_input([means], 2, 3)
@@ -34,6 +34,7 @@ ALIGN = Primitive(
     portable=portable.align,
     gradient=lambda node, grad: _partials(node, node.inputs["images"], node.inputs["boxes"], grad),
     batching=folded,
+    onnx=onnx.align,
 )
 ADJOINT = Primitive(
     "WarpOpsRoiAlignAdjoint",
