@@ -76,9 +76,9 @@ def main() -> int:
     for device in tf.config.list_logical_devices():
         lines.append(f"{device.name}: {_check(device.name, xla=False)}")
         lines.append(f"{device.name} under XLA: {_check(device.name, xla=True)}")
-    if taken := tf_warp_ops.accelerate():
-        lines.append(f"accelerate takes {len(taken)} of TensorFlow's ops")
-        for device in [] if any(problems) else tf.config.list_logical_devices():
+    if not any(problems):
+        lines.append(f"accelerate takes {len(tf_warp_ops.accelerate())} of TensorFlow's ops")
+        for device in tf.config.list_logical_devices():
             lines.append(f"{device.name} accelerated: {_check_accelerated(device.name, xla=False)}")
             lines.append(f"{device.name} accelerated under XLA: {_check_accelerated(device.name, xla=True)}")
     print("\n".join(lines))

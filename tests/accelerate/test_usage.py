@@ -37,7 +37,8 @@ def test_keras_models_train_under_xla_and_load_without_the_package(tmp_path):
 
         tf.config.experimental.enable_tensor_float_32_execution(False)
         data = np.load("data.npz")
-        np.testing.assert_allclose(keras.saving.load_model("model.keras")(data["images"], training=False), data["model"], atol=0.03)
+        model = keras.saving.load_model("model.keras")
+        np.testing.assert_allclose(model(data["images"], training=False), data["model"], atol=0.03)
         np.testing.assert_allclose(tf.saved_model.load("module").run(data["images"]), data["module"], atol=2e-5)
         assert "tf_warp_ops" not in sys.modules
         """,

@@ -20,6 +20,7 @@ def test_the_module_reports_each_device():
     assert "native: True" in output
     assert all(line.endswith(": ok") for line in output.splitlines() if line.startswith("/device"))
     assert "CPU:0: ok" in output and "CPU:0 under XLA: ok" in output
+    assert "CPU:0 accelerated: ok" in output and "CPU:0 accelerated under XLA: ok" in output
 
 
 @pytest.mark.parametrize("library", sorted(PACKAGE.glob("lib/**/*.so")), ids=lambda path: path.name)
