@@ -259,11 +259,6 @@ EXCUSED = {
 }
 
 
-# The cases whose sums are still plain float32 ones.
-PENDING = {
-}
-
-
 def run(row, case, dtype):
     function, *makers = CASES[row][case]
     inputs = [tf.constant(np.asarray(make(), np.float32).astype(dtype)) for make in makers]
@@ -281,10 +276,8 @@ def case(request):
     return request.param, run(*request.param, np.float64)
 
 
-def test_a_long_sum_keeps_its_accuracy(request, case, backend):
+def test_a_long_sum_keeps_its_accuracy(case, backend):
     names, expected = case
-    if "-".join([*names, backend]) in PENDING:
-        request.applymarker(pytest.mark.xfail(strict=False))
     for i, (actual, wanted) in enumerate(zip(run(*names, np.float32), expected, strict=True)):
         if wanted is not None:
             error = np.abs(wide(actual) - wide(wanted)).max() / max(np.abs(wide(wanted)).max(), 0.1)
