@@ -22,7 +22,7 @@ constexpr int kMostFloatTerms = 2 * kSourcesPerPart;
 // With more, they spill.
 constexpr int kDotTileBlocks = 2, kGatherTileBlocks = 2, kScatterTileBlocks = 3;
 
-// The shared memory that a block of the blend may take. Wider windows, beyond a radius of about 7, go
+// The shared memory that a block of the blend may take. Wider windows, beyond a radius of 15 in float32, go
 // straight to global memory, where their rows are long enough.
 constexpr int kBlendBytes = 32 << 10;
 

@@ -214,23 +214,14 @@ __global__ void __launch_bounds__(kThreads)
 
 // A thread takes a column of a window. The volume's windows may be transposed, so they pass through shared
 // memory, and reach global memory in whole lines.
-template <class T, bool kAdjoint>
-__global__ void __launch_bounds__(kThreads) BlendKernel(WARP_PARAM BlendWindow<T, kAdjoint> blend,
-                                                        int64_t count, int per_block, const Divider columns) {
-  using Blender = BlendWindow<T, kAdjoint>;
+template <class T>
+__global__ void __launch_bounds__(kThreads)
+    BlendKernel(WARP_PARAM BlendWindow<T, false> blend, int64_t count, int per_block, const Divider columns) {
   extern __shared__ uint4 shared[];
   const int64_t first = int64_t{blockIdx.x} * per_block;
   const int windows = static_cast<int>(Min<int64_t>(per_block, count - first));
-  auto* const out = reinterpret_cast<typename Blender::Out*>(shared);
+  T* const out = reinterpret_cast<T*>(shared);
   const auto* in = blend.in + first * blend.inputs();
-  if constexpr (kAdjoint) {
-    T* const copy = reinterpret_cast<T*>(out + per_block * blend.outputs());
-#pragma unroll 8
-    for (int i = threadIdx.x; i < windows * blend.inputs(); i += kThreads)
-      copy[i] = LoadPack<1>(in + i).at[0];
-    __syncthreads();
-    in = copy;
-  }
   uint32_t window = threadIdx.x;
   const int x = columns.Split(window);
   if (window < windows)
@@ -241,25 +232,23 @@ __global__ void __launch_bounds__(kThreads) BlendKernel(WARP_PARAM BlendWindow<T
   for (int i = threadIdx.x; i < windows * blend.outputs(); i += kThreads) to[i] = out[i];
 }
 
-template <class T, bool kAdjoint>
-Status Blend(const Device& device, int64_t count, const BlendWindow<T, kAdjoint>& blend) {
-  const int per_block = kThreads / blend.columns();
-  const int bytes =
-      per_block * (blend.outputs() * sizeof(*blend.out) + kAdjoint * blend.inputs() * sizeof(T));
+template <class T>
+Status Blend(const Device& device, int64_t count, const BlendWindow<T, false>& blend) {
+  const int per_block = kThreads / blend.columns(), bytes = per_block * blend.outputs() * sizeof(T);
   enum class Route { kShared, kDirect };
   const Route route = FirstOf<Route>(device, {{Route::kShared, "lookup's blend: through shared memory",
                                                per_block > 0 && bytes <= kBlendBytes},
                                               {Route::kDirect, "lookup's blend: direct"}});
   if (route == Route::kDirect) return ForEachRow(device, count, blend.columns(), blend);
-  return Launch(device, BlendKernel<T, kAdjoint>, CeilDiv(count, per_block), bytes, blend, count, per_block,
+  return Launch(device, BlendKernel<T>, CeilDiv(count, per_block), bytes, blend, count, per_block,
                 Divider(blend.columns()));
 }
 
-// The first steps of both adjoints.
+// The first steps of both adjoints. Their blend writes in order, so shared memory would gain it nothing.
 template <class T>
 Status Spread(const Device& device, const WideWindows<T>& windows, Input coords, Input volume) {
   WARP_RETURN_IF_ERROR(windows.Locate(device, coords));
-  return Blend(device, windows.count, windows.SpreadFrom(volume));
+  return ForEachRow(device, windows.count, windows.p.side(), windows.SpreadFrom(volume));
 }
 
 template <class Pointer>
