@@ -8,9 +8,13 @@ namespace {
 
 struct WeightedCases : RandomCases {
   explicit WeightedCases(int seed) : RandomCases(seed) {
-    const std::string layout = Pick({"groups", "shared", "levels"});
-    const bool many = seed % 5 == 0;  // Enough samples for the GPU to sort them.
-    const int64_t groups = Pick({1, 1, 2, 3, 8}), each = many ? Pick({16, 20, 33}) : Channels(),
+    const bool many = seed % 5 == 0;   // Enough samples for the GPU to sort them.
+    const bool small = seed % 5 == 1;  // Groups so small that a lane of the GPU takes several.
+    const std::string layout = small ? "shared" : Pick({"groups", "shared", "levels"});
+    const int64_t groups = small ? 8 : Pick({1, 1, 2, 3, 8}),
+                  each = many    ? Pick({16, 20, 33})
+                         : small ? Between(1, 2)
+                                 : Channels(),
                   channels = groups * each;
     int64_t samples = Pick({1, 1, 2, 4, 9, 16, 70});
     std::vector<int64_t> sizes, per_level;
