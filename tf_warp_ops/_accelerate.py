@@ -9,8 +9,9 @@ from typing import Any
 
 from tf_warp_ops._core import gpus, library, private
 
-# The layers of Keras 3 that turn XLA off because of an op that `accelerate` takes.
-_RANDOM_LAYERS = {"RandomCrop", "RandomPerspective", "RandomRotation", "RandomShear", "RandomTranslation", "RandomZoom"}
+# The layers of Keras 3 that turn XLA off because of an op that `accelerate` takes. RandomCrop has a second reason: its
+# seed decides where a slice starts, so XLA takes the seed for a constant, and compiles every step anew.
+_RANDOM_LAYERS = {"RandomPerspective", "RandomRotation", "RandomShear", "RandomTranslation", "RandomZoom"}
 
 _lock = threading.Lock()
 

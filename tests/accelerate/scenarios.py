@@ -141,13 +141,16 @@ def keras_models(folder):
             "RandomTranslation": [0.2, 0.2],
             "RandomShear": [0.2, 0.2],
         }
-        makers |= {"RandomPerspective": [], "RandomCrop": [8, 6]}
+        makers |= {"RandomPerspective": []}
         made = [getattr(layers, name)(*given, seed=1) for name, given in makers.items() if hasattr(layers, name)]
         return keras.Sequential([keras.Input((12, 10, 2)), *made])
 
     images = noise(rng, (4, 12, 10, 2))
     keras.utils.set_random_seed(0)
-    augment, others = augmentations(), [layers.Hashing(4), *([layers.AugMix()] if hasattr(layers, "AugMix") else [])]
+    augment, others = (
+        augmentations(),
+        [layers.Hashing(4), layers.RandomCrop(8, 6), *([layers.AugMix()] if hasattr(layers, "AugMix") else [])],
+    )
     keras.mixed_precision.set_global_policy("mixed_bfloat16")
     head = [
         layers.Conv2D(4, 3, activation="relu", bias_initializer=keras.initializers.Constant(0.1)),
