@@ -11,6 +11,7 @@ import tensorflow as tf
 
 import tf_warp_ops
 from tests.accelerate.cases import CALLS, spoil
+from tf_warp_ops._core.private import disable_op_determinism
 
 SEEDS = int(os.environ.get("ACCELERATE_SEEDS", "100"))
 COMPILED_EVERY = 25
@@ -82,7 +83,10 @@ def main(ops):
             # Empty boxes of another rank abort the process in TensorFlow's gradient kernels.
             if seed % 2 == 0 and len(call.get("boxes", [0])):
                 cases.append((op, seed, spoil(rng, call), False))
+    # Otherwise the threads of TensorFlow's CropAndResizeGradImage race, and lose terms.
+    tf.config.experimental.enable_op_determinism()
     expected = [_outcome(op, call, "CPU") for op, _, call, _ in cases]
+    disable_op_determinism()
     assert set(ops) <= set(tf_warp_ops.accelerate())
 
     report = {op: {"faults": [], "taken": 0, "refused": 0} for op in ops}

@@ -9,15 +9,15 @@ namespace warp_ops {
 constexpr int kMarkingLanes = 4;
 }  // namespace warp_ops
 
-// A batch goes in chunks of whole images with about kChunkPoints pixels, whose positions are still in the
-// last cache when they are read.
-
 namespace warp_ops::cpu {
+// A batch goes in chunks of whole images with about this many pixels, whose positions are still in the cache
+// when they are read.
 constexpr int64_t kChunkPoints = 1 << 19;
 }  // namespace warp_ops::cpu
 
 namespace warp_ops::cuda {
-constexpr int64_t kChunkPoints = 1 << 21;
+// Here chunks only bound the scratch memory. Those that fit the cache lose more in launches than they gain.
+constexpr int64_t kChunkPoints = 1 << 24;
 
 // The positions that a thread finds, a CUDA warp apart. They share the loads of their transform.
 constexpr int kThreadPositions = 4;
