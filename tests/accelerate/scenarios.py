@@ -102,8 +102,17 @@ def sizes_that_xla_learns_at_run_time():
         """XLA cannot take a random number for a constant."""
         return 2 + tf.cast(tf.random.uniform([]) > 1, tf.int32)
 
-    def window(op, **how):
-        return lambda x: getattr(tf.raw_ops, op)(images=x[:, two() : 7, 1 : two() + 5], size=(6, 13), **how)
+    def window():
+        return images[:, two() : 7, 1 : two() + 5]
+
+    def resize(op, x, **how):
+        return getattr(tf.raw_ops, op)(images=x, size=(6, 13), **how)
+
+    def with_slopes(**how):
+        """The gradient is in the window, since XLA cannot compile that of such a slice."""
+        x = window()
+        result, gradient = value_and_gradients(lambda x: resize("ResizeBilinear", x, **how), [x])
+        return [result, *(tf.reduce_sum(gradient * other, [1, 2]) for other in (x, gradient))]
 
     def of_some_images(x):
         resized = tf.image.resize(x[: two()], (5, 7), "bicubic")
@@ -111,10 +120,10 @@ def sizes_that_xla_learns_at_run_time():
 
     def results():
         return [
-            *value_and_gradients(window("ResizeBilinear", half_pixel_centers=True), [images]),
-            *value_and_gradients(window("ResizeBilinear", align_corners=True), [images]),
-            window("ResizeNearestNeighbor", half_pixel_centers=True)(images),
-            window("ResizeNearestNeighbor", align_corners=True)(images),
+            *with_slopes(half_pixel_centers=True),
+            *with_slopes(align_corners=True),
+            resize("ResizeNearestNeighbor", window(), half_pixel_centers=True),
+            resize("ResizeNearestNeighbor", window(), align_corners=True),
             of_some_images(images),
         ]
 
@@ -123,7 +132,7 @@ def sizes_that_xla_learns_at_run_time():
     ops.accelerate()
     assert_all_close(tf.function(results, jit_compile=True, autograph=False)(), expected)
     with pytest.raises(tf.errors.OpError, match="depends on data"):
-        tf.function(window("ResizeBicubic"), jit_compile=True, autograph=False)(images)
+        tf.function(lambda: resize("ResizeBicubic", window()), jit_compile=True, autograph=False)()
 
     crop = tf.function(lambda indices: tf.image.crop_and_resize(images, BOXES, indices, (2, 2)), jit_compile=True)
     np.testing.assert_array_equal(np.isnan(crop(tf.constant([0, 3, -1]))).mean((1, 2, 3)), [0, 1, 1])
