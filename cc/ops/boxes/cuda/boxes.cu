@@ -1,5 +1,8 @@
-// Adjacent threads share a row of the result. Each walks its terms, and sums a few packs of its channels.
+// The choice of method, and the one by tables. In that, adjacent threads share a row of the result. Each
+// walks its terms, and sums a few packs of its channels.
 #include "cc/common/cuda/launch.cuh"
+#include "cc/common/methods.h"
+#include "cc/ops/boxes/cuda/samples.cuh"
 #include "cc/ops/boxes/terms.h"
 
 namespace warp_ops::cuda {
@@ -93,13 +96,24 @@ Status SumRows(const Device& device, const RoiParams& p, const RoiTensors& t, Sc
   });
 }
 
+enum class Method { kSamples, kTables };
+
+// The tables give the same bits on every run, where a deterministic splat of the samples has to sort them.
+Method Choose(const Device& device, const RoiParams& p, bool adjoint) {
+  return FirstOf<Method>(device, {{Method::kSamples, "roi align: listed samples", CanListSamples(p),
+                                   !(adjoint && device.deterministic)},
+                                  {Method::kTables, "roi align: tables"}});
+}
+
 }  // namespace
 
 Status RoiAlign(const Device& device, const RoiParams& p, const RoiTensors& t, Scratch& scratch) {
+  if (Choose(device, p, false) == Method::kSamples) return SumListedSamples(device, p, t, false, scratch);
   return SumRows<PixelsOfBin>(device, p, t, scratch);
 }
 
 Status RoiAlignAdjoint(const Device& device, const RoiParams& p, const RoiTensors& t, Scratch& scratch) {
+  if (Choose(device, p, true) == Method::kSamples) return SumListedSamples(device, p, t, true, scratch);
   return SumRows<BinsOfPixel>(device, p, t, scratch);
 }
 
