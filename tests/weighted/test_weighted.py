@@ -142,7 +142,8 @@ def test_attention_is_one_op():
     graph = (
         tf.function(partial(ops.deformable_attention, level_sizes=[(2, 2), (1, 1)])).get_concrete_function(*specs).graph
     )
-    assert op_types(graph.as_graph_def()) - {"Placeholder", "Const", "Identity"} == {"WarpOpsWeightedSample"}
+    free = {"Placeholder", "Const", "Identity", "BroadcastTo"}  # The last is `pinned`, which Grappler removes.
+    assert op_types(graph.as_graph_def()) - free == {"WarpOpsWeightedSample"}
 
 
 @pytest.mark.parametrize("dtype", FLOATS)

@@ -25,6 +25,7 @@ T = TypeVar("T")
 MAX_AXIS = 10**9
 MAX_ELEMENTS = 2**40
 NUMBERS = (int, float, complex)
+_ARRAYS = (np.ndarray, np.generic)
 # Up to this size a half type rounds a position by an eighth of a pixel at most.
 _HALF_REACH = {tf.float16: 512, tf.bfloat16: 64}
 
@@ -59,7 +60,7 @@ def integer(name: str, value: Any, low: int, high: int) -> int:
 
 
 def flag(name: str, value: Any) -> bool:
-    if not isinstance(value, int | np.bool_) or value not in (0, 1):
+    if not isinstance(value, (int, np.bool_)) or value not in (0, 1):
         raise TypeError(f"{name} must be True or False, got {value!r}.")
     return bool(value)
 
@@ -80,8 +81,8 @@ def tensor(name: str, value: Any, hint: tf.DType | None = None) -> tf.Tensor:
 
 def real(name: str, value: TensorLike, hint: tf.DType | None = None) -> tf.Tensor:
     """A tensor of real numbers. An array of a half type keeps it, so that its rounding can be seen."""
-    x = tensor(name, value, None if isinstance(value, np.ndarray | np.generic) and value.itemsize == 2 else hint)
-    if not (x.dtype.is_floating or x.dtype.is_integer or x.dtype.is_bool):
+    x = tensor(name, value, None if isinstance(value, _ARRAYS) and value.itemsize == 2 else hint)
+    if not ((dtype := x.dtype).is_floating or dtype.is_integer or dtype.is_bool):
         raise TypeError(f"{name} must hold real numbers, got {x.dtype.name}.")
     return x
 
@@ -145,7 +146,7 @@ def static_shape(value: Any) -> tf.TensorShape:
 
 def length(value: Any) -> int | None:
     """The number of entries, if `value` is a vector that shows it."""
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return len(value)
     if isinstance(value, tf.TensorShape):
         return value.rank
@@ -212,7 +213,7 @@ def size_list(value: SizeLike, axes: int | None = None, least: int = 0, name: st
     if (
         not isinstance(size, list)
         or not (len(size) == axes if axes else 1 <= len(size) <= 3)
-        or any(isinstance(n, list) for n in size)
+        or list in map(type, size)
     ):
         raise ValueError(f"{name} must list the {axes or '1 to 3'} spatial sizes, got {value!r}.")
     if any(isinstance(n, int) and not least <= n <= MAX_AXIS for n in size):
@@ -222,7 +223,7 @@ def size_list(value: SizeLike, axes: int | None = None, least: int = 0, name: st
 
 
 def check_elements(shape: Sequence[Dim | None]) -> None:
-    if math.prod(n for n in shape if isinstance(n, int)) > MAX_ELEMENTS:
+    if math.prod([n for n in shape if isinstance(n, int)]) > MAX_ELEMENTS:
         raise ValueError(f"A result with sizes {list(shape)} is too large: the limit is 2^40 elements.")
 
 

@@ -81,14 +81,18 @@ def is_traced_for_xla() -> bool:
 
 def _is_traced_by_tf2onnx() -> bool:
     """As under Keras's `model.export(format="onnx")`. It would copy our ops into a file that nothing can load."""
-    if "tf2onnx" not in sys.modules or tf.executing_eagerly():
+    if "tf2onnx" not in sys.modules:
         return False
     return any(frame.f_globals.get("__name__") == "tf2onnx.convert" for frame, _ in traceback.walk_stack(None))
 
 
 def is_portable() -> bool:
     """Whether calls made now use stock ops."""
-    if purpose() or not (can := capabilities()).native or _is_traced_by_tf2onnx():
+    if purpose() or not (can := capabilities()).native:
+        return True
+    if tf.executing_eagerly():
+        return False
+    if _is_traced_by_tf2onnx():
         return True
     if not is_traced_for_xla():
         return False

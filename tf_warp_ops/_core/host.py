@@ -11,7 +11,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_warp_ops._core.shapes import Dim
+from tf_warp_ops._core.shapes import Dim, all_known
 
 
 def _type_of(values: Sequence[Dim]) -> tf.DType:
@@ -27,12 +27,12 @@ def _eager_constant(values: tuple[int, ...], shape: tuple[int, ...]) -> tf.Tenso
 
 def host_input(sizes: Sequence[Any]) -> tf.Tensor:
     """A list of sizes, or of pairs of them, as one tensor."""
-    paired = bool(sizes) and isinstance(sizes[0], list | tuple)
+    paired = bool(sizes) and isinstance(sizes[0], (list, tuple))
     values = [n for pair in sizes for n in pair] if paired else sizes
     shape = (len(sizes), 2) if paired else (len(sizes),)
+    if tf.executing_eagerly() and all_known(values):
+        return _eager_constant(tuple(values), shape)
     if all(isinstance(n, int) for n in values):
-        if tf.executing_eagerly():
-            return _eager_constant(tuple(values), shape)
         return tf.constant(list(values), _type_of(values), shape)
     dtype = _type_of(values)
     stacked = tf.stack([tf.constant(n, dtype) if isinstance(n, int) else tf.cast(n, dtype) for n in values])

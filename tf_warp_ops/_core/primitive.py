@@ -68,13 +68,16 @@ class Primitive(Generic[P, R]):
 
     def __call__(self, *inputs: P.args, **attributes: P.kwargs) -> R:
         if not is_portable():
-            return self.native(*inputs, **attributes)
+            return self._run(inputs, attributes)
         if self._onnx and purpose() == "onnx" and (result := self._onnx(*inputs, **attributes)) is not None:
             return result
         return self.portable(*inputs, **attributes)
 
     def native(self, *inputs: Any, **attributes: Any) -> R:
         """The raw op itself, which is what a gradient calls. Its sizes may also be one tensor."""
+        return self._run(inputs, attributes)
+
+    def _run(self, inputs: tuple[Any, ...], attributes: Mapping[str, Any]) -> R:
         if not tf.executing_eagerly():
             note_native_trace()
         if self.takes_sizes and not isinstance(inputs[-1], tf.Tensor):

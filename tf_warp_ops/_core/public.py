@@ -21,7 +21,7 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        if symbolic.holds_symbolic(args) or symbolic.holds_symbolic(kwargs.values()):
+        if symbolic.holds_symbolic(args) or (kwargs and symbolic.holds_symbolic(kwargs.values())):
             return symbolic.add_to_model(call, args, kwargs)
         if tf.executing_eagerly():
             return function(*args, **kwargs)

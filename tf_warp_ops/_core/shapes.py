@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import tensorflow as tf
@@ -27,6 +27,10 @@ def dims(x: tf.Tensor) -> list[Dim]:
 
 def known(sizes: Sequence[Dim | None]) -> list[int | None]:
     return [size if isinstance(size, int) else None for size in sizes]
+
+
+def all_known(sizes: Iterable[Dim | None]) -> bool:
+    return set(map(type, sizes)) <= {int, bool}
 
 
 def product(sizes: Sequence[Dim]) -> Dim:

@@ -13,11 +13,21 @@ from tf_warp_ops._core import registry
 from tf_warp_ops._core.arguments import is_symbolic
 from tf_warp_ops._core.layer import OpLayer, register
 
+# Types that are known to be neither symbolic nor containers. Every eager call passes here, so they are remembered.
+_plain: set[type] = {int}
+
 
 def holds_symbolic(values: Iterable[Any]) -> bool:
-    for x in values:  # noqa: SIM110 (every eager call passes here, and a generator would take twice as long)
-        if holds_symbolic(x) if isinstance(x, (list, tuple)) else is_symbolic(x):
+    for x in values:
+        if type(x) in _plain:
+            continue
+        if isinstance(x, (list, tuple)):
+            if holds_symbolic(x):
+                return True
+        elif is_symbolic(x):
             return True
+        else:
+            _plain.add(type(x))
     return False
 
 

@@ -43,9 +43,15 @@ def _check_sizes(x: tf.Tensor, pairs: list[list[Dim]], mode: Boundary) -> tuple[
     """`x`, and its padded shape."""
     padded = []
     for axis, (size, pair) in enumerate(zip(dims(x), pairs, strict=True)):
+        before, after = pair
+        # The usual case, which eager calls should pass quickly.
+        is_known = isinstance(size, int) and isinstance(before, int) and isinstance(after, int)
+        if is_known and size > 0 and 0 <= before <= args.MAX_AXIS and 0 <= after <= args.MAX_AXIS:
+            padded.append(size + before + after)
+            continue
         if any(isinstance(n, int) and abs(n) > args.MAX_ELEMENTS for n in pair):
             raise ValueError(f"paddings {pair} of axis {axis} are too large: the limit is 2^40.")
-        new = size if known(pair) == [0, 0] else size + pair[0] + pair[1]
+        new = size if known(pair) == [0, 0] else size + before + after
         padded.append(new)
         if new is size or (isinstance(new, int) and isinstance(size, int) and new >= 0 < size):
             continue
@@ -84,20 +90,21 @@ def pad(
     """
     mode = choice("mode", mode, args.BOUNDARIES)
     x = args.tensor("x", x)
-    if not (x.dtype.is_floating or x.dtype.is_integer or x.dtype.is_bool or x.dtype.is_complex):
+    if not ((dtype := x.dtype).is_floating or dtype.is_integer or dtype.is_bool or dtype.is_complex):
         raise TypeError(f"x must be numeric or boolean, got {x.dtype.name}.")
     if isinstance(paddings, tf.Tensor) and not paddings.shape.is_fully_defined() and paddings.shape.rank != 1:
         paddings = ensure_shape(paddings, [x.shape.rank, 2])
     paddings = args.whole_numbers("paddings", paddings)
-    if x.shape.rank is None:
+    if (rank := x.shape.rank) is None:
         if not isinstance(paddings, list) or _is_flat(paddings):
             raise ValueError("The rank of x is unknown; set it with tf.ensure_shape, or give paddings for every axis.")
-        x = ensure_shape(x, [None] * len(paddings))
-    if x.shape.rank > MAX_RANK:
+        rank = len(paddings)
+        x = ensure_shape(x, [None] * rank)
+    if rank > MAX_RANK:
         raise ValueError(f"x must have rank {MAX_RANK} at most, got shape {x.shape}.")
-    pairs = _pairs(paddings, x.shape.rank)
+    pairs = _pairs(paddings, rank)
     x, shape = _check_sizes(x, pairs, mode)
-    constant = args.constant("constant_value", constant_value, x.dtype, mode)
+    constant = args.constant("constant_value", constant_value, dtype, mode)
     if not pairs:
         return x
     padded = PAD(x, constant, pairs, boundary=mode)

@@ -57,8 +57,8 @@ def resize(
     options = check_options(interpolation, align, antialias, data_format)
     images, size, single = target("images", args.real("images", images), size, scale_factor, options.data_format)
     nearest = options.interpolation == "nearest"
-    dtype = result_type(images.dtype, dtype, nearest)
-    result = cast(RESIZE(images, size, out_type=images.dtype if nearest else dtype, **options._asdict()), dtype)
+    dtype = result_type(own := images.dtype, dtype, nearest)
+    result = cast(RESIZE(images, size, out_type=own if nearest else dtype, **options._asdict()), dtype)
     return tf.squeeze(result, 0) if single else result
 
 

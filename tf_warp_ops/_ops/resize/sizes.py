@@ -13,7 +13,7 @@ import tensorflow as tf
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.batch_axis import Axes, batched
 from tf_warp_ops._core.checks import require
-from tf_warp_ops._core.shapes import Dim, dims, known, maximum, minimum, spatial
+from tf_warp_ops._core.shapes import Dim, all_known, dims, maximum, minimum, spatial
 from tf_warp_ops._core.types import DataFormat, SizeLike, TensorLike
 
 Factor: TypeAlias = "float | tf.Tensor"
@@ -100,7 +100,7 @@ def target(
     shown = components if components and shown.number is None else shown
     images, single = batched(name, images, data_format, shown, optional=True, cures=cures)
     old = spatial(dims(images), data_format)
-    if not all(known(old)):
+    if not all_known(old) or 0 in old:
         message = f"{name} must have a pixel to resize, got the size {{}}."
         images = require(images, [1 - minimum(n, 1) for n in old], message, old)
     axes = len(old)
