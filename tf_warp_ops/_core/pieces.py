@@ -12,7 +12,7 @@ from tf_warp_ops._core.dtypes import cast
 from tf_warp_ops._core.forward_mode import has_tangents
 from tf_warp_ops._core.gradients import custom_gradient, keeps_custom_gradients, pullback
 from tf_warp_ops._core.shapes import Dim, dims, product, reshape
-from tf_warp_ops._core.stock import blend, gather, select, summable, with_spare_row
+from tf_warp_ops._core.stock import blend, gather, multipliable, select, summable, with_spare_row
 
 # A piece gathers this many numbers, which is little memory and still hides the cost of an op.
 _PIECE_SIZE = 2**22
@@ -81,13 +81,14 @@ def gathered_dots(a: tf.Tensor, b: tf.Tensor, index: tf.Tensor, inside: tf.Tenso
     It is 0 where `inside` `[K, P]` is false. Memory does not grow with the product of K and C.
     """
     channels, index = dims(a)[1], _or_spare(index, inside, b)
-    grouped = [reshape(x, [dims(x)[0], groups, channels // groups]) for x in (a, with_spare_row(b))]
+    each = channels // groups
+    grouped = [reshape(multipliable(x, each), [dims(x)[0], groups, each]) for x in (a, with_spare_row(b))]
 
     def piece(rows: tf.Tensor) -> Piece:
         return lambda a, b: tf.reduce_sum(a * gather(b, rows), 3)
 
     result = tf.concat(in_turn([piece(index[run]) for run in _runs(index, channels)], *grouped), 0)
-    return select(tf.expand_dims(inside, -1), result, tf.constant(0, a.dtype))
+    return select(tf.expand_dims(inside, -1), cast(result, a.dtype), tf.constant(0, a.dtype))
 
 
 def gathered_sums(table: tf.Tensor, index: tf.Tensor, inside: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
@@ -103,5 +104,5 @@ def gathered_sums(table: tf.Tensor, index: tf.Tensor, inside: tf.Tensor, weights
         return lambda table, weights: blend(gather(table, rows), weights[run])
 
     pieces = [piece(run) for run in _runs(index, dims(table)[1])]
-    wide = [summable(x, dims(index)[0]) for x in (with_spare_row(table), weights)]
+    wide = [multipliable(summable(x, dims(index)[0]), dims(table)[1]) for x in (with_spare_row(table), weights)]
     return cast(in_turn(pieces, *wide, summed=True)[0], table.dtype)

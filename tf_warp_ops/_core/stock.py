@@ -154,7 +154,7 @@ def summable(x: tf.Tensor, terms: Dim = 0) -> tf.Tensor:
 
 
 def multipliable(x: tf.Tensor, terms: Dim) -> tf.Tensor:
-    """`x` in a type for a matrix product over so many `terms`, which adds them in blocks of 32 or more."""
+    """`x` in a type for a matrix product, or a sum along the last axis, which add their `terms` in 32 parts or more."""
     return summable(x, terms // 32) if isinstance(terms, int) and terms // 32 > SHORT_SUM else x
 
 

@@ -23,7 +23,7 @@ from tf_warp_ops._core.shapes import (
     spatial,
     to_channels_last,
 )
-from tf_warp_ops._core.stock import filled, opaque_zero, summable
+from tf_warp_ops._core.stock import filled, multipliable, opaque_zero, summable
 from tf_warp_ops._core.types import CHANNELS_LAST, Boundary, DataFormat, Indexing, SizeLike, TensorLike
 from tf_warp_ops._core.unquantised import unquantised
 from tf_warp_ops._ops.flows.algebra import projective_inverse
@@ -98,7 +98,8 @@ def transform_points(
     batch = batch if points.shape.rank > 1 else tf.expand_dims(batch, 0)
     matrix = _checked("matrix", matrix, batch, [None])
     if isinstance(rank, int):
-        moved = _moved_back(batch, _square(matrix, rank))
+        wide = multipliable(batch, product(dims(batch)[1:-1]))
+        moved = cast(_moved_back(wide, cast(_square(matrix, rank), wide.dtype)), batch.dtype)
     else:
         moved = reshape(_moved_back(*_in_3d(batch, matrix))[..., :rank], dims(batch))
     return unquantised(moved if points.shape.rank > 1 else tf.squeeze(moved, 0))

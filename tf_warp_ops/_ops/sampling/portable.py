@@ -24,6 +24,7 @@ from tf_warp_ops._core.shapes import (
 from tf_warp_ops._core.stock import (
     gather,
     is_finite,
+    multipliable,
     nan_unless,
     select,
     summable,
@@ -53,6 +54,7 @@ def sample(
     batch, *image_size, channels = dims(images)
     if coords.shape.rank and coords.shape[0] == 1:  # Their gradient is a sum over the batch.
         coords = summable(coords, batch)
+    coords = multipliable(coords, channels)
     taps = Footprints(coords, batch, image_size, size, options, images)
     rows = reshape(images, [taps.pixels, channels])
     if options.nearest and not dtype.is_floating:
