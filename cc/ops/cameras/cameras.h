@@ -4,8 +4,6 @@
 #ifndef CC_OPS_CAMERAS_CAMERAS_H_
 #define CC_OPS_CAMERAS_CAMERAS_H_
 
-#include <cmath>
-
 #include "cc/common/dtype.h"
 #include "cc/common/functor.h"
 
@@ -48,75 +46,73 @@ struct ReprojectGradFunctor {
   Status operator()(const Device&, const ReprojectParams&, const ReprojectGradTensors&, Scratch&) const;
 };
 
-// The second camera of one item.
+// A point's place and depth in the second view, or their upstream gradients.
+template <class V>
+struct Seen {
+  V x, y, z;
+};
+
+// The second camera of one item. V is a number of type A, or on the CPU a vector of them, so nothing
+// branches.
 template <class A>
 class Camera {
  public:
-  WARP_INLINE Camera(const ReprojectParams& p, Input matrices, int64_t item) : return_depth_(p.return_depth) {
+  WARP_INLINE Camera(const ReprojectParams& p, Input matrices, int64_t item) {
     const A* matrix = static_cast<const A*>(matrices) + (p.matrices == 1 ? 0 : item * kMatrixEntries);
     WARP_UNROLL
     for (int i = 0; i < kMatrixEntries; ++i) m_[i / 4][i % 4] = matrix[i];
   }
 
-  // Writes the results of point i, which belongs to the pixel (x, y).
-  WARP_INLINE void Project(const ReprojectTensors& t, int64_t i, A x, A y, A depth) const {
-    const Point point = Locate(x, y, depth);
-    A* coords = static_cast<A*>(t.coords) + 2 * i;
-    coords[0] = point.seen ? point.q[0] / point.q[2] : -kFar;
-    coords[1] = point.seen ? point.q[1] / point.q[2] : -kFar;
-    if (return_depth_) static_cast<A*>(t.new_depth)[i] = point.seen ? point.q[2] : 0;
-  }
-
-  // A point's depth, and the upstream gradients of its three results.
-  struct Given {
-    A depth, x, y, z;
-  };
-
-  WARP_INLINE Given Read(const ReprojectGradTensors& t, int64_t i) const {
-    const A* coords = static_cast<const A*>(t.coords) + 2 * i;
-    return {static_cast<const A*>(t.depth)[i], coords[0], coords[1],
-            return_depth_ ? static_cast<const A*>(t.new_depth)[i] : 0};
+  template <class V>
+  WARP_INLINE Seen<V> Project(V x, V y, V depth) const {
+    const Point<V> point(m_, x, y, depth);
+    const V far = V{} - kFar, new_x = point.q[0] / point.q[2], new_y = point.q[1] / point.q[2];
+    return {point.seen ? new_x : far, point.seen ? new_y : far, point.seen ? point.q[2] : V{}};
   }
 
   // Returns the gradient of a point's depth, and adds its share to that of the matrix.
-  WARP_INLINE A Differentiate(A x, A y, const Given& given, A (&to_matrix)[kMatrixEntries]) const {
-    const Point point = Locate(x, y, given.depth);
-    if (!point.seen) return 0;
-    const A inverse = 1 / point.q[2], to_x = given.x * inverse, to_y = given.y * inverse;
-    const A to_q[] = {to_x, to_y, given.z - (to_x * point.q[0] + to_y * point.q[1]) * inverse};
-    const A factors[] = {given.depth * x, given.depth * y, given.depth, 1};
+  template <class V>
+  WARP_INLINE V Differentiate(V x, V y, V depth, const Seen<V>& upstream,
+                              V (&to_matrix)[kMatrixEntries]) const {
+    const Point<V> point(m_, x, y, depth);
+    const auto if_seen = [&](V value) { return point.seen ? value : V{}; };
+    const V inverse = 1 / point.q[2], to_x = upstream.x * inverse, to_y = upstream.y * inverse;
+    const V to_z = upstream.z - (to_x * point.q[0] + to_y * point.q[1]) * inverse, known = if_seen(depth);
+    const V to_q[] = {if_seen(to_x), if_seen(to_y), if_seen(to_z)}, factors[] = {known * x, known * y, known};
     WARP_UNROLL
-    for (int i = 0; i < kMatrixEntries; ++i) to_matrix[i] += to_q[i / 4] * factors[i % 4];
+    for (int i = 0; i < 3; ++i) {
+      WARP_UNROLL
+      for (int j = 0; j < 3; ++j) to_matrix[4 * i + j] += to_q[i] * factors[j];
+      to_matrix[4 * i + 3] += to_q[i];
+    }
     // The terms that grow with the depth cancel, and are left out.
     const auto parallax = [&](int i) { return point.ray[i] * m_[2][3] - point.ray[2] * m_[i][3]; };
-    return (to_x * parallax(0) + to_y * parallax(1)) * inverse + given.z * point.ray[2];
+    return if_seen((to_x * parallax(0) + to_y * parallax(1)) * inverse + upstream.z * point.ray[2]);
   }
 
  private:
   // Further from the origin than any image reaches.
   static constexpr A kFar = 1 << 30;
 
+  template <class V>
   struct Point {
-    A ray[3], q[3];
-    bool seen;
+    V ray[3], q[3];
+    decltype(V{} < V{}) seen;
+
+    WARP_INLINE Point(const A (&m)[3][4], V x, V y, V depth) {
+      WARP_UNROLL
+      for (int i = 0; i < 3; ++i) {
+        ray[i] = m[i][2] + m[i][0] * x + m[i][1] * y;
+        q[i] = depth * ray[i] + m[i][3];
+      }
+      // NaN fails these tests, and so does a point behind the camera.
+      const V reach = kFar * q[2];
+      seen = (depth > 0) & (q[2] - q[2] == 0) & (q[0] < reach) & (-q[0] < reach) & (q[1] < reach) &
+             (-q[1] < reach);
+    }
   };
 
-  WARP_INLINE Point Locate(A x, A y, A depth) const {
-    Point point;
-    WARP_UNROLL
-    for (int i = 0; i < 3; ++i) {
-      point.ray[i] = m_[i][2] + m_[i][0] * x + m_[i][1] * y;
-      point.q[i] = depth * point.ray[i] + m_[i][3];
-    }
-    // NaN fails these tests, and so does a point behind the camera.
-    const A reach = kFar * point.q[2];
-    point.seen =
-        depth > 0 && IsFinite(point.q[2]) && std::abs(point.q[0]) < reach && std::abs(point.q[1]) < reach;
-    return point;
-  }
-
   A m_[3][4];
-  bool return_depth_;
 };
 
 }  // namespace warp_ops

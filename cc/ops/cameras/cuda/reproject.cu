@@ -51,7 +51,12 @@ __global__ void __launch_bounds__(kThreads)
     ProjectKernel(WARP_PARAM Pieces all, WARP_PARAM ReprojectTensors t) {
   const Camera<A> camera(all.p, t.matrix, all.item());
   all.ForPoints<A>([&](int64_t i) { return Load(static_cast<const A*>(t.depth) + i); },
-                   [&](int64_t i, A x, A y, A depth) { camera.Project(t, i, x, y, depth); });
+                   [&](int64_t i, A x, A y, A depth) {
+                     const Seen<A> seen = camera.Project(x, y, depth);
+                     A* coords = static_cast<A*>(t.coords) + 2 * i;
+                     coords[0] = seen.x, coords[1] = seen.y;
+                     if (all.p.return_depth) static_cast<A*>(t.new_depth)[i] = seen.z;
+                   });
 }
 
 template <class A>
@@ -60,10 +65,18 @@ __global__ void __launch_bounds__(kThreads)
   __shared__ A of_warps[kThreads / 32][kMatrixEntries];
   const Camera<A> camera(all.p, t.matrix, all.item());
   A sums[kMatrixEntries] = {};
-  all.ForPoints<A>([&](int64_t i) { return camera.Read(t, i); },
-                   [&](int64_t i, A x, A y, const auto& given) {
-                     static_cast<A*>(t.to_depth)[i] = camera.Differentiate(x, y, given, sums);
-                   });
+  struct Given {
+    A depth;
+    Seen<A> upstream;
+  };
+  const auto read = [&](int64_t i) {
+    const A* coords = static_cast<const A*>(t.coords) + 2 * i;
+    const A z = all.p.return_depth ? Load(static_cast<const A*>(t.new_depth) + i) : 0;
+    return Given{Load(static_cast<const A*>(t.depth) + i), {Load(coords), Load(coords + 1), z}};
+  };
+  all.ForPoints<A>(read, [&](int64_t i, A x, A y, const Given& given) {
+    static_cast<A*>(t.to_depth)[i] = camera.Differentiate(x, y, given.depth, given.upstream, sums);
+  });
 #pragma unroll
   for (int k = 0; k < kMatrixEntries; ++k) {
     const A sum = SumOverLanes(sums[k]);
