@@ -30,7 +30,16 @@ __attribute__((noinline)) void FilterAlong(int taps, const A* weights, int64_t c
   }
   for (; i < width; i += N) {
     const auto at = [&](int k) WARP_LAMBDA { return from.template Read<N>(i + k * channels); };
-    to.template Write<N>(i, SumWindow<Kind>(taps, weights, at));
+    if constexpr (Kind::kOnlyBoxes) {
+      // With its one weight applied last, each product is a single multiply-add.
+      const auto own = at(taps / 2);
+      auto sum = Kind::Start(own), mean = sum;
+      for (int k = 0; k < taps; ++k) Kind::Add(sum, A{1}, Kind::Term(at(k), own));
+      Kind::Add(mean, weights[0], sum);
+      to.template Write<N>(i, Kind::Finish(mean, own));
+    } else {
+      to.template Write<N>(i, SumWindow<Kind>(taps, weights, at));
+    }
   }
 }
 
@@ -191,6 +200,10 @@ struct Tile {
       return StateRow<A, Kind::kFields>{states.first + (int64_t{z} * height + y) * stride, states.pitch};
     };
     for (int z = 0; z < depth; ++z) {
+      if (Fold(range[0].begin - f.axis[0].before + z, f.axis[0].in, f.boundary) < 0) {
+        std::fill_n(row(z, 0).first, range[1].size() * stride, A{});  // A plane of zeros needs no filter.
+        continue;
+      }
       for (int y = 0; y < height; ++y) {
         ReadRow(range[0].begin - f.axis[0].before + z, range[1].begin - f.axis[1].before + y);
         FilterAlong<Kind>(f.axis[2].taps, weights[2], channels, width, padded, row(z, y));
