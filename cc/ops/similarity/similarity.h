@@ -66,9 +66,12 @@ struct Filter {
   }
 };
 
+// These parameters have no padding, since GCC 12 does not clear all of it in a struct that holds an array of
+// structs, and their bytes go into XLA's programs.
 struct BlurParams {
   Filter filter;
   DType dtype;
+  int spare = 0;
 };
 
 struct BlurTensors {
@@ -83,7 +86,7 @@ struct MeasureParams {
   double constants[2];  // SSIM's c1 and c2, or the least variance of NCC.
   DType dtype;
   Measure measure;
-  bool with_slopes;
+  int64_t with_slopes;
 };
 
 struct MeasureTensors {
@@ -104,6 +107,7 @@ struct CensusParams {
   int channels;
   Boundary boundary;
   DType dtype;
+  int spare = 0;
 };
 
 struct CensusTensors {

@@ -40,7 +40,7 @@ def reproject(depth: tf.Tensor, matrix: tf.Tensor, return_depth: bool = False) -
 
     # A converter may quantise the graph, so the positions are put together last.
     is_used = is_rounded(opaque)
-    seen = (is_used & (depths.steps > 0) & (qz.steps > 0)) | (~is_used & seen)
+    seen = (is_used & (depths.steps > 0) & (qz.steps > 0)) | (tf.logical_not(is_used) & seen)
     parts = [each.split(opaque) for each in coords]
     cells = tf.stack([tf.where(seen, each.cell, -FAR) for each in parts], -1)
     fractions = tf.stack([select(seen, each.fraction, zero) for each in parts], -1)
