@@ -28,12 +28,6 @@ OWN_OPERATORS = (
     "weighted",
     "correlation_at",
 )
-PENDING = {
-    "tfa_transform",
-    "tfa_rotate",
-    "tfa_translate_xy",
-    "tfa_shear",
-}
 
 
 def _exported(function, specs, path, examples=None, **options):
@@ -78,7 +72,7 @@ LARGEST_CONSTANT, BYTES_FOR_A_CALL = 30_000, 60_000
 @pytest.mark.parametrize("quantize", ALLOWED)
 @pytest.mark.parametrize("route", ["export", "converter"])
 def test_quantising_leaves_positions_alone_and_files_small(tmp_path, route, quantize, model):
-    names = [name for name in share(EXPORTABLE, model, MODELS) if name not in PENDING]
+    names = share(EXPORTABLE, model, MODELS)
     names = [name for name in names if (route, quantize) != ("converter", "int8") or name not in NEED_EXPORT]
     function, inputs = _side_by_side([wide_call(name) for name in names])
     specs = [tf.TensorSpec(x.shape, name=f"x{i}") for i, x in enumerate(inputs)]
@@ -101,7 +95,7 @@ def test_quantising_leaves_positions_alone_and_files_small(tmp_path, route, quan
 
 @pytest.mark.parametrize("model", range(MODELS))
 def test_onnx_files_are_small(tmp_path, model):
-    names = [name for name in share(EXPORTABLE, model, MODELS) if name not in PENDING]
+    names = share(EXPORTABLE, model, MODELS)
     function, inputs = _side_by_side([wide_call(name) for name in names])
     _exported(function, [tf.TensorSpec(x.shape) for x in inputs], tmp_path / "model.onnx", [inputs])
     assert max(x.ByteSize() for x in onnx.load(tmp_path / "model.onnx").graph.initializer) < LARGEST_CONSTANT

@@ -11,10 +11,12 @@ from collections.abc import Callable, Sequence
 import tensorflow as tf
 
 from tf_warp_ops._core.dtypes import cast, sum_type, working_type
+from tf_warp_ops._core.exact import Split, Tracked
 from tf_warp_ops._core.shapes import Dim, dims, positions, reshape
-from tf_warp_ops._core.stock import select
+from tf_warp_ops._core.stock import modulo, opaque_zero, select
 from tf_warp_ops._core.types import Boundary
 from tf_warp_ops._ops.sampling import portable as sampling
+from tf_warp_ops._ops.sampling.footprints import in_pixels
 from tf_warp_ops._ops.sampling.options import Sampling
 
 
@@ -39,6 +41,35 @@ def _wrap(x: tf.Tensor, n: tf.Tensor) -> tf.Tensor:
     return x - n * tf.where(x < 0, count - 1, tf.where(x > n - 1, count, tf.constant(0, x.dtype)))
 
 
+def _matrices(flat: Tracked, affine: bool) -> Tracked:
+    count = flat.dims[0]
+    if affine:
+        return flat.moved(lambda x: reshape(x[:, :6], [count, 2, 3]))
+    steps = (
+        None
+        if flat.steps is None
+        else reshape(tf.pad(flat.steps, [[0, 0], [0, 1]], constant_values=2**24), [count, 3, 3])
+    )
+    return Tracked(to_matrices(flat.value), steps)
+
+
+def _placed(matrices: tf.Tensor, size: Sequence[Dim], zero: Dim) -> tuple[list[tf.Tensor], tf.Tensor | None]:
+    """Each pixel's x and y, and whether it lies on the horizon, unless the matrices are affine."""
+    y, x = (tf.expand_dims(each, -1) for each in positions(size, matrices.dtype, zero))
+    # Whole columns are multiplied, since TFLite mishandles a constant factor of zeros. Sums are written as differences,
+    # whose order TensorFlow's graph optimiser leaves alone.
+    count, rows, _ = dims(matrices)
+    t, minus = (
+        [reshape(column, [count, 1, 1, rows]) for column in tf.unstack(each, 3, axis=2)]
+        for each in (matrices, -matrices)
+    )
+    axes = tf.unstack(t[0] * x - minus[1] * y - minus[2], axis=-1)
+    if len(axes) == 2:
+        return axes, None
+    horizon = tf.equal(axes[2], 0)
+    return [each / tf.where(horizon, tf.constant(1, matrices.dtype), axes[2]) for each in axes[:2]], horizon
+
+
 def project(
     images: tf.Tensor,
     flat: tf.Tensor,
@@ -57,31 +88,28 @@ def project(
     options = Sampling(interpolation, boundary)
     sums = sum_type(images.dtype if options.nearest else working_type(images.dtype))
 
-    def read(coords: tf.Tensor, options: Sampling, size: Sequence[Dim] = ()) -> tf.Tensor:
-        return sample(images, cast(coords, sums), fill, size, truncate=True, **options._asdict() | {"order": [0, 0]})
+    def read(coords: tf.Tensor | Split, options: Sampling, size: Sequence[Dim] = ()) -> tf.Tensor:
+        return sample(images, coords, fill, size, truncate=True, **options._asdict() | {"order": [0, 0]})
 
-    matrices = reshape(flat[:, :6], [dims(flat)[0], 2, 3]) if affine else to_matrices(flat)
-    if not options.nearest and options.boundary != "wrap" and (affine or options.boundary == "constant"):
-        return read(matrices, options._replace(source="matrix"), size)
+    matrices = _matrices(Tracked.of(flat), affine)
+    if not options.nearest and boundary != "wrap" and (affine or boundary == "constant"):
+        return read(cast(matrices.released(), sums), options._replace(source="matrix"), size)
 
-    y, x = (tf.expand_dims(each, -1) for each in positions(size, flat.dtype))
-    # Whole columns are multiplied, since TFLite mishandles a constant factor of zeros. Sums are written as differences,
-    # whose order TensorFlow's graph optimiser leaves alone.
-    rows = 2 if affine else 3
-    t, minus = (
-        [reshape(column, [dims(flat)[0], 1, 1, rows]) for column in tf.unstack(each, 3, axis=2)]
-        for each in (matrices, -matrices)
-    )
-    axes = tf.unstack(t[0] * x - minus[1] * y - minus[2], rows, axis=-1)
-    if not affine:
-        denominator = axes.pop()
-        horizon = tf.equal(denominator, 0)
-        axes = [each / tf.where(horizon, tf.constant(1, flat.dtype), denominator) for each in axes]
-    if options.boundary in ("symmetric", "wrap"):
-        fold = _wrap if options.boundary == "wrap" else _reflect
+    zero = opaque_zero(images)
+    axes, horizon = _placed(matrices.value, size, zero)
+    if boundary in ("symmetric", "wrap"):
+        fold = _wrap if boundary == "wrap" else _reflect
         axes = [fold(each, tf.cast(n, flat.dtype)) for each, n in zip(axes, dims(images)[2:0:-1], strict=True)]
-        options = options._replace(boundary="edge")
-    result = read(tf.stack(axes, -1), options)
-    if affine:
-        return result
-    return select(tf.expand_dims(horizon, -1), fill, result)
+    coords = cast(tf.stack(axes, -1), sums)
+    if matrices.steps is None or sums != tf.float32:
+        result = read(coords, options._replace(boundary="constant" if boundary == "constant" else "edge"))
+    else:
+        # A quantised graph reads at estimates, which are not folded. Mirroring moves no position that was.
+        estimates = in_pixels(matrices.released(), (), size, options._replace(source="matrix"), zero)
+        steps = estimates.steps
+        if boundary == "wrap":
+            steps = modulo(steps, tf.cast(tf.stack(dims(images)[2:0:-1]), tf.int64) * 2**24)
+            options = options._replace(boundary="edge")
+        points = Tracked(reshape(coords, estimates.dims), steps).split(zero, options.nearest)
+        result = reshape(read(points, options), [dims(images)[0], *size, dims(images)[3]])
+    return result if horizon is None else select(tf.expand_dims(horizon, -1), fill, result)

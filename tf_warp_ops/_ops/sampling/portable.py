@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from tf_warp_ops._core.capabilities import may_be_converted
 from tf_warp_ops._core.dtypes import cast, to_integers
+from tf_warp_ops._core.exact import Split
 from tf_warp_ops._core.gradients import differentiated
 from tf_warp_ops._core.shapes import (
     Dim,
@@ -36,7 +37,7 @@ from tf_warp_ops._ops.sampling.options import Sampling
 
 def sample(
     images: tf.Tensor,
-    coords: tf.Tensor,
+    coords: tf.Tensor | Split,
     fill: tf.Tensor,
     size: Sequence[Dim],
     mark_missing: bool = True,
@@ -52,21 +53,23 @@ def sample(
     options, dtype = Sampling(**attributes), fill.dtype
     images = to_channels_last(images, options.data_format)
     batch, *image_size, channels = dims(images)
-    if coords.shape.rank and coords.shape[0] == 1:  # Their gradient is a sum over the batch.
-        coords = summable(coords, batch)
-    coords = multipliable(coords, channels)
+    if not isinstance(coords, Split):
+        if coords.shape.rank and coords.shape[0] == 1:  # Their gradient is a sum over the batch.
+            coords = summable(coords, batch)
+        coords = multipliable(coords, channels)
+    sums = (coords.value if isinstance(coords, Split) else coords).dtype
     taps = Footprints(coords, batch, image_size, size, options, images)
     rows = reshape(images, [taps.pixels, channels])
     if options.nearest and not dtype.is_floating:
         result = taps.read(with_spare_row(rows, fill))
     else:
-        fill, zero = cast(fill, coords.dtype), tf.constant(0, coords.dtype)
+        fill, zero = cast(fill, sums), tf.constant(0, sums)
         static = tf.get_static_value(fill)
         if static is not None and np.isfinite(static).all():
-            result = taps.read(with_spare_row(cast(rows, coords.dtype), fill))
+            result = taps.read(with_spare_row(cast(rows, sums), fill))
         else:
             finite = is_finite(fill)
-            result = taps.read(with_spare_row(cast(rows, coords.dtype), select(finite, fill, zero)))
+            result = taps.read(with_spare_row(cast(rows, sums), select(finite, fill, zero)))
             if not any(options.order):  # A non-finite constant counts only where it has weight, and has no slope.
                 weight = tf.expand_dims(taps.weight_outside(), -1)
                 result += tf.stop_gradient(select(finite | tf.equal(weight, 0), zero, weight * fill))

@@ -16,9 +16,10 @@ from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.arguments import choice, choices
 from tf_warp_ops._core.checks import require
 from tf_warp_ops._core.dtypes import cast, sum_type
+from tf_warp_ops._core.exact import Tracked
 from tf_warp_ops._core.public import public
 from tf_warp_ops._core.shapes import Dim, dims, minimum, product
-from tf_warp_ops._core.stock import select
+from tf_warp_ops._core.stock import opaque_zero, select
 from tf_warp_ops._core.types import SizeLike, TensorLike
 from tf_warp_ops._ops.projection.portable import project, to_matrices
 from tf_warp_ops._ops.projection.primitives import PROJECT
@@ -92,7 +93,9 @@ def apply_and_replace(image: TensorLike, flat: tf.Tensor, replace: TensorLike) -
     colour = require(
         colour, [product([minimum(count, 2) - 1, count - channels])], message, channels, count, always=True
     )
-    covered = apply(tf.ones([*dims(batch)[:3], 1]), flat, "nearest", "constant", 0) > 0
+    # A converter would fold the transform of constant ones into a table.
+    ones = tf.fill([*dims(batch)[:3], 1], tf.cast(opaque_zero(batch) + 1, tf.float32))
+    covered = apply(ones, flat, "nearest", "constant", 0) > 0
     return from_4D_image(select(covered, apply(batch, flat, "nearest", "constant", 0), colour), get_ndims(given))
 
 
@@ -100,12 +103,32 @@ def _rotations(angles: tf.Tensor, height: Dim, width: Dim) -> tf.Tensor:
     cos, sin, zeros = tf.cos(angles), tf.sin(angles), tf.zeros_like(angles)
     right, bottom = tf.cast(width, angles.dtype) - 1, tf.cast(height, angles.dtype) - 1
     x_shift, y_shift = (right - (cos * right - sin * bottom)) / 2, (bottom - (sin * right + cos * bottom)) / 2
-    return tf.stack([cos, -sin, x_shift, sin, cos, y_shift, zeros, zeros], 1)
+    flat = tf.stack([cos, -sin, x_shift, sin, cos, y_shift, zeros, zeros], 1)
+    c, s = (Tracked.of(x).steps for x in (cos, sin))
+    if c is None:
+        return flat
+    right, bottom = tf.cast(width, tf.int64) - 1, tf.cast(height, tf.int64) - 1
+    x_steps, y_steps = (
+        (Tracked(zeros, doubled) / 2).steps
+        for doubled in ((2**24 - c) * right + s * bottom, (2**24 - c) * bottom - s * right)
+    )
+    return Tracked(flat, tf.stack([c, 0 - s, x_steps, s, c, y_steps, 0 * c, 0 * c], 1)).released()
+
+
+def off_identity(entries: dict[int, Tracked]) -> tf.Tensor:
+    """Flat transforms `[N, 8]` that are the identity but for some entries `[N]`, which are zero there."""
+
+    def stacked(parts: dict[int, tf.Tensor], one: int) -> tf.Tensor:
+        zeros = tf.zeros_like(next(iter(parts.values())))
+        return tf.stack([parts.get(i, zeros + one * (i in (0, 4))) for i in range(8)], 1)
+
+    steps = {i: x.steps for i, x in entries.items() if x.steps is not None}
+    flat = stacked({i: x.value for i, x in entries.items()}, 1)
+    return Tracked(flat, stacked(steps, 2**24) if steps else None).released()
 
 
 def _shears(level: TensorLike, entry: int, image: TensorLike) -> tf.Tensor:
-    levels = tf.expand_dims(rows("level", level, size=_size_of(image)), 1)
-    return tf.pad(levels, [[0, 0], [entry, 7 - entry]]) + tf.constant([1, 0, 0, 0, 1, 0, 0, 0], levels.dtype)
+    return off_identity({entry: Tracked.of(rows("level", level, size=_size_of(image)))})
 
 
 @public

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import tensorflow as tf
 
+from tf_warp_ops._core.exact import Tracked
 from tf_warp_ops._core.public import public
 from tf_warp_ops._core.types import TensorLike
-from tf_warp_ops.addons.image.transform_ops import FillMode, Interpolation, apply, apply_and_replace, rows
+from tf_warp_ops.addons.image.transform_ops import FillMode, Interpolation, apply, apply_and_replace, off_identity, rows
 
 
 def _translations(shifts: tf.Tensor) -> tf.Tensor:
-    dx, dy = tf.unstack(shifts, axis=1)
-    ones, zeros = tf.ones_like(dx), tf.zeros_like(dx)
-    return tf.stack([ones, zeros, -dx, zeros, ones, -dy, zeros, zeros], 1)
+    back = Tracked.of(shifts).moved(lambda x: 0 - x)
+    return off_identity({2: back.moved(lambda x: x[:, 0]), 5: back.moved(lambda x: x[:, 1])})
 
 
 @public
