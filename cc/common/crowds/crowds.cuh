@@ -1,5 +1,5 @@
 // Sums the crowded rows of a finished scatter again, in float64; see crowds.h. A survey counts the picks of
-// each row in a hash table. Usually it finds no crowd, and the two kernels after it return at once.
+// each row in a hash table. Usually it finds no crowd, and the kernel after it returns at once.
 //
 // `Terms` describes the scatter. It has these members:
 //
@@ -20,12 +20,17 @@ namespace warp_ops::cuda {
 // missed once in ten million times, and one with 256 is summed again for nothing once in a hundred thousand.
 inline constexpr int kAdditionsPerPick = 256, kCrowdedPicks = 8;
 
+// A search of a full hash table takes dozens of trips to memory, and the whole survey would wait for it. So a
+// row's first picks only raise a counter that it shares with others, and few rows ever enter the table.
+inline constexpr int kSharedPicks = 3, kTablePicks = kCrowdedPicks - kSharedPicks;
+
 struct Crowds {
   static constexpr int kCountBits = 24, kFilterWords = 1024;
 
-  // It is cleared together with the entries, which follow it.
+  // It is cleared together with the entries and then the shared counters, which follow it.
   struct Found {
     unsigned long long count;       // Of the crowded rows.
+    unsigned long long finished;    // The blocks that have added their terms.
     uint32_t filter[kFilterWords];  // Has the bit of each, which spares most other rows a look at the table.
   }* found;
   int64_t capacity;
@@ -42,12 +47,14 @@ struct Crowds {
   WARP_DEVICE uint32_t& FilterWord(int64_t row) const { return found->filter[row / 32 % kFilterWords]; }
 
   WARP_DEVICE void Pick(int64_t row, int channels) const {
+    unsigned* const counters = reinterpret_cast<unsigned*>(entries() + capacity);
+    if (atomicAdd(counters + First(row), 1u) < kSharedPicks) return;
     const unsigned long long key = static_cast<unsigned long long>(row + 1) << kCountBits;
     for (int64_t i = First(row);; i = Next(i)) {
       const unsigned long long entry = atomicCAS(entries() + i, 0, key + 1);
       if (entry == 0) return;
       if (entry >> kCountBits != row + 1) continue;
-      if (entry - key >= kCrowdedPicks || atomicAdd(entries() + i, 1) - key != kCrowdedPicks - 1) return;
+      if (entry - key >= kTablePicks || atomicAdd(entries() + i, 1) - key != kTablePicks - 1) return;
       const int64_t slot = slots[i] = static_cast<int>(atomicAdd(&found->count, 1));
       rows[slot] = row;
       atomicOr(&FilterWord(row), 1u << row % 32);
@@ -62,7 +69,7 @@ struct Crowds {
     for (int64_t i = First(row);; i = Next(i)) {
       const unsigned long long entry = __ldg(entries() + i);
       if (entry == 0) return -1;
-      if (entry >> kCountBits == row + 1) return entry % (1 << kCountBits) >= kCrowdedPicks ? slots[i] : -1;
+      if (entry >> kCountBits == row + 1) return entry % (1 << kCountBits) >= kTablePicks ? slots[i] : -1;
     }
   }
 };
@@ -108,13 +115,15 @@ __global__ void __launch_bounds__(kThreads)
       }
     }
   }
-}
-
-template <class Terms>
-__global__ void __launch_bounds__(kThreads) WriteCrowdsKernel(WARP_PARAM Terms terms, const Crowds crowds) {
+  // The last block to finish writes the totals, which are few.
+  __threadfence();
+  __syncthreads();
+  if (!__syncthreads_or(threadIdx.x == 0 && atomicAdd(&crowds.found->finished, 1) == gridDim.x - 1)) return;
+  __threadfence();
   const int64_t count = crowds.found->count * terms.channels;
-  for (int64_t i = ThreadIndex(); i < count; i += int64_t{gridDim.x} * kThreads)
-    terms.Write(crowds.rows[i / terms.channels], static_cast<int>(i % terms.channels), crowds.totals[i]);
+  for (int64_t i = threadIdx.x; i < count; i += kThreads)
+    terms.Write(crowds.rows[i / terms.channels], static_cast<int>(i % terms.channels),
+                __ldcg(crowds.totals + i));
 }
 
 // Like a functor, it is called while measuring too. The scatter sent one atomic addition to a row for every
@@ -125,16 +134,15 @@ Status SumCrowdsAgain(const Device& device, const Terms& terms, int64_t sources,
   const int run = kAdditionsPerPick * merged;
   if (sources < kCrowdedPicks * run) return {};
   const int64_t taps = CeilDiv(sources, run) * Terms::kTaps, capacity = taps + taps / 2,
-                bytes = sizeof(Crowds::Found) + capacity * sizeof(unsigned long long);
+                bytes = sizeof(Crowds::Found) + capacity * (sizeof(unsigned long long) + sizeof(unsigned));
   const Crowds crowds{reinterpret_cast<Crowds::Found*>(scratch.Take<char>(bytes)), capacity,
-                      scratch.Take<int>(capacity), scratch.Take<int64_t>(taps / kCrowdedPicks),
-                      scratch.Take<double>(taps / kCrowdedPicks * terms.channels)};
+                      scratch.Take<int>(capacity), scratch.Take<int64_t>(taps / kTablePicks),
+                      scratch.Take<double>(taps / kTablePicks * terms.channels)};
   if (scratch.measuring()) return {};
   WARP_RETURN_IF_ERROR(Zero(device, crowds.found, bytes));
   WARP_RETURN_IF_ERROR(Launch(device, SurveyKernel<Terms>, CeilDiv(taps, kThreads), 0, terms, crowds, run));
-  const int processors = Query(cudaDevAttrMultiProcessorCount);
-  WARP_RETURN_IF_ERROR(Launch(device, AddCrowdsKernel<Terms>, 4 * processors, 0, terms, crowds, sources));
-  return Launch(device, WriteCrowdsKernel<Terms>, processors, 0, terms, crowds);
+  const int blocks = 4 * Query(cudaDevAttrMultiProcessorCount);
+  return Launch(device, AddCrowdsKernel<Terms>, blocks, 0, terms, crowds, sources);
 }
 
 }  // namespace warp_ops::cuda
