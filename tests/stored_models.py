@@ -1,4 +1,4 @@
-"""Models of layers, of functions and of raw ops: `python -m tests.stored_models DIR` stores them."""
+"""Models of layers, of functions and of raw ops: `python -m tests.stored_models DIR [ROW ...]` stores them."""
 
 import sys
 from pathlib import Path
@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 from tensorflow.core.framework import op_def_pb2
+from tensorflow.core.protobuf import saved_model_pb2
 
 import tf_warp_ops
 from tests.calls import make_call
-from tests.support import op_definitions, value_and_gradients
+from tests.support import op_definitions, op_types, value_and_gradients
 from tf_warp_ops import addons as tfa
 
 
@@ -59,35 +60,51 @@ def deformable(size=(None, None)):
     return tf.keras.Model(image, ours.DeformableAttention(2, 2)([queries, queries, fine, coarse]))
 
 
+def measures(size=(9, 11)):
+    """The measures and the geometry on symbolic tensors, compiled with each of the losses."""
+    ops, stock = tf_warp_ops, tf.keras.layers
+    image = tf.keras.Input((*size, 3))
+    flow = 0.1 * stock.Conv2D(2, 1, dtype="float32")(ops.blur(image, 0.8))
+    moved = ops.warp(image, ops.invert_flow(ops.transform_flow(flow, np.array([[1, 0.1, 0.3], [0, 0.9, -0.2]]))))
+    maps = [
+        ops.ssim(image, moved, 1.0, size=3, boundary="reflect"),
+        ops.local_ncc(image, moved, 3),
+        ops.census_distance(image, moved, 1.0, size=3),
+    ]
+    joined = stock.Concatenate()([stock.Reshape((*size, -1))(each) for each in maps])
+    model = tf.keras.Model(image, joined)
+    losses = ops.losses.SSIM(1.0, size=3), ops.losses.LocalNCC(3), ops.losses.Census(1.0, size=3)
+    model.compile("sgd", losses[0], metrics=list(losses[1:]))
+    return model
+
+
 # These rows, with their gradients, use every raw op but the one that samples integers.
 ROWS = ["warp", "sample_fill", "transform", "splat", "correlation_cost", "correlation_3d", "correlation_lookup"]
-ROWS += [
-    "stereo_lookup",
-    "convex_upsample",
-    "weighted_sample",
-    "correlation_at",
-    "deformable_attention",
-    "resize",
-    "pad",
-]
+ROWS += ["stereo_lookup", "convex_upsample", "weighted_sample", "correlation_at", "deformable_attention", "resize"]
+ROWS += ["pad", "roi_align", "roi_align_adaptive", "blur", "ssim", "local_ncc", "census_distance"]
+ROWS += ["reproject_with_depth", "tfa_transform"]
 
 
 def _with_gradients(function):
     return tf.function(lambda *xs: value_and_gradients(function, xs), autograph=False)
 
 
-def write(folder):
+def write(folder, rows):
     folder.mkdir(parents=True)
-    (folder / "ops.pbtxt").write_text(str(op_def_pb2.OpList(op=op_definitions().values())))
     tf.keras.utils.set_random_seed(0)
     rng, module = np.random.default_rng(0), tf.Module()
     numbers = {"image": rng.random((2, 9, 11, 3), np.float32)}
-    models = {"layers": every_layer(), "functions": some_functions(), "deformable": deformable()}
+    models = {
+        "layers": every_layer(),
+        "functions": some_functions(),
+        "deformable": deformable(),
+        "measures": measures(),
+    }
     models["deformable"].set_weights([0.3 * rng.standard_normal(w.shape) for w in models["deformable"].weights])
     for name, model in models.items():
         numbers[name] = model(numbers["image"]).numpy()
         model.save(folder / f"{name}.keras")
-    calls = {name: (_with_gradients(function), inputs) for name in ROWS for function, inputs in [make_call(name)]}
+    calls = {name: (_with_gradients(function), inputs) for name in rows for function, inputs in [make_call(name)]}
     integers = tf.function(lambda x, flow: [tf_warp_ops.warp(tf.cast(20 * abs(x), tf.uint8), flow)], autograph=False)
     calls["warp_uint8"] = integers, make_call("warp")[1]
     for name, (stored, inputs) in calls.items():
@@ -95,8 +112,13 @@ def write(folder):
         numbers |= {f"{name}/output{i}": x for i, x in enumerate(stored(*inputs))}
         setattr(module, name, stored)
     tf.saved_model.save(module, str(folder / "ops"))
+    used = op_types(
+        saved_model_pb2.SavedModel.FromString((folder / "ops/saved_model.pb").read_bytes()).meta_graphs[0].graph_def
+    )
+    definitions = [definition for name, definition in op_definitions().items() if name in used]
+    (folder / "ops.pbtxt").write_text(str(op_def_pb2.OpList(op=definitions)))
     np.savez_compressed(folder / "numbers.npz", **numbers)
 
 
 if __name__ == "__main__":
-    write(Path(sys.argv[1]))
+    write(Path(sys.argv[1]), sys.argv[2:] or ROWS)

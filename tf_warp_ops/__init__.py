@@ -34,7 +34,7 @@ from tf_warp_ops._ops.weighted.convolution import deform_conv2d
 from tf_warp_ops._ops.weighted.functions import correlation_at, deformable_attention, weighted_sample
 from tf_warp_ops._stored import names  # noqa: F401
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "accelerate",

@@ -30,6 +30,10 @@ def test_op_definitions_only_grow(old):
     assert all(attr.HasField("default_value") for attr in added.values())
 
 
+def test_every_raw_op_is_in_a_stored_model():
+    assert {op.name for folder in FOLDERS for op in _definitions(folder)} >= op_definitions().keys()
+
+
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_saved_model(folder):
     graph = saved_model_pb2.SavedModel.FromString((folder / "ops/saved_model.pb").read_bytes()).meta_graphs[0].graph_def
@@ -47,7 +51,7 @@ def test_saved_model(folder):
 def test_keras_file(path):
     model, numbers = tf.keras.models.load_model(path), np.load(path.with_name("numbers.npz"))
     ours = sum(type(layer).__module__ == tf_warp_ops.layers.__name__ for layer in model.layers)
-    assert ours == {"layers": 11, "functions": 7, "deformable": 3}[path.stem]
+    assert ours == {"layers": 11, "functions": 7, "deformable": 3, "measures": 7}[path.stem]
     assert_close(model(numbers["image"]), numbers[path.stem], 1e-4)
 
 
