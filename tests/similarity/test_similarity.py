@@ -154,6 +154,12 @@ def test_ncc_on_flat_tissue(rng, backend, brightness, size):
     assert_all_close(actual[1:], value_and_gradients(function, [wide(a), wide(b)])[1:], 1e-3)
 
 
+def test_the_census_of_a_pixel_whose_square_overflows(rng):
+    a, b = np.float32(rng.random((2, 1, 5, 6, 1)))
+    a[0, 2, 3] = 1e30
+    assert_close(ops.census_distance(a, b, 255, size=3), reference.census_distance(a, b, 255, 3))
+
+
 def test_ncc_of_related_images_stays_within_one(rng, backend):
     a = noise(rng, (1, 30, 40, 2))
     assert 1 - 1e-5 < np.min(ops.local_ncc(a, 3 * a)) <= np.max(ops.local_ncc(a, 3 * a)) <= 1

@@ -53,6 +53,9 @@ struct CensusField {
         greys[1] += static_cast<A>(p.to_grey[c]) * LoadLanes<1>(b + first + c * p.strides.channel);
       }
     }
+    // Beyond this the square of a difference overflows, which each device's root takes in its own way.
+    constexpr A kMost = sizeof(A) == 4 ? 1e18 : 1e150;
+    for (int i = 0; i < 2; ++i) greys[i] = IsFinite(greys[i]) ? Clamp(greys[i], -kMost, kMost) : greys[i];
     if constexpr (kGrad) {
       y -= p.y.taps / 2, x -= p.x.taps / 2;
       if (y >= 0 && y < p.y.out && x >= 0 && x < p.x.out)
