@@ -35,7 +35,7 @@ FUZZED = {
     "census_distance": lambda a: _call(a, 2, 2, max_val=a.integer(100, 255)),
 }
 
-PAIR = [(1, 300, 400, 3)] * 2
+PAIR = [(1, 200, 300, 3)] * 2
 LARGE = {
     "blur_wide": Call(partial(ops.blur, sigma=20.0), PAIR[:1]),
     "local_ncc_wide": Call(partial(ops.local_ncc, size=31), PAIR),

@@ -23,7 +23,8 @@ def _first_derivatives(node: Node, coords: tf.Tensor | None, new_depth: tf.Tenso
 
 def _higher_derivatives(node: Node, *grads: tf.Tensor | None) -> Partials:
     def twin(*inputs: tf.Tensor) -> list[tf.Tensor]:
-        return node.rebuild([ensure_shape(x, [None] * rank) for x, rank in zip(inputs, (4, 3, 5, 4), strict=True)])
+        ranked = [ensure_shape(x, [None] * rank) for x, rank in zip(inputs, (4, 3, 5, 4), strict=True)]
+        return node.primitive.portable(*ranked, **node.attributes)
 
     return through(twin, node, grads)
 

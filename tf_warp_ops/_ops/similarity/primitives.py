@@ -32,9 +32,8 @@ def _through_twin(node: Node, grad: tf.Tensor, names: list[str]) -> Partials:
 
     def twin(*varied: tf.Tensor) -> tf.Tensor:
         inputs = node.inputs | dict(zip(names, varied, strict=True))
-        return node.rebuild(
-            [ensure_shape(x, [None] * (1 if name == "weights" else rank)) for name, x in inputs.items()]
-        )[0]
+        ranked = [ensure_shape(x, [None] * (1 if name == "weights" else rank)) for name, x in inputs.items()]
+        return tf.nest.flatten(node.primitive.portable(*ranked, **node.attributes))[0]
 
     gradients = functools.cache(lambda: pullback(twin, [node.inputs[name] for name in names], grad))
     return {name: functools.partial(lambda i: gradients()[i], i) for i, name in enumerate(names)}
