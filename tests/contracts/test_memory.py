@@ -58,6 +58,8 @@ def main():
 def test_large_calls_and_their_gradients_stay_under_600_megabytes():
     # This allocator counts the bytes in use. It also keeps freed pages, which saves faulting them in again.
     variables = {"CUDA_VISIBLE_DEVICES": "", "TF_ENABLE_ONEDNN_OPTS": "0", "TF_CPU_ALLOCATOR_USE_BFC": "true"}
+    # Each thread has a stack and a heap of its own, so the process's growth would depend on the machine's cores.
+    variables |= {"TF_NUM_INTRAOP_THREADS": "2", "TF_NUM_INTEROP_THREADS": "2"}
     peaks, growth = json.loads(run_module(__name__, **variables))
     assert len(peaks) == 2 * len(LARGE)
     assert 100 < max(peaks.values()) < 600, peaks
