@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import functools
-import sys
 import traceback
 import warnings
 from collections.abc import Iterator
@@ -18,6 +17,8 @@ from tf_warp_ops._core.private import device_scope, get_enclosing_xla_context, s
 
 Purpose: TypeAlias = Literal["portable", "saved_model", "stored_graph", "onnx", "tflite"]
 """Why calls use stock ops: the user asked, or `export` is tracing for a format, or for a graph that it rewrites."""
+
+_ONNX_EXPORTERS = ("tf2onnx.convert", "keras.src.export.onnx")
 
 _purpose = contextvars.ContextVar[Purpose | None]("purpose", default=None)
 purpose = _purpose.get
@@ -79,11 +80,9 @@ def is_traced_for_xla() -> bool:
     return not tf.executing_eagerly() and get_enclosing_xla_context() is not None
 
 
-def _is_traced_by_tf2onnx() -> bool:
+def _is_traced_for_tf2onnx() -> bool:
     """As under Keras's `model.export(format="onnx")`. It would copy our ops into a file that nothing can load."""
-    if "tf2onnx" not in sys.modules:
-        return False
-    return any(frame.f_globals.get("__name__") == "tf2onnx.convert" for frame, _ in traceback.walk_stack(None))
+    return any(frame.f_globals.get("__name__") in _ONNX_EXPORTERS for frame, _ in traceback.walk_stack(None))
 
 
 def is_portable() -> bool:
@@ -92,7 +91,7 @@ def is_portable() -> bool:
         return True
     if tf.executing_eagerly():
         return False
-    if _is_traced_by_tf2onnx():
+    if _is_traced_for_tf2onnx():
         return True
     if not is_traced_for_xla():
         return False

@@ -42,8 +42,10 @@ struct SamplingCases : RandomCases {
     if (WantsCrowds()) {
       attributes_.strings["source"] = "points";
       const int64_t crowd = 100'000, depth = Pick({1, 3, 12});
+      // Nothing is wider than float64, so there the reference would drift unless the terms add exactly.
+      const double term = type_ == DType::kFloat64 ? 0x1p-7 : 0.01;
       Add("WarpOpsSplat",
-          {Filled(Image{batch_, {crowd}, depth}.ToShape(first_), 0.01, type_),
+          {Filled(Image{batch_, {crowd}, depth}.ToShape(first_), term, type_),
            Filled({shared, crowd, rank}, 0.25, AccType(type_)), Size(Shape(rank, rank == 2 ? 200 : 20))},
           {type_});
       // So many channels that the runtime copies the tensors to float64.

@@ -53,6 +53,9 @@ def _onnx_filter(old: Sequence[Dim], size: Sequence[Dim], options: Resizing) -> 
         return {"mode": "linear"}
     if len(size) != 2 or options.interpolation not in ("linear", "cubic", "catmull_rom"):
         return None
+    # ONNX Runtime may move a resize to `channels_last`, where it refuses to shrink by a plain cubic.
+    if not options.antialias and not all(n and m and m >= n for n, m in zip(known(old), known(size), strict=True)):
+        return None
     is_clamped = options.interpolation == "cubic" and not options.antialias
     return {
         "mode": "linear" if options.interpolation == "linear" else "cubic",

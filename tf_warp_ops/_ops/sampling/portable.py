@@ -74,7 +74,8 @@ def sample(
                 weight = tf.expand_dims(taps.weight_outside(), -1)
                 result += tf.stop_gradient(select(finite | tf.equal(weight, 0), zero, weight * fill))
         found, is_filled = tf.expand_dims(taps.found, -1), options.boundary == "constant"
-        if static is None and fill.shape.rank and not may_be_converted():  # A broadcast's gradient adds one by one.
+        may_learn = static is None or tf.executing_eagerly()
+        if may_learn and fill.shape.rank and not may_be_converted():  # A broadcast's gradient adds one by one.
             fill = gather(tf.expand_dims(fill, 0), tf.zeros(dims(result)[:2], tf.int32))
         result = select(found, result, fill if is_filled and not any(options.order) else zero)
         if mark_missing and not is_filled:
