@@ -51,6 +51,7 @@ def main():
             with ops.portable():
                 version(*inputs)
             peaks[f"{name}, {mode}"] = tf.config.experimental.get_memory_info("CPU:0")["peak"] >> 20
+        gc.collect()  # A graph is a cycle, and would otherwise count towards the next call's growth.
     print(json.dumps([peaks, (_peak_bytes() - start) >> 20]))
 
 
