@@ -54,7 +54,8 @@ def normalised(pixels: tf.Tensor, size: Sequence[Dim], boundary: Boundary) -> tf
 def grid_sample(planes: tf.Tensor, grid: tf.Tensor, boundary: Boundary, mode: str = "linear") -> tf.Tensor:
     """`planes` `[N, C, *size]` at `grid` `[N, *points, R]`. Points that are NaN give NaN, or zeros under `constant`."""
     if None in known(size := dims(planes)[2:]):  # An image that turns out to be empty gets a pixel of zeros.
-        planes = tf.pad(planes, [[0, 0], [0, 0], *([0, 1 - minimum(n, 1)] for n in size)])
+        paddings: list[Any] = [[0, 0], [0, 0], *([0, 1 - minimum(n, 1)] for n in size)]
+        planes = tf.pad(planes, paddings)
     missing = tf.not_equal(grid, grid)
     grid = tf.where(missing, _OUTSIDE, tf.clip_by_value(grid, -_OUTSIDE, _OUTSIDE))
     attributes = {"mode": mode, "padding_mode": _PADDING_MODES[boundary], "align_corners": int(boundary == "reflect")}
