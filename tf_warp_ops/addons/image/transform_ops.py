@@ -112,7 +112,7 @@ def _rotations(angles: tf.Tensor, height: Dim, width: Dim) -> tf.Tensor:
         (Tracked(zeros, doubled) / 2).steps
         for doubled in ((2**24 - c) * right + s * bottom, (2**24 - c) * bottom - s * right)
     )
-    return Tracked(flat, tf.stack([c, 0 - s, x_steps, s, c, y_steps, 0 * c, 0 * c], 1)).released()
+    return Tracked(flat, tf.stack([c, 0 - s, x_steps, s, c, y_steps, *[tf.zeros_like(c)] * 2], 1)).released()
 
 
 def off_identity(entries: dict[int, Tracked]) -> tf.Tensor:
