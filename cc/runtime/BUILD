@@ -39,7 +39,10 @@ cc_library(
 
 cc_library(
     name = "bridge_headers",
-    hdrs = ["bridge.h"],
+    hdrs = [
+        "bridge.h",
+        "gpu.h",
+    ],
     deps = [
         ":llvm_stand_ins",
         ":registry_headers",

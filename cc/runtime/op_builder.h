@@ -81,7 +81,7 @@ class Op {
     return *this;
   }
 
-  // At most one input and one output may be a list.
+  // Lists among the inputs must all have one length, and so must those among the outputs.
   Op& Input(const char* spec, InputMember member, Use use = Use::kData) {
     inputs_.push_back(member);
     return Planned(spec, use);
@@ -132,13 +132,14 @@ class Op {
   static void Assign(warp_ops::Output& to, OptionalOutput from) { to = from.data; }
   static void Assign(OptionalOutput& to, OptionalOutput from) { to = from; }
 
-  // Hands the buffers to the members in order. A list takes all those that the others leave.
+  // Hands the buffers to the members in order. The lists share all those that the others leave.
   template <class List, class Member, class Buffer>
   static void Bind(const std::vector<Member>& members, const std::vector<Buffer>& buffers, Tensors& tensors) {
-    size_t next = 0;
+    size_t next = 0, lists = 0;
+    for (const Member& member : members) lists += std::holds_alternative<List Tensors::*>(member);
     const auto bind = [&](auto member) {
       if constexpr (std::is_same_v<decltype(member), List Tensors::*>) {
-        for (size_t i = members.size(); i <= buffers.size(); ++i)
+        for (size_t i = members.size(); i <= buffers.size(); i += lists)
           Assign((tensors.*member).emplace_back(), buffers.at(next++));
       } else {
         Assign(tensors.*member, buffers.at(next++));

@@ -5,11 +5,11 @@
 
 #include "cc/common/cpu/buffer_pool.h"
 #include "cc/runtime/bridge.h"
+#include "cc/runtime/gpu.h"
 #include "cc/runtime/host_pool.h"
 #include "cc/runtime/register.h"
 #include "tensorflow/core/framework/device.h"
 #include "tensorflow/core/platform/threadpool.h"
-#include "tensorflow/core/util/determinism.h"
 #include "xla/stream_executor/stream.h"
 
 namespace warp_ops {
@@ -66,8 +66,7 @@ struct GpuHost {
   }
 
   cuda::Device operator()(tf::OpKernelContext* context) const {
-    return {context->op_device_context()->stream()->platform_specific_handle().stream,
-            tf::OpDeterminismRequired()};
+    return GpuOn(context->op_device_context()->stream()->platform_specific_handle().stream);
   }
 };
 

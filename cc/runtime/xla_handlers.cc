@@ -5,8 +5,8 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "cc/common/cpu/buffer_pool.h"
+#include "cc/runtime/gpu.h"
 #include "cc/runtime/registry.h"
-#include "tensorflow/core/util/determinism.h"
 #include "xla/ffi/api/ffi.h"
 
 // Its C name, XLA_FFI_GetApi, is exported only from TensorFlow 2.22 on.
@@ -81,7 +81,7 @@ ffi::Error OnCpu(ffi::ThreadPool pool, ffi::RemainingArgs args, ffi::RemainingRe
 // Determinism may be switched on after compiling, and then needs more scratch.
 ffi::Error OnGpu(CUstream_st* stream, ffi::ScratchAllocator allocator, ffi::RemainingArgs args,
                  ffi::RemainingRets rets, std::string_view op, std::string_view params, int64_t) {
-  const cuda::Device device{stream, tensorflow::OpDeterminismRequired()};
+  const cuda::Device device = GpuOn(stream);
   return Run(device, args, rets, op, params,
              [&](int64_t bytes) { return allocator.Allocate(bytes, 256).value_or(nullptr); });
 }

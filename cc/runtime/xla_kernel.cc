@@ -1,12 +1,12 @@
 // Compiles every op to a custom call, which the handlers run.
 #include "cc/runtime/bridge.h"
+#include "cc/runtime/gpu.h"
 #include "cc/runtime/xla_custom_call.h"
 #include "cc/runtime/xla_resize.h"
 #include "tensorflow/compiler/tf2xla/literal_util.h"
 #include "tensorflow/compiler/tf2xla/shape_util.h"
 #include "tensorflow/compiler/tf2xla/xla_op_kernel.h"
 #include "tensorflow/compiler/tf2xla/xla_op_registry.h"
-#include "tensorflow/core/util/determinism.h"
 
 namespace warp_ops {
 namespace {
@@ -56,9 +56,8 @@ class CustomCallKernel : public tf::XlaOpKernel {
     const int workers = context->op_kernel_context()->device()->tensorflow_cpu_worker_threads()->num_threads;
     int64_t bytes = 0;
     if (plan.HasWork()) {
-      const Status status =
-          gpu_ ? entry_.Measure(cuda::Device{nullptr, tf::OpDeterminismRequired()}, plan.params, &bytes)
-               : entry_.Measure(cpu::Device{workers, {}}, plan.params, &bytes);
+      const Status status = gpu_ ? entry_.Measure(GpuOn(nullptr), plan.params, &bytes)
+                                 : entry_.Measure(cpu::Device{workers, {}}, plan.params, &bytes);
       OP_REQUIRES(context, status.ok(), absl::InvalidArgumentError(status.error));
     }
     std::vector<xla::Shape> results(num_outputs() + 1);

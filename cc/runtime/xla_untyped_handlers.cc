@@ -5,10 +5,10 @@
 #if !WARP_XLA_TYPED
 #include <cstring>
 
+#include "cc/runtime/gpu.h"
 #include "cc/runtime/registry.h"
 #include "tensorflow/core/platform/env.h"
 #include "tensorflow/core/platform/threadpool.h"
-#include "tensorflow/core/util/determinism.h"
 #include "xla/service/custom_call_status_internal.h"
 #include "xla/service/custom_call_target_registry.h"
 
@@ -67,7 +67,7 @@ void OnCpu(void* const* outputs, const void* const* inputs, const char* bytes, s
 // The GPU passes the operands and the results in one array.
 void OnGpu(void* stream, void* const* buffers, const char* bytes, size_t size, XlaCustomCallStatus* report) {
   const CustomCall call = Decode({bytes, size});
-  const cuda::Device device{stream, tensorflow::OpDeterminismRequired()};
+  const cuda::Device device = GpuOn(stream);
   Report(Run(device, call, buffers, buffers + call.counts.inputs), report);
 }
 

@@ -62,6 +62,7 @@ struct Case {
   Attributes attributes;
   std::vector<Tensor> inputs;
   std::vector<DType> output_types;
+  bool follows_tf32 = false;
 
   Plan MakePlanOrFail() const {
     Call call{attributes, {}, output_types};

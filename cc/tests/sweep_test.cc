@@ -29,12 +29,13 @@ bool Rounds(const Case& c) {
 }
 
 // What is wrong with `actual`, if anything. If it `rounds` to integers, a sum near a tie may go either way.
-std::string Difference(const Tensor& expected, const Tensor& actual, bool rounds) {
+std::string Difference(const Tensor& expected, const Tensor& actual, bool rounds, bool tf32) {
   constexpr double kTolerance[] = {2e-3, 1.6e-2, 2e-5, 1e-12};  // Two roundings of each float type's sums.
   double largest = 1;
   for (int64_t i = 0; i < expected.size(); ++i) largest = Max(largest, std::fabs(expected.Get(i)));
   const DType dtype = expected.operand.dtype;
-  const double tolerance = IsFloat(dtype) ? kTolerance[static_cast<int>(dtype)] * largest : rounds;
+  const DType precision = tf32 && dtype == DType::kFloat32 ? DType::kFloat16 : dtype;  // Both have 11 bits.
+  const double tolerance = IsFloat(dtype) ? kTolerance[static_cast<int>(precision)] * largest : rounds;
   for (int64_t i = 0; i < expected.size(); ++i) {
     const double error = expected.Get(i) - actual.Get(i);  // Of an integer, Get gives the lowest byte.
     if (std::fabs(IsFloat(dtype) ? error : std::remainder(error, 256)) <= tolerance) continue;
@@ -90,9 +91,10 @@ std::string ParamsOver(const Case& c, char garbage) {
 bool Passes(const Case& c, int seed) {
   Expect(ParamsOver(c, 0) == ParamsOver(c, -1), c.op + " leaves bytes of its parameters unset");
   const auto expected = Prepared<HostMemory, cpu::Device>(c, {}).Results();
-  const auto difference = [&](const std::vector<Tensor>& actual) {
+  const auto difference = [&](const std::vector<Tensor>& actual, bool tf32 = false) {
     std::string problems;
-    for (size_t i = 0; i < expected.size(); ++i) problems += Difference(expected[i], actual[i], Rounds(c));
+    for (size_t i = 0; i < expected.size(); ++i)
+      problems += Difference(expected[i], actual[i], Rounds(c), tf32);
     return problems;
   };
   bool passes = true;
@@ -110,15 +112,16 @@ bool Passes(const Case& c, int seed) {
   });
 #if WARP_CUDA
   if (!HasGpu()) return passes;
-  const auto on_gpu = [&](const std::string& where, cuda::Limits limits, bool deterministic, int skew) {
+  const auto on_gpu = [&](const std::string& where, cuda::Device device, int skew) {
     ForEachMethod([&](Trial& trial) {
-      const Prepared<GpuMemory, cuda::Device> prepared(c, {nullptr, deterministic, limits, &trial}, skew);
+      device.trial = &trial;
+      const Prepared<GpuMemory, cuda::Device> prepared(c, device, skew);
       const auto first = prepared.Results();
-      const bool repeats =
-          !deterministic || std::equal(first.begin(), first.end(), prepared.Results().begin(),
-                                       [](const Tensor& a, const Tensor& b) { return a.bytes == b.bytes; });
-      report(where + (deterministic ? ", deterministic" : ""), trial,
-             repeats ? difference(first) : "two runs differ");
+      const bool repeats = !device.deterministic ||
+                           std::equal(first.begin(), first.end(), prepared.Results().begin(),
+                                      [](const Tensor& a, const Tensor& b) { return a.bytes == b.bytes; });
+      report(where + (device.deterministic ? ", deterministic" : ""), trial,
+             repeats ? difference(first, device.tf32) : "two runs differ");
     });
   };
   // A P100, a T4 and a GeForce RTX 3060.
@@ -126,10 +129,11 @@ bool Passes(const Case& c, int seed) {
                                                                {"sm_75", {64 << 10, 4 << 20, false}},
                                                                {"sm_86", {99 << 10, 3 << 20, true}}};
   const auto [smaller, limits] = kSmaller[seed / 3 % 3];
-  if (seed % 3 == 0) on_gpu("GPU, unaligned", {}, false, 1);
+  if (seed % 3 == 0) on_gpu("GPU, unaligned", {}, 1);
+  if (c.follows_tf32) on_gpu("GPU with TF32", {nullptr, /*deterministic=*/true, /*tf32=*/true}, 0);
   for (const bool deterministic : {false, true}) {
-    on_gpu("GPU", {}, deterministic, 0);
-    on_gpu(std::string("GPU as ") + smaller, limits, deterministic, 0);
+    on_gpu("GPU", {nullptr, deterministic}, 0);
+    on_gpu(std::string("GPU as ") + smaller, {nullptr, deterministic, /*tf32=*/false, limits}, 0);
   }
 #endif
   return passes;

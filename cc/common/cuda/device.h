@@ -19,6 +19,8 @@ struct Device {
   void* stream = nullptr;
   // Whether results must be the same, bit for bit, on every run.
   bool deterministic = false;
+  // Whether a matrix product may round its float32 operands to TF32. It must not affect scratch memory.
+  bool tf32 = false;
   Limits limits = {};
   Trial* trial = nullptr;
 };

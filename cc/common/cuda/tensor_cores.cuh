@@ -1,5 +1,5 @@
-// Matrix products on the tensor cores of sm_80 and later. float32 takes three
-// TF32 products of split operands, which keeps its accuracy.
+// Matrix products on the tensor cores of sm_80 and later. float32 takes three TF32 products of split
+// operands, which keeps its accuracy, or else one product of rounded operands.
 #ifndef CC_COMMON_CUDA_TENSOR_CORES_CUH_
 #define CC_COMMON_CUDA_TENSOR_CORES_CUH_
 
@@ -16,6 +16,20 @@ bool HasTensorCores(const Device& device, Kernel kernel) {
   return has && device.limits.tensor_cores;
 }
 
+// Stands for float32 operands that are rounded to TF32.
+struct Tf32 {
+  float value;
+};
+
+// Calls f(P{}) with the type that elements of T are multiplied in, by a kernel that follows the TF32 switch.
+template <class T, class F>
+Status DispatchProduct(const Device& device, const F& f) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (device.tf32) return f(Tf32{});
+  }
+  return f(T{});
+}
+
 #if __CUDA_ARCH__ >= 800
 
 // An operand of a tensor-core product. For float32, `high` is rounded to TF32 and `low` is the rest.
@@ -24,8 +38,16 @@ struct Fragment {
   uint32_t high[N], low[N];
 
   WARP_DEVICE void Set(int i, uint32_t bits) {
-    high[i] = sizeof(T) == 4 ? (bits + 0x1000u) & 0xffffe000u : bits;
-    if (sizeof(T) == 4) low[i] = __float_as_uint(__uint_as_float(bits) - __uint_as_float(high[i]));
+    if constexpr (std::is_same_v<T, Tf32>) {
+      // Tensor cores drop the low bits. This first adds about half of the last place that they keep, and
+      // unlike an integer addition it leaves every NaN a NaN.
+      high[i] = __float_as_uint(__uint_as_float(bits) * (1 + 0x1.7p-12f));
+    } else if constexpr (std::is_same_v<T, float>) {
+      high[i] = (bits + 0x1000u) & 0xffffe000u;
+      low[i] = __float_as_uint(__uint_as_float(bits) - __uint_as_float(high[i]));
+    } else {
+      high[i] = bits;
+    }
   }
 };
 
@@ -47,8 +69,10 @@ WARP_DEVICE void MultiplyAdd(const Fragment<T, 4>& a, const Fragment<T, 2>& b, f
   } else if constexpr (std::is_same_v<T, BFloat16>) {
     WARP_MMA("m16n8k16.row.col.f32.bf16.bf16", a.high, b.high);
   } else {
-    WARP_MMA("m16n8k8.row.col.f32.tf32.tf32", a.low, b.high);
-    WARP_MMA("m16n8k8.row.col.f32.tf32.tf32", a.high, b.low);
+    if constexpr (std::is_same_v<T, float>) {
+      WARP_MMA("m16n8k8.row.col.f32.tf32.tf32", a.low, b.high);
+      WARP_MMA("m16n8k8.row.col.f32.tf32.tf32", a.high, b.low);
+    }
     WARP_MMA("m16n8k8.row.col.f32.tf32.tf32", a.high, b.high);
   }
 }
