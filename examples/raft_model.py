@@ -1,12 +1,12 @@
 """RAFT in Keras (Teed and Deng, "RAFT: Recurrent all-pairs field transforms for optical flow", ECCV 2020).
 
-It never stores the all-pairs volume: `correlation_lookup` computes each window when it is needed. Layers have the names
-of the authors' checkpoint, which `RAFT.assign` goes by.
+It stores the volume of all pairs only where that is small. Otherwise `correlation_lookup` computes each window when it
+is needed, in memory that is linear in the image. Layers have the names of the authors' checkpoint, for `RAFT.assign`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import keras
@@ -19,6 +19,7 @@ import tf_warp_ops as ops
 STRIDE = 8
 LEVELS = 4
 SMALLEST_SIDE = STRIDE * 2 ** (LEVELS - 1)  # The coarsest level then has a pixel.
+LARGEST_VOLUME = 2**30  # In bytes. The volume of 8 training crops of 368 x 768 is smaller.
 _TORCH_NAMES = {
     "kernel": "weight",
     "gamma": "weight",
@@ -181,6 +182,18 @@ class RAFT(keras.Model):  # type: ignore[misc]
     def get_config(self) -> dict[str, Any]:
         return dict(super().get_config()) | {"small": self.small, "iterations": self.iterations}
 
+    def matcher(self, first: tf.Tensor, second: tf.Tensor) -> Callable[[tf.Tensor], tf.Tensor]:
+        """The lookup of two feature maps, as a function of the coordinates."""
+        levels = [second]
+        for _ in range(1, LEVELS):
+            levels.append(tf.nn.avg_pool2d(levels[-1], 2, 2, "VALID"))
+        pyramid = None
+        if first.shape.is_fully_defined():
+            batch, height, width, _ = first.shape.as_list()
+            if batch * (height * width) ** 2 * first.dtype.size * 4 / 3 <= LARGEST_VOLUME:
+                pyramid = ops.correlation_pyramid(first, levels)
+        return lambda coords: ops.correlation_lookup(first, levels, coords, self.design.radius, pyramid=pyramid)
+
     def _upsample(self, flow: tf.Tensor, hidden: tf.Tensor) -> tf.Tensor:
         if self.mask_head is not None:
             return ops.convex_upsample(STRIDE * flow, self.mask_head(hidden) / 4)
@@ -195,18 +208,17 @@ class RAFT(keras.Model):  # type: ignore[misc]
             )
             for x in inputs
         )
-        features, *pyramid = tf.split(self.feature_encoder(tf.concat([first, second], 0), training=training), 2)
-        for _ in range(1, LEVELS):
-            pyramid.append(tf.nn.avg_pool2d(pyramid[-1], 2, 2, "VALID"))
+        features = tf.split(self.feature_encoder(tf.concat([first, second], 0), training=training), 2)
+        look_up = self.matcher(*features)
         encoded = self.context_encoder(first, training=training)
         hidden = tf.tanh(encoded[..., : self.design.hidden])
         convolutions = self.gru(tf.nn.relu(encoded[..., self.design.hidden :]))
 
         # Flow and coordinates stay in float32 under mixed precision.
-        flow, results = tf.zeros_like(features[..., :2], tf.float32), []
+        flow, results = tf.zeros_like(hidden[..., :2], tf.float32), []
         for i in range(self.iterations):
             flow = tf.stop_gradient(flow)
-            matches = ops.correlation_lookup(features, pyramid, ops.flow_to_coords(flow), self.design.radius)
+            matches = look_up(ops.flow_to_coords(flow))
             motion = self.motion_encoder([matches, tf.cast(flow, self.compute_dtype)])
             hidden = self.gru.update(convolutions, hidden, motion)
             flow += tf.cast(self.flow_head(hidden), tf.float32)

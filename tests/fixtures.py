@@ -56,6 +56,13 @@ def deterministic():
 
 
 @pytest.fixture
+def tf32():
+    tf.config.experimental.enable_tensor_float_32_execution(True)
+    yield
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+
+
+@pytest.fixture
 def mixed_float16():
     tf.keras.mixed_precision.set_global_policy("mixed_float16")
     yield

@@ -12,7 +12,7 @@ from safetensors.numpy import save_file
 from skimage import data, io
 
 import tf_warp_ops as ops
-from examples import raft
+from examples import raft, raft_model
 from tests.support import DATA, training_losses
 
 RECORDED = np.load(DATA / "raft.npz")
@@ -35,8 +35,9 @@ def run_command(monkeypatch, folder, *arguments):
     raft.main()
 
 
-@pytest.mark.parametrize("size", ["small", "large"])
-def test_the_command_gives_the_authors_flow(monkeypatch, tmp_path, size):
+@pytest.mark.parametrize(("size", "stores"), [("small", True), ("small", False), ("large", True)])
+def test_the_command_gives_the_authors_flow(monkeypatch, tmp_path, size, stores):
+    monkeypatch.setattr(raft_model, "LARGEST_VOLUME", raft_model.LARGEST_VOLUME * stores)
     save_file({f"module.{name}": x for name, x in seeded_weights(size).items()}, tmp_path / "raft.safetensors")
     run_command(monkeypatch, tmp_path, "--output", "out/flow.flo", "--iterations", "4")
     flow, _ = ops.io.read_flow(tmp_path / "out/flow.flo")

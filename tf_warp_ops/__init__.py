@@ -20,7 +20,7 @@ from tf_warp_ops._ops.correlation.functions import correlation, correlation_cost
 from tf_warp_ops._ops.flows.functions import compose_flows, integrate_flow, jacobian_determinant
 from tf_warp_ops._ops.flows.inversion import invert_flow
 from tf_warp_ops._ops.flows.transforms import transform_flow, transform_points
-from tf_warp_ops._ops.lookup.functions import correlation_lookup
+from tf_warp_ops._ops.lookup.functions import correlation_lookup, correlation_pyramid
 from tf_warp_ops._ops.pad.functions import pad
 from tf_warp_ops._ops.projection import primitives as _projection  # noqa: F401
 from tf_warp_ops._ops.resize.functions import resize, resize_bilinear, resize_flow
@@ -49,6 +49,7 @@ __all__ = [
     "correlation_at",
     "correlation_cost",
     "correlation_lookup",
+    "correlation_pyramid",
     "deform_conv2d",
     "deformable_attention",
     "export",

@@ -3,6 +3,7 @@ FAMILIES = [
     "cameras",
     "convex",
     "correlation",
+    "deform",
     "lookup",
     "pad",
     "projection",

@@ -63,6 +63,8 @@ struct Case {
   std::vector<Tensor> inputs;
   std::vector<DType> output_types;
   bool follows_tf32 = false;
+  bool rounds_terms =
+      false;  // Whether even its float32 results are sums of terms in the type of its first input.
 
   Plan MakePlanOrFail() const {
     Call call{attributes, {}, output_types};

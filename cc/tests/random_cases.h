@@ -70,7 +70,8 @@ class RandomCases {
 
   // Adds a case, and returns noise in the shape of its first result.
   Tensor Add(const char* op, std::vector<Tensor> inputs, std::vector<DType> output_types) {
-    cases_.push_back({op, attributes_, std::move(inputs), std::move(output_types), follows_tf32_});
+    cases_.push_back(
+        {op, attributes_, std::move(inputs), std::move(output_types), follows_tf32_, rounds_terms_});
     return Noise(cases_.back().MakePlanOrFail().outputs[0]);
   }
 
@@ -98,7 +99,7 @@ class RandomCases {
   bool first_;
   int64_t batch_;
   Attributes attributes_;
-  bool follows_tf32_ = false;
+  bool follows_tf32_ = false, rounds_terms_ = false;
   std::vector<Case> cases_;
 };
 

@@ -29,12 +29,12 @@ bool Rounds(const Case& c) {
 }
 
 // What is wrong with `actual`, if anything. If it `rounds` to integers, a sum near a tie may go either way.
-std::string Difference(const Tensor& expected, const Tensor& actual, bool rounds, bool tf32) {
+std::string Difference(const Tensor& expected, const Tensor& actual, bool rounds, DType terms) {
   constexpr double kTolerance[] = {2e-3, 1.6e-2, 2e-5, 1e-12};  // Two roundings of each float type's sums.
   double largest = 1;
   for (int64_t i = 0; i < expected.size(); ++i) largest = Max(largest, std::fabs(expected.Get(i)));
   const DType dtype = expected.operand.dtype;
-  const DType precision = tf32 && dtype == DType::kFloat32 ? DType::kFloat16 : dtype;  // Both have 11 bits.
+  const DType precision = dtype == DType::kFloat32 && terms < dtype ? terms : dtype;
   const double tolerance = IsFloat(dtype) ? kTolerance[static_cast<int>(precision)] * largest : rounds;
   for (int64_t i = 0; i < expected.size(); ++i) {
     const double error = expected.Get(i) - actual.Get(i);  // Of an integer, Get gives the lowest byte.
@@ -92,9 +92,12 @@ bool Passes(const Case& c, int seed) {
   Expect(ParamsOver(c, 0) == ParamsOver(c, -1), c.op + " leaves bytes of its parameters unset");
   const auto expected = Prepared<HostMemory, cpu::Device>(c, {}).Results();
   const auto difference = [&](const std::vector<Tensor>& actual, bool tf32 = false) {
+    // TF32 has the 11 bits of float16.
+    const DType own = c.rounds_terms ? c.inputs[0].operand.dtype : DType::kFloat32,
+                terms = tf32 && own == DType::kFloat32 ? DType::kFloat16 : own;
     std::string problems;
     for (size_t i = 0; i < expected.size(); ++i)
-      problems += Difference(expected[i], actual[i], Rounds(c), tf32);
+      problems += Difference(expected[i], actual[i], Rounds(c), terms);
     return problems;
   };
   bool passes = true;

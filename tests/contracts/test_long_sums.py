@@ -12,6 +12,7 @@ import tensorflow as tf
 
 import tf_warp_ops as ops
 from tests.calls import CALLS
+from tests.deform.calls import fused_convolution
 from tests.rows import FIRST
 from tests.support import assert_close, value_and_gradients, wide
 from tf_warp_ops import addons as tfa
@@ -140,6 +141,14 @@ CASES = {
     "lookup_one_level": {
         "channels": (partial(ops.correlation_lookup, radius=0, levels=1), frame(MANY, 1), ramp(MANY), crowd(1, 1))
     },
+    "correlation_pyramid": {
+        "channels": (lambda a, b: ops.correlation_pyramid(a, b, 1)[0], ramp(MANY), ramp(MANY)),
+        "pixels": (lambda a, b: ops.correlation_pyramid(a, b, 1)[0], frame(2, 1), frame(2)),
+    },
+    "deform_conv2d_fused": {
+        "one_pixel": (fused_convolution, frame(4, 512), lambda: converging(512)()[..., ::-1], full((1, 1, 4, 4))),
+        "channels": (fused_convolution, ramp(FEWER), crowd(2, 2), full((1, 1, FEWER, 4))),
+    },
     "stereo_pyramid": {
         "channels": (lambda a, b: ops.stereo_pyramid(a, b, 1)[0], ramp(MANY), ramp(MANY)),
         "columns": (lambda a, b: ops.stereo_pyramid(a, b, 1)[0], full((1, 1, 2, 2)), full((1, 1, MANY, 2))),
@@ -236,6 +245,8 @@ EXCUSED = {
         "tfa_sparse_image_warp",
     ],
     "Its sums are those of another row, which it wraps.": [
+        "lookup_stored",
+        "stereo_iterations",
         "resampler",
         "bilinear_sampler",
         "integrate_flow",

@@ -20,11 +20,10 @@ def test_a_node_is_rebuilt_from_stock_ops(name):
         with tf.Graph().as_default():
             arguments = [tf.constant(x.numpy()) for x in inputs]
             given = {key: value for key, value in attributes.items() if key in primitive.attribute_names}
-            lists = [each for each in primitive.definition.input_arg if each.number_attr]
-            if lists:
-                start = list(primitive.definition.input_arg).index(lists[0])
-                end = start + attributes[lists[0].number_attr]
-                arguments[start:end] = [arguments[start:end]]
+            for start, each in enumerate(primitive.definition.input_arg):
+                if each.number_attr:
+                    end = start + attributes[each.number_attr]
+                    arguments[start:end] = [arguments[start:end]]
             node = Node(primitive, tf.nest.flatten(primitive.native(*arguments, **given))[0].op)
         expected = run_raw(name, inputs, attributes)
         actual = node.rebuild(inputs)

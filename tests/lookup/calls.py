@@ -7,7 +7,14 @@ from tests.rows import FLOW, IMAGE, Call, Input, LayerCase
 
 COORDS = Input(FLOW.shape, mean=2, scale=2, coordinates=True)
 
+
+def _stored_lookup(a, b, coords):
+    return ops.correlation_lookup(a, b, coords, 1, pyramid=ops.correlation_pyramid(a, b, 2))
+
+
 CALLS = {
+    "correlation_pyramid": Call(lambda a, b: ops.correlation_pyramid(a, b, 2)[1], [IMAGE, IMAGE]),
+    "lookup_stored": Call(_stored_lookup, [IMAGE, IMAGE, COORDS]),
     "correlation_lookup": Call(partial(ops.correlation_lookup, radius=1, levels=2), [IMAGE, IMAGE, COORDS]),
     "lookup_one_level": Call(partial(ops.correlation_lookup, radius=0, levels=1), [IMAGE, IMAGE, COORDS]),
 }
@@ -25,7 +32,12 @@ def _lookup(a):
     return [image, other, coords], {"radius": a.integer(0, 1), "levels": a.integer(1, 2)}
 
 
-FUZZED = {"correlation_lookup": _lookup}
+def _pyramid(a):
+    (image, other, _), options = _lookup(a)
+    return [image, other], {"levels": options["levels"]}
+
+
+FUZZED = {"correlation_lookup": _lookup, "correlation_pyramid": _pyramid}
 
 # Ten times the pixels of RAFT's 46 x 62. A product for each point of the window would take 1.1 GB.
 _FEATURES = (1, 146, 196, 256)

@@ -7,6 +7,7 @@ from tests.huge import HEIGHT, WIDTH, banded, tail
 from tests.peer_cases import every_case, replay
 from tests.support import (
     FLOATS,
+    TOLERANCE,
     assert_all_close,
     assert_close,
     assert_refused_at_run_time,
@@ -63,6 +64,42 @@ def test_whole_far_and_non_finite_columns_behave_as_in_sample(rng, backend):
 def test_one_x_serves_the_batch(rng, backend):
     level, x = noise(rng, LEVEL.shape), 3 * noise(rng, X[:1].shape)
     assert_close(ops.stereo_lookup([level], x), reference_lookup([level], x, 4))
+
+
+def _iterations(left, right, x):
+    """Lookups of which one is shared by the batch and one has another radius, beside a direct use of a level."""
+    pyramid = ops.stereo_pyramid(left, right, 3)
+    windows = [ops.stereo_lookup(pyramid, at, 2) for at in (x, x + 0.3, x[:1] - 9, x * np.nan, 2 * x, x - 1)]
+    return tf.concat([*windows, ops.stereo_lookup(pyramid, x, 1), pyramid[1]], -1)
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=lambda dtype: dtype.name)
+@pytest.mark.parametrize("how", ["tape", "tf.gradients", "unknown sizes", "XLA"])
+def test_lookups_in_a_graph_write_the_gradient_together(rng, dtype, how):
+    left, right, x = noise(rng, (2, 3, 9, 5), dtype), noise(rng, (2, 3, 21, 5), dtype), 9 + 5 * noise(rng, (2, 3, 9, 1))
+    upstream = noise(rng, (2, 3, 9, 109), dtype)
+
+    def gradients(*features):
+        if how == "tf.gradients":
+            return tf.gradients(_iterations(*features, x), features, upstream)
+        return value_and_gradients(lambda *xs: _iterations(*xs, x), features, upstream)[1:]
+
+    specs = [tf.TensorSpec([None] * 4 if how == "unknown sizes" else each.shape, dtype) for each in (left, right)]
+    traced = tf.function(gradients, jit_compile=how == "XLA", autograph=False).get_concrete_function(*specs)
+    expected = value_and_gradients(lambda *xs: _iterations(*xs, wide(x)), [wide(left), wide(right)], wide(upstream))
+    assert_all_close(traced(left, right), expected[1:], 2 * TOLERANCE[dtype if dtype.size == 2 else tf.float32])
+    needed = tf.compat.v1.graph_util.extract_sub_graph(traced.graph.as_graph_def(), [y.op.name for y in traced.outputs])
+    assert sorted(node.attr["lookups"].i for node in needed.node if node.op == "WarpOpsStereoScatter") == [1, 6]
+
+
+def test_second_derivatives_through_the_shared_gradient(rng):
+    inputs = [noise(rng, shape, tf.float64) for shape in ((2, 3, 9, 5), (2, 3, 21, 5), (2, 3, 9, 1))]
+
+    def second(*inputs):
+        squared = lambda *xs: _iterations(*xs) ** 2  # noqa: E731
+        return value_and_gradients(lambda *xs: value_and_gradients(squared, xs)[2], inputs)[:3]
+
+    assert_all_close(tf.function(second, autograph=False)(*inputs), second(*inputs))
 
 
 @pytest.mark.parametrize("shape", [(0, 3, 5, 4), (2, 0, 5, 4), (2, 3, 0, 4), (2, 3, 5, 0), (1, 1, 1, 1)])

@@ -51,6 +51,7 @@ class Capabilities(NamedTuple):
     native: bool  # Whether the raw ops run wherever TensorFlow places them.
     xla: bool  # Whether XLA compiles them for every visible device.
     gpu: bool  # Whether TensorFlow sees a GPU, where it then places most ops.
+    tensor_cores: bool = False  # Whether the kernels use those on every visible GPU.
 
 
 @functools.cache
@@ -68,7 +69,9 @@ def capabilities() -> Capabilities:
         _warn_once(unserved)
     # TensorFlow would place an op on a GPU that its kernel cannot run on. An op with no GPU kernel goes to the CPU.
     native = not (unserved and library.build_info()["cuda"])
-    return Capabilities(native, xla=not unserved and not library.xla_problem, gpu=has_gpu)
+    return Capabilities(
+        native, xla=not unserved and not library.xla_problem, gpu=has_gpu, tensor_cores=gpus.have_tensor_cores()
+    )
 
 
 def is_bound_for_gpu() -> bool:

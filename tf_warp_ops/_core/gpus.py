@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from tf_warp_ops._core import library
 
-_OLDEST = 60
+_OLDEST, _TENSOR_CORES = 60, 80
 
 
 def driver_cuda_version() -> tuple[int, int] | None:
@@ -73,3 +73,10 @@ def unserved() -> str | None:
         if cause := obstacle(capability, driver_cuda_version(), info["cuda_version"], info["cuda_archs"]):
             return f"tf_warp_ops cannot run its kernels on the {name}, so it is slower there. {cause}"
     return None
+
+
+def have_tensor_cores() -> bool:
+    """Whether there are GPUs, all of sm_80 or later, and this build has code for such."""
+    visible = [describe(gpu)[1] for gpu in tf.config.get_visible_devices("GPU")]
+    built = [int(name.partition("_")[2]) for name in library.build_info()["cuda_archs"]]
+    return min(visible, default=0) >= _TENSOR_CORES and any(_TENSOR_CORES <= number <= min(visible) for number in built)

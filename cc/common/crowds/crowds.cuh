@@ -46,9 +46,12 @@ struct Crowds {
   WARP_DEVICE int64_t Next(int64_t i) const { return i + 1 < capacity ? i + 1 : 0; }
   WARP_DEVICE uint32_t& FilterWord(int64_t row) const { return found->filter[row / 32 % kFilterWords]; }
 
-  WARP_DEVICE void Pick(int64_t row, int channels) const {
-    unsigned* const counters = reinterpret_cast<unsigned*>(entries() + capacity);
-    if (atomicAdd(counters + First(row), 1u) < kSharedPicks) return;
+  // Raises a row's shared counter, and returns whether this pick must also be entered in the table.
+  WARP_DEVICE bool Count(int64_t row) const {
+    return atomicAdd(reinterpret_cast<unsigned*>(entries() + capacity) + First(row), 1u) >= kSharedPicks;
+  }
+
+  WARP_DEVICE void Enter(int64_t row, int channels) const {
     const unsigned long long key = static_cast<unsigned long long>(row + 1) << kCountBits;
     for (int64_t i = First(row);; i = Next(i)) {
       const unsigned long long entry = atomicCAS(entries() + i, 0, key + 1);
@@ -74,16 +77,33 @@ struct Crowds {
   }
 };
 
-// A thread takes one tap of one pick. A row that a boundary repeats counts once.
+// The taps of a pick that one thread of the survey takes.
+template <class Terms>
+constexpr int kSurveyedTaps = Terms::kTaps == 4 || Terms::kTaps == 8 ? Terms::kTaps : 1;
+
+// A row that a boundary repeats counts once.
 template <class Terms>
 __global__ void __launch_bounds__(kThreads)
     SurveyKernel(WARP_PARAM Terms terms, const Crowds crowds, int run) {
-  const auto source = terms.Locate(PickOfRun(ThreadIndex() / Terms::kTaps, run));
-  const int tap = ThreadIndex() % Terms::kTaps;
-  bool counts = source.Row(tap) >= 0;
+  constexpr int kOwn = kSurveyedTaps<Terms>, kSharing = Terms::kTaps / kOwn;
+  const auto source = terms.Locate(PickOfRun(ThreadIndex() / kSharing, run));
+  const int first = ThreadIndex() % kSharing * kOwn;
+  int64_t rows[kOwn];
+  bool enters[kOwn];
+#pragma unroll
+  for (int i = 0; i < kOwn; ++i) {
+    rows[i] = source.Row(first + i);
+    bool counts = rows[i] >= 0;
+#pragma unroll
+    for (int earlier = 0; earlier < i; ++earlier) counts &= rows[earlier] != rows[i];
 #pragma unroll 1
-  for (int earlier = 0; earlier < tap; ++earlier) counts &= source.Row(earlier) != source.Row(tap);
-  if (counts) crowds.Pick(source.Row(tap), terms.channels);
+    for (int earlier = 0; earlier < first; ++earlier) counts &= source.Row(earlier) != rows[i];
+    enters[i] = counts && crowds.Count(rows[i]);
+  }
+#pragma unroll
+  for (int i = 0; i < kOwn; ++i) {
+    if (enters[i]) crowds.Enter(rows[i], terms.channels);
+  }
 }
 
 // Each lane locates a source. The CUDA warp then adds up the terms of the lanes that share a crowded row,
@@ -140,7 +160,8 @@ Status SumCrowdsAgain(const Device& device, const Terms& terms, int64_t sources,
                       scratch.Take<double>(taps / kTablePicks * terms.channels)};
   if (scratch.measuring()) return {};
   WARP_RETURN_IF_ERROR(Zero(device, crowds.found, bytes));
-  WARP_RETURN_IF_ERROR(Launch(device, SurveyKernel<Terms>, CeilDiv(taps, kThreads), 0, terms, crowds, run));
+  WARP_RETURN_IF_ERROR(Launch(device, SurveyKernel<Terms>, CeilDiv(taps / kSurveyedTaps<Terms>, kThreads), 0,
+                              terms, crowds, run));
   const int blocks = 4 * Query(cudaDevAttrMultiProcessorCount);
   return Launch(device, AddCrowdsKernel<Terms>, blocks, 0, terms, crowds, sources);
 }

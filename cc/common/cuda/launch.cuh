@@ -192,15 +192,38 @@ WARP_DEVICE T LoadIf(bool wanted, const T* p, T otherwise) {
   return otherwise;
 }
 
+// From sm_80 on, one instruction rounds two numbers to a half type.
+template <class T, int N>
+WARP_DEVICE Pack<T, N> NarrowPack(const Acc<T> (&values)[N]) {
+#if __CUDA_ARCH__ >= 800
+  if constexpr (sizeof(T) == 2 && N % 2 == 0) {
+    Pack<uint32_t, N / 2> pairs;
+#pragma unroll
+    for (int i = 0; i < N; i += 2) {
+      if constexpr (std::is_same_v<T, Half>) {
+        asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pairs.at[i / 2]) : "f"(values[i + 1]), "f"(values[i]));
+      } else {
+        asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pairs.at[i / 2]) : "f"(values[i + 1]), "f"(values[i]));
+      }
+    }
+    return BitCast<Pack<T, N>>(pairs);
+  } else
+#endif
+  {
+    Pack<T, N> pack;
+#pragma unroll
+    for (int i = 0; i < N; ++i) pack.at[i] = Narrow<T>(values[i]);
+    return pack;
+  }
+}
+
 // Whether what a store writes should stay in the cache, at the cost of what the kernel reads.
 enum class Reuse { kLikely, kNever };
 
 template <Reuse kReuse = Reuse::kLikely, int N, class T>
 WARP_DEVICE void Store(T* p, const Acc<T> (&values)[N]) {
   using W = Word<sizeof(T) * N>;
-  Pack<T, N> pack;
-#pragma unroll
-  for (int i = 0; i < N; ++i) pack.at[i] = Narrow<T>(values[i]);
+  const Pack<T, N> pack = NarrowPack<T>(values);
   if constexpr (kReuse == Reuse::kNever) {
     __stcs(reinterpret_cast<W*>(p), BitCast<W>(pack));
   } else {
@@ -235,6 +258,20 @@ template <class F>
 Status ForEachRow(const Device& device, int64_t count, int64_t width, const F& f) {
   const int log_lanes = Min(CeilLog2(width), 5);
   return Launch(device, ForEachRowKernel<F>, CeilDiv(count << log_lanes, kThreads), 0, count, log_lanes, f);
+}
+
+template <class F>
+__global__ void __launch_bounds__(kThreads)
+    ForEachLaneKernel(int64_t count, const Divider lanes, WARP_PARAM F f) {
+  int64_t row = ThreadIndex();
+  const int lane = static_cast<int>(lanes.Split(row));
+  if (row < count) f(row, lane, static_cast<int>(lanes.divisor()));
+}
+
+// As ForEachRow, with exactly `width` lanes a row. None idles, but they may span CUDA warps.
+template <class F>
+Status ForEachLane(const Device& device, int64_t count, int64_t width, const F& f) {
+  return Launch(device, ForEachLaneKernel<F>, CeilDiv(count * width, kThreads), 0, count, Divider(width), f);
 }
 
 }  // namespace warp_ops::cuda

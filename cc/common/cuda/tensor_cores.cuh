@@ -21,6 +21,10 @@ struct Tf32 {
   float value;
 };
 
+// Tensor cores drop the low bits of a float32. This factor first adds about half of the last place that they
+// keep, and unlike an integer addition it leaves every NaN a NaN.
+inline constexpr float kTf32Nudge = 1 + 0x1.7p-12f;
+
 // Calls f(P{}) with the type that elements of T are multiplied in, by a kernel that follows the TF32 switch.
 template <class T, class F>
 Status DispatchProduct(const Device& device, const F& f) {
@@ -39,9 +43,7 @@ struct Fragment {
 
   WARP_DEVICE void Set(int i, uint32_t bits) {
     if constexpr (std::is_same_v<T, Tf32>) {
-      // Tensor cores drop the low bits. This first adds about half of the last place that they keep, and
-      // unlike an integer addition it leaves every NaN a NaN.
-      high[i] = __float_as_uint(__uint_as_float(bits) * (1 + 0x1.7p-12f));
+      high[i] = __float_as_uint(__uint_as_float(bits) * kTf32Nudge);
     } else if constexpr (std::is_same_v<T, float>) {
       high[i] = (bits + 0x1000u) & 0xffffe000u;
       low[i] = __float_as_uint(__uint_as_float(bits) - __uint_as_float(high[i]));

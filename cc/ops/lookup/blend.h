@@ -5,6 +5,11 @@
 
 #include "cc/common/interpolation.h"
 #include "cc/ops/lookup/lookup.h"
+#include "cc/ops/lookup/tuning.h"
+
+#ifdef __CUDACC__
+#include "cc/common/cuda/launch.cuh"
+#endif
 
 namespace warp_ops {
 
@@ -27,6 +32,7 @@ template <class T>
 struct Pyramid {
   T* at[kMaxLookupLevels];
 
+  Pyramid() = default;
   template <class Pointer>
   explicit Pyramid(const std::vector<Pointer>& levels) : at{} {
     for (size_t i = 0; i < levels.size(); ++i) at[i] = static_cast<T*>(levels[i]);
@@ -38,100 +44,184 @@ struct Pyramid {
   }
 };
 
-// Splits each pixel's coordinates into a corner and a fraction for each level.
+// One window: its pixel's coordinates in its level, split into a corner and a fraction.
 template <class A>
-struct LocateWindows {
-  LookupParams p;
-  const A* coords;
-  Origin* origins;
-  A* fractions;
+struct Placed {
+  int64_t index, pixel;
+  int level;
+  Origin origin;
+  A step, fraction[2];  // The former is from the coordinates to the level.
 
-  WARP_INLINE void operator()(int64_t index) const {
-    const int64_t pixel = index / p.levels;
-    const int level = static_cast<int>(index - pixel * p.levels);
-    const A* xy = coords + 2 * (p.shared_coords ? pixel % p.pixels() : pixel);
+  WARP_INLINE Placed(const LookupParams& p, const A* coords, int64_t window)
+      : index(window),
+        pixel(index / p.levels),
+        level(static_cast<int>(index - pixel * p.levels)),
+        step(static_cast<A>(p.coord_scale) / (1 << level)) {
+    const A* xy = coords + 2 * (p.shared_coords && p.batch > 1 ? pixel % p.pixels() : pixel);
     int corner[2];
     bool absent = p.target_pixels(level) == 0;
     WARP_UNROLL
     for (int axis = 0; axis < 2; ++axis) {
-      const A position = xy[1 - axis] * (static_cast<A>(p.coord_scale) / (1 << level)),
-              whole = std::floor(position);
+      const A position = xy[1 - axis] * step, whole = std::floor(position);
       const bool near = std::fabs(whole) <= kNear;
       corner[axis] = near ? static_cast<int>(whole) - p.radius : kAbsent;
-      fractions[2 * index + axis] = near ? position - whole : 0;
+      fraction[axis] = near ? position - whole : 0;
       absent |= corner[axis] <= -p.side() || corner[axis] >= p.target[level][axis];
     }
-    origins[index] = absent ? Origin{kAbsent, kAbsent} : Origin{corner[0], corner[1]};
+    origin = absent ? Origin{kAbsent, kAbsent} : Origin{corner[0], corner[1]};
   }
 };
 
-// Blends a wide window into its result, or spreads a result over the wide window.
-template <class T, bool kAdjoint>
-struct BlendWindow {
-  using A = Acc<T>;
-  using In = std::conditional_t<kAdjoint, T, A>;
-  using Out = std::conditional_t<kAdjoint, A, T>;
+template <class A>
+struct FindOrigin {
   LookupParams p;
-  const Origin* origins;
-  const A* fractions;
-  const In* in;
-  Out* out;
+  const A* coords;
+  Origin* origins;
 
-  WARP_INLINE static bool Holds(Range range, int i) { return (i >= range.begin) & (i < range.end); }
+  WARP_INLINE void operator()(int64_t index) const { origins[index] = Placed<A>(p, coords, index).origin; }
+};
 
+// The two ways between the points of a window and the whole pixels of its wide window, a column at a time.
+template <class A>
+class Blender {
+ public:
+  WARP_INLINE Blender(const LookupParams& p, const Placed<A>& window)
+      : side_(p.side()), scale_(static_cast<A>(p.scale)), down_(p, window, 0), across_(p, window, 1) {}
+
+  // Writes column x of the points, whose rows are `step` apart, from the pixels at `from[at]` on.
+  template <class In, class Out>
+  WARP_INLINE void Blend(int x, const In* __restrict__ from, int64_t at, int pitch, Out* __restrict__ to,
+                         int step) const {
+    A last = 0;
+    ForEachRow</*kAdjoint=*/false>(x, from, at + x, pitch, 1, [&](int y, A first, A second) {
+      if (y > 0) to[(y - 1) * step] = Narrow<Out>(scale_ * (last + second));
+      last = first;
+    });
+  }
+
+  // The adjoint: writes column x of the wide window from the points, which are `step_y` and `step_x` apart.
+  template <class In>
+  WARP_INLINE void Spread(int x, const In* __restrict__ from, int step_y, int step_x,
+                          A* __restrict__ to) const {
+    A last = 0;
+    ForEachRow</*kAdjoint=*/true>(x, from, x * step_x, step_y, -step_x, [&](int y, A first, A second) {
+      to[y * side_] = scale_ * (first + last);
+      last = second;
+    });
+  }
+
+ private:
   // One axis of a window. Point i reads the offsets i and i + 1.
   struct Axis {
     Range points[2];  // Those for which each of the two taps counts.
     A weight[2];
+
+    WARP_INLINE Axis(const LookupParams& p, const Placed<A>& window, int axis) {
+      const A t = window.fraction[axis];
+      const int origin = axis == 0 ? window.origin.y : window.origin.x;
+      const Range inside = Overlap(origin, p.side(), p.target[window.level][axis]);
+      points[0] = {inside.begin, Min(inside.end, p.side() - 1)};
+      // A point at exactly -1 is outside, though its second tap is not.
+      points[1] = {t == 0 ? inside.begin : Max(inside.begin - 1, 0), inside.end - 1};
+      LinearWeights(t, p.order[axis], window.step, weight);
+    }
+
+    WARP_INLINE bool Counts(int tap, int point) const {
+      return (point >= points[tap].begin) & (point < points[tap].end);
+    }
   };
 
-  WARP_INLINE Axis Along(int axis, int64_t index, int level, int origin) const {
-    const A t = fractions[2 * index + axis], step = static_cast<A>(p.coord_scale) / (1 << level);
-    const Range inside = Overlap(origin, p.side(), p.target[level][axis]);
-    // A point at exactly -1 is outside, though its second tap is not.
-    const int first = t == 0 ? inside.begin : Max(inside.begin - 1, 0);
-    Axis along{{{inside.begin, Min(inside.end, p.side() - 1)}, {first, inside.end - 1}}, {}};
-    LinearWeights(t, p.order[axis], step, along.weight);
-    return along;
+  // Mixes two numbers of each row, and calls f(y, first, second) with that times the row's two weights. The
+  // loads of several rows come first, so that a GPU has them in flight together.
+  template <bool kAdjoint, class In, class F>
+  WARP_INLINE void ForEachRow(int x, const In* __restrict__ from, int64_t at, int pitch, int beside,
+                              const F& f) const {
+    const bool left = across_.Counts(0, x), right = across_.Counts(1, x - kAdjoint);
+    for (int top = 0; top < side_; top += kBlendRows) {
+      A pair[kBlendRows][2];
+      WARP_UNROLL
+      for (int i = 0; i < kBlendRows; ++i, at += pitch) {
+        const bool used = down_.Counts(0, top + i) | down_.Counts(1, top + i - !kAdjoint);
+        pair[i][0] = ReadIf(left & used, from, at);
+        pair[i][1] = ReadIf(right & used, from, at + beside);
+      }
+      WARP_UNROLL
+      for (int i = 0; i < kBlendRows; ++i) {
+        const int y = top + i;
+        const A mixed = across_.weight[0] * pair[i][0] + across_.weight[1] * pair[i][1];
+        if (y < side_)
+          f(y, down_.Counts(0, y) ? down_.weight[0] * mixed : 0,
+            down_.Counts(1, y - !kAdjoint) ? down_.weight[1] * mixed : 0);
+      }
+    }
   }
 
-  // The numbers that a window reads and writes, and the columns that it writes.
-  WARP_INLINE int inputs() const { return (p.side() - kAdjoint) * (p.side() - kAdjoint); }
-  WARP_INLINE int columns() const { return p.side() - !kAdjoint; }
+  template <class In>
+  WARP_INLINE static A ReadIf(bool wanted, const In* from, int64_t at) {
+#ifdef __CUDA_ARCH__
+    return Widen(cuda::LoadIf(wanted, from + at, In{}));
+#else
+    return wanted ? Widen(from[at]) : 0;
+#endif
+  }
+
+  int side_;
+  A scale_;
+  Axis down_, across_;
+};
+
+// Blends windows into the result. They are those of `wide`, or else are read from a stored pyramid.
+template <class T, bool kStored>
+struct BlendWindow {
+  using A = Acc<T>;
+  LookupParams p;
+  const A* coords;
+  std::conditional_t<kStored, Pyramid<const T>, const A*> dots;
+  T* volume;
+
+  WARP_INLINE int columns() const { return p.side() - 1; }
   WARP_INLINE int outputs() const { return columns() * columns(); }
 
-  // Writes column x of a window, from and to that window's numbers wherever they are.
-  WARP_INLINE void Column(int64_t index, int x, const In* __restrict__ from, Out* __restrict__ to) const {
-    const int side = p.side(), span = side - 1, level = static_cast<int>(index % p.levels);
-    const Origin origin = origins[index];
-    const Axis down = Along(0, index, level, origin.y), across = Along(1, index, level, origin.x);
-    const int step_y = p.x_major ? 1 : span, step_x = p.x_major ? span : 1;  // In the result.
-    const bool left = Holds(across.points[0], x), right = Holds(across.points[1], x - kAdjoint);
-    const A scale = static_cast<A>(p.scale);
-    from += kAdjoint ? x * step_x : x;
-    to += kAdjoint ? x : x * step_x;
-    A last = 0;
-#ifdef __CUDA_ARCH__
-#pragma unroll 5
-#endif
-    for (int y = 0; y < side; ++y, from += kAdjoint ? step_y : side) {
-      const bool upper = Holds(down.points[0], y), lower = Holds(down.points[1], kAdjoint ? y : y - 1);
-      A mixed = 0;
-      if (left & (upper | lower)) mixed = across.weight[0] * Widen(from[0]);
-      if (right & (upper | lower)) mixed += across.weight[1] * Widen(from[kAdjoint ? -step_x : 1]);
-      const A first = upper ? down.weight[0] * mixed : 0, second = lower ? down.weight[1] * mixed : 0;
-      if constexpr (kAdjoint) {
-        to[y * side] = scale * (first + last);
-      } else if (y > 0) {
-        to[(y - 1) * step_y] = Narrow<T>(scale * (last + second));
+  // Writes the columns lane, lane + lanes and so on of a window's points, which may be anywhere.
+  WARP_INLINE void Write(int64_t index, int lane, int lanes, T* points) const {
+    const Placed<A> window(p, coords, index);
+    const Blender<A> blender(p, window);
+    const int step_y = p.x_major ? 1 : columns(), step_x = p.x_major ? columns() : 1;
+    for (int x = lane; x < columns(); x += lanes) {
+      if constexpr (kStored) {
+        const int width = p.target[window.level][1];
+        const int64_t row = window.pixel * p.target[window.level][0] + window.origin.y;
+        blender.Blend(x, dots.at[window.level], row * width + window.origin.x, width, points + x * step_x,
+                      step_y);
+      } else {
+        blender.Blend(x, dots, index * p.side() * p.side(), p.side(), points + x * step_x, step_y);
       }
-      last = kAdjoint ? second : first;
     }
   }
 
   WARP_INLINE void operator()(int64_t index, int lane, int lanes) const {
-    for (int x = lane; x < columns(); x += lanes)
-      Column(index, x, in + index * inputs(), out + index * outputs());
+    Write(index, lane, lanes, volume + index * outputs());
+  }
+};
+
+// Spreads the result's windows over the wide ones, and notes their origins.
+template <class T>
+struct SpreadWindow {
+  using A = Acc<T>;
+  LookupParams p;
+  const A* coords;
+  const T* volume;
+  Origin* origins;
+  A* wide;
+
+  WARP_INLINE void operator()(int64_t index, int lane, int lanes) const {
+    const Placed<A> window(p, coords, index);
+    const Blender<A> blender(p, window);
+    const int side = p.side(), span = side - 1;
+    if (lane == 0) origins[index] = window.origin;
+    for (int x = lane; x < side; x += lanes)
+      blender.Spread(x, volume + index * span * span, p.x_major ? 1 : span, p.x_major ? span : 1,
+                     wide + index * side * side + x);
   }
 };
 
@@ -141,30 +231,33 @@ template <class T>
 struct WideWindows {
   using A = Acc<T>;
   const LookupParams& p;
-  int64_t count, area;
+  int64_t count;
   Origin* origins;
-  A *fractions, *wide;
+  A* wide;
 
   WideWindows(const LookupParams& params, Scratch& scratch)
       : p(params),
-        count(p.batch * p.pixels() * p.levels),
-        area(p.side() * p.side()),
+        count(p.windows()),
         origins(scratch.Take<Origin>(count)),
-        fractions(scratch.Take<A>(2 * count)),
-        wide(scratch.Take<A>(count * area)) {}
+        wide(scratch.Take<A>(count * p.side() * p.side())) {}
 
   template <class Device>
   Status Locate(const Device& device, Input coords) const {
-    return ForEach(device, count, LocateWindows<A>{p, static_cast<const A*>(coords), origins, fractions});
+    return ForEach(device, count, FindOrigin<A>{p, static_cast<const A*>(coords), origins});
   }
 
-  BlendWindow<T, false> BlendInto(Output volume) const {
-    return {p, origins, fractions, wide, static_cast<T*>(volume)};
+  BlendWindow<T, false> BlendInto(Input coords, Output volume) const {
+    return {p, static_cast<const A*>(coords), wide, static_cast<T*>(volume)};
   }
-  BlendWindow<T, true> SpreadFrom(Input volume) const {
-    return {p, origins, fractions, static_cast<const T*>(volume), wide};
+  SpreadWindow<T> SpreadFrom(Input coords, Input volume) const {
+    return {p, static_cast<const A*>(coords), static_cast<const T*>(volume), origins, wide};
   }
 };
+
+template <class T>
+BlendWindow<T, true> BlendStored(const LookupParams& p, const LookupReadTensors& t) {
+  return {p, static_cast<const Acc<T>*>(t.coords), Pyramid<const T>(t.pyramid), static_cast<T*>(t.volume)};
+}
 
 }  // namespace warp_ops
 

@@ -20,12 +20,14 @@ struct LookupParams {
   int target[kMaxLookupLevels][2];  // The size of each level of `b`.
   int channels, radius;
   bool x_major, shared_coords;
+  bool to_a, to_b;  // The results that LookupGrad is asked for.
   int order[2];
   double coord_scale;  // From the coordinates to the first level. Each further level halves it.
   double scale;
 
   WARP_INLINE int64_t pixels() const { return int64_t{size[0]} * size[1]; }
   WARP_INLINE int64_t target_pixels(int level) const { return int64_t{target[level][0]} * target[level][1]; }
+  WARP_INLINE int64_t windows() const { return batch * pixels() * levels; }
   WARP_INLINE int side() const { return 2 * radius + 2; }
 };
 
@@ -36,16 +38,21 @@ struct LookupDotTensors {
   Output volume;
 };
 
-struct LookupGatherTensors {
-  Input volume;
-  InputList b;
+// `a` and `b` are there only to receive the gradient.
+struct LookupReadTensors {
+  Input a;
+  InputList b, pyramid;
   Input coords;
-  Output a;
+  Output volume;
 };
 
-struct LookupScatterTensors {
-  Input volume, a, coords;
-  OutputList b;
+// The gradient in each feature map reads the other one.
+struct LookupGradTensors {
+  Input volume, a;
+  InputList b;
+  Input coords;
+  Output to_a;
+  OutputList to_b;
 };
 
 // Each pixel of `a` times a window of samples of each level of `b`.
@@ -54,16 +61,16 @@ struct LookupDotFunctor {
   Status operator()(const Device&, const LookupParams&, const LookupDotTensors&, Scratch&) const;
 };
 
-// Its adjoint in `a`.
+// The same, from a stored pyramid of the products of all pairs of pixels.
 template <class Device>
-struct LookupGatherFunctor {
-  Status operator()(const Device&, const LookupParams&, const LookupGatherTensors&, Scratch&) const;
+struct LookupReadFunctor {
+  Status operator()(const Device&, const LookupParams&, const LookupReadTensors&, Scratch&) const;
 };
 
-// Its adjoint in `b`.
+// The adjoint of both in `a`, which is a gather, or in `b`, which is a scatter, or the two together.
 template <class Device>
-struct LookupScatterFunctor {
-  Status operator()(const Device&, const LookupParams&, const LookupScatterTensors&, Scratch&) const;
+struct LookupGradFunctor {
+  Status operator()(const Device&, const LookupParams&, const LookupGradTensors&, Scratch&) const;
 };
 
 }  // namespace warp_ops

@@ -10,7 +10,7 @@ namespace {
 
 constexpr int64_t kMaxLookupRadius = 1 << 10;
 
-enum class Result { kVolume, kA, kB };
+enum class Result { kVolume, kA, kB, kBoth };
 
 // Completes what is known of a lookup's tensors from one another, and plans it.
 Plan PlanLookup(const Call& call, const Shape& a_shape, std::vector<Shape> levels,
@@ -38,7 +38,9 @@ Plan PlanLookup(const Call& call, const Shape& a_shape, std::vector<Shape> level
     Image::Of("b", b, false, 2, 2).Bounded("b");
     known &= Known(b);
   }
-  Plan plan{result == Result::kB ? levels : std::vector<Shape>{result == Result::kA ? a : volume}, {}};
+  const bool to_a = result == Result::kA || result == Result::kBoth, to_b = result >= Result::kB;
+  Plan plan{to_b ? levels : std::vector<Shape>{}, {}};
+  if (result != Result::kB) plan.outputs.push_back(to_a ? a : volume);
   if (!known) return plan;
 
   const auto narrow = [](int64_t n) { return static_cast<int>(n); };
@@ -53,6 +55,7 @@ Plan PlanLookup(const Call& call, const Shape& a_shape, std::vector<Shape> level
   p.channels = narrow(a[3]);
   p.radius = narrow(radius);
   p.x_major = attributes.Choice("window_order", {"yx", "xy"}) == 1;
+  p.to_a = to_a, p.to_b = to_b;
   p.shared_coords = coords[0] == 1;
   p.order[0] = attributes.Order(1), p.order[1] = attributes.Order(0);
   p.coord_scale = std::ldexp(1.0, -narrow(first_level));
@@ -60,7 +63,7 @@ Plan PlanLookup(const Call& call, const Shape& a_shape, std::vector<Shape> level
   plan.Set(p);
   int64_t window = 0;  // The pixels of all levels that one pixel of `a` meets.
   for (const Shape& b : levels) window += Min<int64_t>(b[1], p.side()) * Min<int64_t>(b[2], p.side());
-  plan.longest_sum = result == Result::kVolume ? a[3] : result == Result::kA ? window : 0;
+  plan.longest_sum = result == Result::kVolume ? a[3] : to_a ? window : 0;
   return plan;
 }
 
@@ -79,10 +82,42 @@ Plan PlanLookupDot(const Call& call) {
                     Result::kVolume);
 }
 
+// a, b..., pyramid..., coords
+Plan PlanLookupRead(const Call& call) {
+  std::vector<Shape> levels = GivenLevels(call);
+  const std::vector<Shape> pyramid(levels.begin() + levels.size() / 2, levels.end());
+  levels.resize(pyramid.size());
+  Shape a = Merge("a", call.inputs[0].shape, AnyImage());
+  for (size_t i = 0; i < levels.size(); ++i) {
+    const Shape b = Merge("b", levels[i], AnyImage()),
+                pairs = Merge("each level of pyramid", pyramid[i], {a[0], a[1], a[2], b[1], b[2]});
+    a = {pairs[0], pairs[1], pairs[2], a[3]};
+    levels[i] = {b[0], pairs[3], pairs[4], b[3]};
+  }
+  Plan plan = PlanLookup(call, a, levels, call.inputs.back(), AnyImage(), Result::kVolume);
+  const DType dtype = call.inputs[1 + levels.size()].dtype;
+  Require(AccType(dtype) == AccType(call.inputs[0].dtype), "pyramid must have the type of a");
+  if (plan.params.empty()) return plan;
+  auto p = ParamsOf<LookupParams>(plan);
+  p.dtype = dtype;
+  p.scale = 1;
+  plan.Set(p);
+  plan.longest_sum = 0;
+  return plan;
+}
+
 // volume, b..., coords
 Plan PlanLookupGather(const Call& call) {
   return PlanLookup(call, AnyImage(), GivenLevels(call), call.inputs.back(), call.inputs[0].shape,
                     Result::kA);
+}
+
+// volume, a, b..., coords
+Plan PlanLookupGrad(const Call& call) {
+  std::vector<Shape> levels = GivenLevels(call);
+  levels.erase(levels.begin());
+  return PlanLookup(call, call.inputs[1].shape, levels, call.inputs.back(), call.inputs[0].shape,
+                    Result::kBoth);
 }
 
 // volume, a, coords, and the height and width of each level
@@ -109,26 +144,49 @@ bool Define(const std::string& prefix, const char* b, const std::vector<const ch
       .Input("coords: C", &LookupDotTensors::coords)
       .Output("volume: T", &LookupDotTensors::volume)
       .Register();
-  Op<LookupGatherFunctor>((prefix + "Gather").c_str(), PlanLookupGather)
+  Op<LookupGradFunctor>((prefix + "Gather").c_str(), PlanLookupGather)
       .Attrs(kWindow)
       .Attrs(length)
-      .Input("volume: T", &LookupGatherTensors::volume)
-      .Input(b, &LookupGatherTensors::b)
-      .Input("coords: C", &LookupGatherTensors::coords)
-      .Output("a: T", &LookupGatherTensors::a)
+      .Input("volume: T", &LookupGradTensors::volume)
+      .Input(b, &LookupGradTensors::b)
+      .Input("coords: C", &LookupGradTensors::coords)
+      .Output("a: T", &LookupGradTensors::to_a)
       .Register();
-  return Op<LookupScatterFunctor>((prefix + "Scatter").c_str(), PlanLookupScatter)
+  return Op<LookupGradFunctor>((prefix + "Scatter").c_str(), PlanLookupScatter)
       .Attrs(kWindow)
       .Attrs(length)
-      .Input("volume: T", &LookupScatterTensors::volume)
-      .Input("a: T", &LookupScatterTensors::a)
-      .Input("coords: C", &LookupScatterTensors::coords)
+      .Input("volume: T", &LookupGradTensors::volume)
+      .Input("a: T", &LookupGradTensors::a)
+      .Input("coords: C", &LookupGradTensors::coords)
       .HostInput("size")
-      .Output(b, &LookupScatterTensors::b)
+      .Output(b, &LookupGradTensors::to_b)
       .Register();
 }
 
 const bool kPyramid = Define("WarpOpsPyramid", "b: N * T", {"N: int >= 1"});
+
+const bool kGrad = Op<LookupGradFunctor>("WarpOpsPyramidGrad", PlanLookupGrad)
+                       .Attrs(kWindow)
+                       .Attr("N: int >= 1")
+                       .Input("volume: T", &LookupGradTensors::volume)
+                       .Input("a: T", &LookupGradTensors::a)
+                       .Input("b: N * T", &LookupGradTensors::b)
+                       .Input("coords: C", &LookupGradTensors::coords)
+                       .Output("to_b: N * T", &LookupGradTensors::to_b)
+                       .Output("to_a: T", &LookupGradTensors::to_a)
+                       .Register();
+
+// Under float16 the features may have been widened for their gradient's sake, so the pyramid has its own
+// type.
+const bool kRead = Op<LookupReadFunctor>("WarpOpsPyramidRead", PlanLookupRead)
+                       .Attrs(kWindow)
+                       .Attrs({"N: int >= 1", "V: {" WARP_FLOAT_TYPES "}"})
+                       .Input("a: T", &LookupReadTensors::a)
+                       .Input("b: N * T", &LookupReadTensors::b)
+                       .Input("pyramid: N * V", &LookupReadTensors::pyramid)
+                       .Input("coords: C", &LookupReadTensors::coords)
+                       .Output("volume: V", &LookupReadTensors::volume)
+                       .Register();
 
 // Only stored models name these, which take one level. New graphs use the pyramid's ops.
 const bool kOneLevel = Define("WarpOpsLookup", "b: T", {});

@@ -7,9 +7,13 @@ namespace {
 struct LookupCases : RandomCases {
   explicit LookupCases(int seed) : RandomCases(seed) {
     first_ = false;
+    follows_tf32_ = true;
     const bool large = seed % 8 == 3;  // Enough pixels for the GPU to sum a coarse level in parts.
     const Shape size = large ? Shape{Between(30, 40), Between(40, 60)} : Sizes(2, 300);
-    const int64_t channels = large ? Pick({8, 24}) : Between(0, 9) ? Channels() : 264, levels = Between(1, 4);
+    const int64_t channels = large           ? Pick({8, 24})
+                             : Between(0, 4) ? Channels()
+                                             : Pick({96, 264, 520}),
+                  levels = Between(1, 4);
     attributes_.strings["window_order"] = Pick({"xy", "yx"});
     attributes_.numbers = {{"radius", {WantsCrowds() ? 1 : Between(0, 4)}},
                            {"level", {Between(0, 2)}},
@@ -21,18 +25,27 @@ struct LookupCases : RandomCases {
     // Half of the cases are a flow, whose windows move with their pixels.
     for (int64_t i = 0; i < coords.size() && seed % 2; ++i)
       coords.Set(i, coords.Get(i) + (i % 2 ? i / 2 / size[1] % size[0] : i / 2 % size[1]));
-    std::vector<Tensor> inputs{a};
+    std::vector<Tensor> inputs{a}, pyramid;
     Shape sizes;
     for (Shape target = Sizes(2, Pick({700, 700, 6000})); static_cast<int64_t>(inputs.size()) <= levels;
          target = {target[0] / 2, target[1] / 2}) {
       inputs.push_back(Images(target, channels));
+      if (!large) pyramid.push_back(Noise({batch_, size[0], size[1], target[0], target[1]}));
       sizes.insert(sizes.end(), target.begin(), target.end());
+    }
+    if (!large) {
+      pyramid.insert(pyramid.begin(), inputs.begin(), inputs.end());
+      pyramid.push_back(coords);
+      Add("WarpOpsPyramidRead", pyramid, {type_});
     }
     inputs.push_back(coords);
     const Tensor volume = inputs[0] = Add("WarpOpsPyramidDot", inputs, {type_});
     Add("WarpOpsPyramidGather", inputs, {type_});
     Add("WarpOpsPyramidScatter", {volume, a, coords, Size(sizes)}, std::vector<DType>(levels, type_));
+    inputs.insert(inputs.begin() + 1, a);
+    Add("WarpOpsPyramidGrad", inputs, std::vector<DType>(levels + 1, type_));
     if (!WantsCrowds()) return;
+    follows_tf32_ = false;
     const Shape all{1, 200, 200, levels * 9};
     Add("WarpOpsPyramidScatter",
         {Filled(all, 0.3, type_), Filled({1, 200, 200, 8}, 0.01, type_),

@@ -16,15 +16,20 @@ Plan PlanStereo(const Call& call, std::vector<Shape> levels, const Operand& coor
   Require(count >= 1 && count <= kMaxStereoLevels, "pyramid must have 1 to ", kMaxStereoLevels,
           " levels, got ", count);
   RequireCoordinateType("x", coords, call.inputs[0].dtype);
+  const int64_t lookups = call.attributes.Number("lookups", 1, kMaxAxis);
   Shape shape{kUnknown, kUnknown, kUnknown, count * (2 * radius + 1)};
   if (windows) shape = Merge("the windows", *windows, shape);
+  Require(shape[1] == kUnknown || shape[1] % lookups == 0, "the height of the windows must be a multiple of ",
+          lookups, ", got shape ", shape);
+  Shape pixels{shape[0], shape[1] == kUnknown ? kUnknown : shape[1] / lookups, shape[2]};
   for (Shape& level : levels) {
-    level = Merge("each level of pyramid", level, {shape[0], shape[1], shape[2], kUnknown});
+    level = Merge("each level of pyramid", level, {pixels[0], pixels[1], pixels[2], kUnknown});
     Image::Of("pyramid", level, false, 2, 2).Bounded("pyramid");
-    std::copy_n(level.begin(), 3, shape.begin());
+    std::copy_n(level.begin(), 3, pixels.begin());
   }
-  const Shape x = Merge("x", coords.shape, {kUnknown, shape[1], shape[2], 1});
-  shape = {SharedBatch("x", x[0], shape[0]), x[1], x[2], shape[3]};
+  const Shape x = Merge("x", coords.shape,
+                        {kUnknown, pixels[1] == kUnknown ? kUnknown : pixels[1] * lookups, pixels[2], 1});
+  shape = {SharedBatch("x", x[0], pixels[0]), x[1], x[2], shape[3]};
   Plan plan{windows ? levels : std::vector<Shape>{shape}, {}};
   StereoParams p{};
   p.order = call.attributes.Order(0);
@@ -34,10 +39,13 @@ Plan PlanStereo(const Call& call, std::vector<Shape> levels, const Operand& coor
     p.length[p.levels++] = static_cast<int>(level[3]);
   }
   p.dtype = call.inputs[0].dtype;
-  p.pixels = Elements({shape[0], shape[1], shape[2]});
-  p.located = Elements(x);
+  p.batch = shape[0];
+  p.pixels = Elements({pixels[1], pixels[2]});
+  p.shared_coords = x[0] < p.batch;
+  p.lookups = static_cast<int>(lookups);
   p.radius = static_cast<int>(radius);
   plan.Set(p);
+  plan.longest_sum = windows ? 2 * lookups : 0;
   return plan;
 }
 
@@ -56,8 +64,9 @@ Plan PlanStereoScatter(const Call& call) {
   return PlanStereo(call, levels, call.inputs[1], &call.inputs[0].shape);
 }
 
-const std::vector<const char*> kWindow = {"T: {" WARP_FLOAT_TYPES "}", "C: {float, double}", "N: int >= 1",
-                                          "radius: int", "order: list(int) = []"};
+const std::vector<const char*> kWindow = {
+    "T: {" WARP_FLOAT_TYPES "}", "C: {float, double}", "N: int >= 1", "radius: int",
+    "order: list(int) = []",     "lookups: int = 1"};
 
 const bool kLookup = Op<StereoLookupFunctor>("WarpOpsStereoLookup", PlanStereoLookup)
                          .Attrs(kWindow)

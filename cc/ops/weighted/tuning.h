@@ -44,7 +44,10 @@ constexpr int kSureRun = 16;
 // The most samples that are sorted together, which bounds the scratch memory at 1 GB.
 constexpr int64_t kMostSorted = 1 << 26;
 
-// A deterministic splat first sums each aligned run of this many taps that share a pixel, so that no team
+// From this many channels on, listing a tap costs less than adding it atomically.
+constexpr int kLeastListedRow = 128;
+
+// A splat of listed taps first sums each aligned run of this many taps that share a pixel, so that no team
 // waits long on a crowded one. It has this many taps in flight.
 constexpr int kTapRun = 128, kTapsInFlight = 4;
 

@@ -1,1 +1,1 @@
-"""RAFT's correlation lookup, computed on demand."""
+"""RAFT's correlation lookup, computed on demand or read from a stored volume."""

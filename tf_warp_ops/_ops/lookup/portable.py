@@ -6,21 +6,24 @@ window of whole pixels that is one wider.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import tensorflow as tf
 
 from tf_warp_ops._core.capabilities import purpose
-from tf_warp_ops._core.dtypes import cast
+from tf_warp_ops._core.dtypes import cast, sum_type
 from tf_warp_ops._core.exact import Split, split
-from tf_warp_ops._core.gradients import pullback
+from tf_warp_ops._core.forward_mode import has_tangents
+from tf_warp_ops._core.gradients import custom_gradient, pullback
 from tf_warp_ops._core.pieces import gathered_dots
-from tf_warp_ops._core.shapes import Dim, dims, maximum, product, reshape, with_batch_of
+from tf_warp_ops._core.shapes import Dim, dims, known, maximum, product, reshape, with_batch_of
 from tf_warp_ops._core.stock import (
     blend,
     clamp,
     index_type,
+    is_finite,
     linear_weights,
     norm,
     opaque_range,
@@ -28,8 +31,12 @@ from tf_warp_ops._core.stock import (
     order_of,
     select,
     unstack,
+    with_spare_row,
 )
 from tf_warp_ops._ops.lookup.options import Lookup
+
+Dots: TypeAlias = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
+"""Gives `[side, side, P]`: each pixel's dot products with the pixels of a level in its rows and its columns."""
 
 # In an exported file, a level with up to this many pairs of pixels multiplies them all, in 256 MB at most. A runtime
 # does that several times as fast as it gathers the features of each window.
@@ -43,19 +50,33 @@ def _blend_neighbours(dots: tf.Tensor, cells: tf.Tensor, t: tf.Tensor, order: in
     return select(tf.expand_dims(within, 1), mixed, tf.constant(0, dots.dtype))
 
 
+def _inside(y: tf.Tensor, x: tf.Tensor, height: Dim, width: Dim) -> tf.Tensor:
+    return tf.expand_dims((y >= 0) & (y < height), 1) & ((x >= 0) & (x < width))
+
+
+def _stored_dots(volume: tf.Tensor, shape: Sequence[Dim], y: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
+    """`Dots`, from a volume of all pairs that holds the elements of `shape`, `[N, H, W, H', W']`."""
+    (batch, *size), (height, width) = shape[:3], shape[3:]
+    pairs = product(shape[1:])
+    dtype = index_type(pairs * (batch if isinstance(batch, int) else 2**10)) if isinstance(pairs, int) else tf.int64
+    flat = tf.reshape(volume, [-1])
+    if not all(known([height, width])):
+        flat = tf.reshape(with_spare_row(tf.expand_dims(flat, 1)), [-1])  # An empty level has nothing to read.
+    rows = opaque_range(product([batch, *size]), opaque_zero(flat), dtype) * tf.cast(height * width, dtype)
+    index = tf.expand_dims(rows + cast(clamp(y, height) * width, dtype), 1) + cast(clamp(x, width), dtype)
+    dots = cast(tf.gather(flat, index), sum_type(volume.dtype))
+    return select(_inside(y, x, height, width), dots, tf.constant(0, dots.dtype))
+
+
 def _window_dots(a: tf.Tensor, b: tf.Tensor, y: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
-    """`[side, side, P]`: each pixel's dot products with the pixels of `b` in its rows `y` and columns `x`."""
+    """`Dots`, from the features."""
     (batch, height, width, channels), (_, b_height, b_width, _) = dims(a), dims(b)
     own, others, side = height * width, b_height * b_width, dims(y)[0]
-    pixels, zero = batch * own, opaque_zero(a)
-    inside = tf.expand_dims((y >= 0) & (y < b_height), 1) & ((x >= 0) & (x < b_width))
     pairs = product([own, others])
     if purpose() in ("onnx", "tflite") and isinstance(pairs, int) and 0 < pairs <= _MAX_STORED_PAIRS:
         volume = tf.matmul(reshape(a, [batch, own, channels]), reshape(b, [batch, others, channels]), transpose_b=True)
-        dtype = index_type(pairs * (a.shape[0] or 2**10))
-        rows = opaque_range(pixels, zero, dtype) * others + cast(clamp(y, b_height) * b_width, dtype)
-        dots = tf.gather(tf.reshape(volume, [-1]), tf.expand_dims(rows, 1) + cast(clamp(x, b_width), dtype))
-        return select(inside, dots, tf.constant(0, a.dtype))
+        return _stored_dots(volume, [batch, height, width, b_height, b_width], y, x)
+    pixels, zero, inside = batch * own, opaque_zero(a), _inside(y, x, b_height, b_width)
     element = opaque_range(pixels, zero) // maximum(own, 1)
     index = tf.expand_dims((element * b_height + y) * b_width, 1) + x
     return gathered_dots(
@@ -66,28 +87,58 @@ def _window_dots(a: tf.Tensor, b: tf.Tensor, y: tf.Tensor, x: tf.Tensor) -> tf.T
     )
 
 
-def _level_dot(a: tf.Tensor, b: tf.Tensor, centres: Split, options: Lookup) -> tf.Tensor:
-    batch, height, width, channels = dims(a)
-    pixels, side = batch * height * width, 2 * options.radius + 2
+def _level_windows(dots_at: Dots, shape: Sequence[Dim], centres: Split, options: Lookup) -> tf.Tensor:
+    """The windows of one level, for pixels of `shape`, `[N, H, W]`."""
+    pixels, side = product(shape), 2 * options.radius + 2
     cells, fractions, _ = centres.halved(options.level)
     t_x, t_y = unstack(fractions, 2, axis=1)
     steps = tf.expand_dims(tf.range(side), 1) - options.radius
     x, y = (cell + steps for cell in unstack(cells, 2, axis=1))
-    dots = _window_dots(a, cast(b, a.dtype), y, x)
-    rows = _blend_neighbours(reshape(dots, [side, side, pixels]), y, t_y, order_of(options.order, 1))
+    rows = _blend_neighbours(reshape(dots_at(y, x), [side, side, pixels]), y, t_y, order_of(options.order, 1))
     window = _blend_neighbours(tf.transpose(rows, [1, 0, 2]), x, t_x, order_of(options.order, 0))
     window = tf.transpose(window, [2, 0, 1] if options.window_order == "xy" else [2, 1, 0])
-    scale = norm(channels, "sqrt", a.dtype) * 0.5 ** (options.level * sum(options.order))
-    return reshape(window, [batch, height, width, (side - 1) ** 2]) * scale
+    window = reshape(window, [*shape, (side - 1) ** 2])
+    return window * 0.5 ** (options.level * sum(options.order)) if any(options.order) else window
+
+
+def _windows(levels: Sequence[Dots], like: tf.Tensor, coords: tf.Tensor, options: Lookup) -> tf.Tensor:
+    shape = dims(like)[:3]
+    centres = split(coords, lambda x: reshape(with_batch_of(x, like), [product(shape), 2]))
+    numbered = enumerate(levels, options.level)
+    return tf.concat([_level_windows(level, shape, centres, options._replace(level=i)) for i, level in numbered], -1)
 
 
 def dot(a: tf.Tensor, b: list[tf.Tensor], coords: tf.Tensor, **attributes: Any) -> tf.Tensor:
-    options = Lookup(**attributes)
     wide = cast(a, coords.dtype)  # Once, so that the levels' gradients are summed in this type.
-    shape = dims(a)[:3]
-    centres = split(coords, lambda x: reshape(with_batch_of(x, a), [product(shape), 2]))
-    levels = [_level_dot(wide, level, centres, options._replace(level=i)) for i, level in enumerate(b, options.level)]
-    return cast(tf.concat(levels, -1), a.dtype)
+    levels = [functools.partial(_window_dots, wide, cast(level, wide.dtype)) for level in b]
+    return cast(_windows(levels, a, coords, Lookup(**attributes)) * norm(dims(a)[3], "sqrt", wide.dtype), a.dtype)
+
+
+def read(a: tf.Tensor, b: list[tf.Tensor], pyramid: list[tf.Tensor], coords: tf.Tensor, **attributes: Any) -> tf.Tensor:
+    """The values in `pyramid`, with the gradient of `dot`."""
+    levels = [functools.partial(_stored_dots, tf.stop_gradient(level), dims(level)) for level in pyramid]
+    values = cast(_windows(levels, a, tf.stop_gradient(coords), Lookup(**attributes)), pyramid[0].dtype)
+
+    def multiplied(a: tf.Tensor, coords: tf.Tensor, *b: tf.Tensor) -> tf.Tensor:
+        return cast(dot(a, list(b), coords, **attributes), values.dtype)
+
+    if purpose() == "stored_graph" or has_tangents(a, coords, *b):  # Neither can take a custom gradient.
+        products = multiplied(a, coords, *b)
+        products = select(is_finite(products), products, tf.constant(0, values.dtype))
+        return values + (products - tf.stop_gradient(products))
+
+    @custom_gradient
+    def given(values: tf.Tensor, *inputs: tf.Tensor) -> tuple[tf.Tensor, Any]:
+        return tf.identity(values), lambda upstream: [None, *pullback(multiplied, inputs, upstream)]
+
+    return given(values, a, coords, *b)
+
+
+def gradients(
+    volume: tf.Tensor, a: tf.Tensor, b: list[tf.Tensor], coords: tf.Tensor, **attributes: Any
+) -> tuple[list[tf.Tensor], tf.Tensor]:
+    to_a, *to_b = pullback(lambda a, *b: dot(a, list(b), coords, **attributes), [a, *b], volume)
+    return to_b, to_a
 
 
 def gather(volume: tf.Tensor, b: list[tf.Tensor], coords: tf.Tensor, **attributes: Any) -> tf.Tensor:

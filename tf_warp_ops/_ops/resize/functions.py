@@ -38,7 +38,7 @@ def resize(
       scale_factor: In place of `size`, a number or one for each axis: `size = floor(in * scale_factor)`, where a
         product within a relative 1e-6 of a whole number is that number. A tensor of rank 3 needs one for each axis.
       interpolation: `"linear"`, `"nearest"`, `"cubic"`, `"catmull_rom"`, `"lanczos3"`, `"lanczos5"`,
-        `"gaussian"`, `"mitchell"`, `"area"` or `"bspline"`. docs/api.md defines them.
+        `"gaussian"`, `"mitchell"`, `"area"` or `"bspline"`. docs/resizing.md defines them.
       align: Output i reads source `(i + 0.5) in/out - 0.5` for `"half_pixel"`,
         `i (in - 1)/(out - 1)` for `"corners"`, or `i in/out` for `"asymmetric"`.
       antialias: Whether to widen the filter when shrinking, as `tf.image.resize` does.

@@ -113,12 +113,14 @@ def _fill(value: TensorLike, dtype: tf.DType, channels: Dim, boundary: Boundary)
 def _is_faster_transposed(images: tf.Tensor, coords: tf.Tensor, options: Sampling) -> bool:
     """Whether many points read many NCHW channels on a GPU, where each number read costs a whole cache line.
 
-    The CPU's kernels transpose for themselves, a few channels at a time, which is faster.
+    Points may be anywhere, however they are shaped. Only a grid with a point for each pixel is taken for a warp, whose
+    neighbours share those lines. The CPU's kernels transpose for themselves, a few channels at a time.
     """
-    if options.data_format != CHANNELS_FIRST or options.source != "points" or coords.shape.rank != 3:
+    if options.data_format != CHANNELS_FIRST or options.source != "points" or not coords.shape.rank:
         return False
-    channels, points, pixels = images.shape[1], coords.shape[1], images.shape[2:].num_elements()
-    return bool(channels and points and pixels and channels >= 16 and 4 * points >= pixels) and is_bound_for_gpu()
+    channels, points, pixels = images.shape[1], coords.shape[1:-1].num_elements(), images.shape[2:].num_elements()
+    is_dense = channels and points and pixels and channels >= 16 and 4 * points >= pixels
+    return bool(is_dense) and coords.shape[1:-1][2 - images.shape.rank :] != images.shape[2:] and is_bound_for_gpu()
 
 
 def _attributes(options: Sampling, axes: int) -> dict[str, Any]:

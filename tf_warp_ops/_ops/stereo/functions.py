@@ -9,12 +9,13 @@ import tensorflow as tf
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.capabilities import is_portable
 from tf_warp_ops._core.dtypes import cast, sum_type
+from tf_warp_ops._core.forward_mode import has_tangents
 from tf_warp_ops._core.public import public
 from tf_warp_ops._core.shapes import dims, known, reshape
 from tf_warp_ops._core.stock import multipliable, norm
 from tf_warp_ops._core.types import CHANNELS_LAST, TensorLike
 from tf_warp_ops._ops.resize.functions import resize
-from tf_warp_ops._ops.stereo.primitives import LOOKUP
+from tf_warp_ops._ops.stereo.primitives import LOOKUP, with_one_scatter
 
 
 def _halve_rows(volume: tf.Tensor) -> tf.Tensor:
@@ -67,7 +68,9 @@ def stereo_pyramid(left: TensorLike, right: TensorLike, levels: int = 4, *, name
         if level:
             volume = _halve_rows(volume)
         pyramid.append(cast(reshape(volume, [batch, height, width, dims(volume)[2]]), left.dtype))
-    return pyramid
+    if tf.executing_eagerly() or is_portable() or has_tangents(*pyramid):
+        return pyramid
+    return tf.nest.flatten(with_one_scatter(*pyramid))
 
 
 @public

@@ -33,7 +33,11 @@ def _window(level: tf.Tensor, pixels: Dim, x: Split, radius: int, order: int) ->
     return select(within, window, tf.constant(0, t.dtype))
 
 
-def lookup(pyramid: list[tf.Tensor], x: tf.Tensor, radius: int, order: Sequence[int] = ()) -> tf.Tensor:
+def lookup(
+    pyramid: list[tf.Tensor], x: tf.Tensor, radius: int, order: Sequence[int] = (), lookups: int = 1
+) -> tf.Tensor:
+    if lookups > 1:
+        return tf.concat([lookup(pyramid, each, radius, order) for each in tf.split(x, lookups, 1)], 1)
     shape = dims(pyramid[0])[:3]
     pixels = product(shape)
     columns = split(x, lambda x: reshape(with_batch_of(x, pyramid[0]), [pixels]))
@@ -43,5 +47,9 @@ def lookup(pyramid: list[tf.Tensor], x: tf.Tensor, radius: int, order: Sequence[
 
 
 def scatter(windows: tf.Tensor, x: tf.Tensor, lengths: Sequence[Dim], N: int, **attributes: Any) -> list[tf.Tensor]:
-    blanks = [tf.zeros([*dims(windows)[:3], length], windows.dtype) for length in lengths[:N]]
+    batch, height, width, _ = dims(windows)
+    blanks = [
+        tf.zeros([batch, height // attributes.get("lookups", 1), width, length], windows.dtype)
+        for length in lengths[:N]
+    ]
     return pullback(lambda *pyramid: lookup(list(pyramid), x, **attributes), blanks, windows)

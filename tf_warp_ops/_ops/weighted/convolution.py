@@ -1,4 +1,4 @@
-"""Deformable convolution: a weighted sample for each tap, then a matrix product."""
+"""Deformable convolution: a weighted sample for each tap, then a matrix product, or one op that does both."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.arguments import choice, choices, integer
-from tf_warp_ops._core.capabilities import is_bound_for_gpu, is_portable, may_be_converted, purpose
+from tf_warp_ops._core.capabilities import capabilities, is_bound_for_gpu, is_portable, may_be_converted, purpose
 from tf_warp_ops._core.checks import remainder, require
-from tf_warp_ops._core.dtypes import cast
+from tf_warp_ops._core.dtypes import SHORT_SUM, cast
 from tf_warp_ops._core.exact import moved, plus
 from tf_warp_ops._core.gradients import custom_gradient
 from tf_warp_ops._core.public import public
@@ -28,6 +28,7 @@ from tf_warp_ops._core.shapes import (
 )
 from tf_warp_ops._core.stock import filled, multipliable, opaque_zero
 from tf_warp_ops._core.types import CHANNELS_LAST, DataFormat, TensorLike
+from tf_warp_ops._ops.deform.primitives import CONVOLVE
 from tf_warp_ops._ops.weighted import onnx
 from tf_warp_ops._ops.weighted.functions import sum_samples, weights_for
 from tf_warp_ops._ops.weighted.options import Weighting
@@ -38,6 +39,8 @@ Padding: TypeAlias = NamedPadding | Pair
 
 MAX_STEP = 2**15
 _BLOCK_ROWS = 2**14
+# The fused op samples anew for every 64 filters, and its gradient holds a kernel for each image.
+_MOST_FUSED_FILTERS, _LEAST_FUSED_PIXELS = 64, 1024
 _PADDINGS: dict[str, NamedPadding] = choices(NamedPadding)
 
 
@@ -140,6 +143,17 @@ def _multiply(columns: tf.Tensor, kernel: tf.Tensor, count: Dim, groups: Dim) ->
     return tf.transpose(reshape(products, [groups, count, filters // groups]), [1, 0, 2]) if is_grouped else products
 
 
+def _is_faster_fused(dtype: tf.DType, kernel: Sequence[Dim], groups: Dim, offset_groups: Dim, pixels: Dim) -> bool:
+    """Whether tensor cores can take the samples as they are made, in whole pieces of 16 bytes, and gain by it."""
+    height, width, channels, filters, convolution_groups, sample_groups = known([*kernel, groups, offset_groups])
+    if not (height and width and channels and filters and sample_groups) or convolution_groups != 1 or dtype.size > 4:
+        return False
+    is_whole = not (channels // sample_groups * dtype.size % 16 or filters * dtype.size % 16)
+    is_large = not isinstance(pixels, int) or pixels >= _LEAST_FUSED_PIXELS
+    fits = is_whole and is_large and filters <= _MOST_FUSED_FILTERS and height * width * channels <= SHORT_SUM
+    return fits and capabilities().tensor_cores and is_bound_for_gpu() and not is_portable()
+
+
 @public
 def deform_conv2d(
     images: TensorLike,
@@ -233,6 +247,11 @@ def deform_conv2d(
         plus(offsets, _tap_positions(rows, columns, offset_groups, zero)),
         lambda x: reshape(_by_tap(x, count, offset_groups, taps, 2), [*shape, 2]),
     )
+    if _is_faster_fused(images.dtype, kernel_shape, groups, offset_groups, rows.outputs * columns.outputs):
+        by_tap = [*grid, taps, offset_groups]
+        kernel = reshape(cast(kernel, images.dtype), [1, taps, channels, filters])
+        result = CONVOLVE(images, reshape(coords, [*by_tap, 2]), reshape(weights, by_tap), kernel)
+        return from_channels_last(result, data_format)
     # Stock half-precision products on a CPU also add in half precision.
     dtype = images.dtype if is_bound_for_gpu() and not is_portable() else offsets.dtype
     wide = cast(images, dtype)

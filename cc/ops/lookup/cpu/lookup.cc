@@ -35,16 +35,10 @@ struct Window {
   int64_t item;
 };
 
-template <class Blender>
-Status Blend(const Device& device, int64_t count, const Blender& blend) {
-  return ForEachRow(device, count, blend.outputs() / 4 + 1, blend);
-}
-
-// The first steps of both adjoints.
-template <class T>
-Status Spread(const Device& device, const WideWindows<T>& windows, Input coords, Input volume) {
-  WARP_RETURN_IF_ERROR(windows.Locate(device, coords));
-  return Blend(device, windows.count, windows.SpreadFrom(volume));
+// Runs a blend, or its adjoint, on every window.
+template <class Step>
+Status ForEachWindow(const Device& device, const LookupParams& p, const Step& step) {
+  return ForEachRow(device, p.windows(), p.side() * p.side() / 4 + 1, step);
 }
 
 template <class T>
@@ -130,30 +124,26 @@ Status LookupDot(const Device& device, const LookupParams& p, const LookupDotTen
     if (scratch.measuring()) return {};
     WARP_RETURN_IF_ERROR(windows.Locate(device, t.coords));
     RunDot(device, p, windows, static_cast<const T*>(t.a), Pyramid<const T>(t.b));
-    return Blend(device, windows.count, windows.BlendInto(t.volume));
+    return ForEachWindow(device, p, windows.BlendInto(t.coords, t.volume));
   });
 }
 
-Status LookupGather(const Device& device, const LookupParams& p, const LookupGatherTensors& t,
-                    Scratch& scratch) {
-  return DispatchFloat(p.dtype, [&](auto zero) -> Status {
-    using T = decltype(zero);
-    const WideWindows<T> windows(p, scratch);
-    if (scratch.measuring()) return {};
-    WARP_RETURN_IF_ERROR(Spread(device, windows, t.coords, t.volume));
-    RunGather(device, p, windows, Pyramid<const T>(t.b), static_cast<T*>(t.a));
-    return {};
-  });
+Status LookupRead(const Device& device, const LookupParams& p, const LookupReadTensors& t, Scratch& scratch) {
+  if (scratch.measuring()) return {};
+  return DispatchFloat(
+      p.dtype, [&](auto zero) { return ForEachWindow(device, p, BlendStored<decltype(zero)>(p, t)); });
 }
 
-Status LookupScatter(const Device& device, const LookupParams& p, const LookupScatterTensors& t,
-                     Scratch& scratch) {
+Status LookupGrad(const Device& device, const LookupParams& p, const LookupGradTensors& t, Scratch& scratch) {
   return DispatchFloat(p.dtype, [&](auto zero) -> Status {
     using T = decltype(zero);
     const WideWindows<T> windows(p, scratch);
-    const Pyramid<T> b(t.b);
-    if (!scratch.measuring()) WARP_RETURN_IF_ERROR(Spread(device, windows, t.coords, t.volume));
-    for (int level = 0; level < p.levels; ++level) {
+    const Pyramid<T> b(t.to_b);
+    if (!scratch.measuring()) {
+      WARP_RETURN_IF_ERROR(ForEachWindow(device, p, windows.SpreadFrom(t.coords, t.volume)));
+      if (p.to_a) RunGather(device, p, windows, Pyramid<const T>(t.b), static_cast<T*>(t.to_a));
+    }
+    for (int level = 0; level < p.levels && p.to_b; ++level) {
       Acc<T>* sums = TakeSums<T>(scratch, b.at[level], p.batch * p.target_pixels(level) * p.channels);
       if (!scratch.measuring())
         RunScatter(device, p, windows, level, static_cast<const T*>(t.a), sums, b.at[level]);
@@ -166,5 +156,5 @@ Status LookupScatter(const Device& device, const LookupParams& p, const LookupSc
 WARP_END_ISA
 
 WARP_CPU_FUNCTOR(LookupDotFunctor, LookupDot)
-WARP_CPU_FUNCTOR(LookupGatherFunctor, LookupGather)
-WARP_CPU_FUNCTOR(LookupScatterFunctor, LookupScatter)
+WARP_CPU_FUNCTOR(LookupReadFunctor, LookupRead)
+WARP_CPU_FUNCTOR(LookupGradFunctor, LookupGrad)

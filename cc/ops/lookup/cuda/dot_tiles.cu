@@ -1,94 +1,133 @@
-// LookupDot on tensor cores; see tiles.cuh. A CUDA warp multiplies 32 entries of a list by the whole tile.
-// The order of a product's terms is free, so operands go from memory to registers 16 bytes at a time, with no
-// shared memory.
+// LookupDot on tensor cores; see tiles.cuh. The tile waits in shared memory, and each CUDA warp multiplies 32
+// entries of a list by all of it. The order of a product's terms is free, so the entries go from memory to
+// registers 16 bytes at a time, and the CUDA warps never wait for one another.
 #include "cc/ops/lookup/cuda/tiles.cuh"
 
 namespace warp_ops::cuda {
 namespace {
 
+using Piece = Pack<uint32_t, 4>;
+
+// The channels of one launch, in 16-byte pieces.
+struct Slab {
+  int first, count;
+
+  // Between the tile's pixels in shared memory. An odd number of fours keeps their reads in separate banks.
+  WARP_INLINE int pitch() const { return ((count + 3) / 4 | 1) * 4; }
+};
+
 #if __CUDA_ARCH__ >= 800
-// Lane 4 g + t gives the entries 8 m + g and the tile's pixels 8 j + g. It gets the product of entry 8 m + g
-// with pixel 8 j + 2 t + i in sums[m / 2][j][m % 2 * 2 + i].
-template <class T>
-WARP_DEVICE void MultiplyPixels(const T* const (&entries)[4], const T* const (&own)[4], int channels,
-                                float (&sums)[2][4][4]) {
-  constexpr int N = 16 / sizeof(T);
-#pragma unroll(sizeof(T) == 2 ? 2 : 1)
-  for (int first = 0; first < channels; first += 4 * N) {
-    const int c = first + threadIdx.x % 4 * N;
-    Pack<uint32_t, 4> listed[4] = {}, tiled[4] = {};
+// Lane 4 g + t gives the entries 8 m + g, and `tile` is at its first piece of pixel g. It gets the product of
+// entry 8 m + g with pixel 8 j + 2 t + i in sums[m / 2][j][m % 2 * 2 + i].
+template <class P>
+WARP_DEVICE void MultiplyPixels(const Piece* const (&entries)[4], const Piece* tile, Slab slab,
+                                float (&sums)[2][8][4]) {
+  const auto read = [&](int first, Piece(&pieces)[4]) {
 #pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      if (c >= channels) continue;
-      listed[i] = BitCast<Pack<uint32_t, 4>>(LoadPack<N>(entries[i] + c));
-      tiled[i] = BitCast<Pack<uint32_t, 4>>(LoadPack<N>(own[i] + c));
+    for (int m = 0; m < 4; ++m) {
+      pieces[m] = {};
+      if (first + threadIdx.x % 4 < slab.count) pieces[m] = LoadPack<4>(entries[m][first].at);
     }
+  };
+  Piece next[4];
+  read(0, next);
+#pragma unroll 1
+  for (int first = 0; first < slab.count; first += 4) {
+    Fragment<P, 4> rows[2][2];
 #pragma unroll
-    for (int k = 0; k < 4; k += 2) {
-      Fragment<T, 4> rows[2];
+    for (int i = 0; i < 16; ++i)
+      rows[i / 8][i / 4 % 2].Set(i % 4, next[i / 4 % 2 * 2 + i % 2].at[i / 8 * 2 + i % 4 / 2]);
+    read(first + 4, next);
 #pragma unroll
-      for (int i = 0; i < 8; ++i) rows[i / 4].Set(i % 4, listed[i / 4 * 2 + i % 2].at[k + i % 4 / 2]);
+    for (int j = 0; j < 8; ++j) {
+      const Piece own = tile[8 * j * slab.pitch() + first];
 #pragma unroll
-      for (int j = 0; j < 4; ++j) {
-        Fragment<T, 2> columns;
-        columns.Set(0, tiled[j].at[k]);
-        columns.Set(1, tiled[j].at[k + 1]);
-        MultiplyAdd(rows[0], columns, sums[0][j]);
-        MultiplyAdd(rows[1], columns, sums[1][j]);
+      for (int k = 0; k < 2; ++k) {
+        Fragment<P, 2> columns;
+        columns.Set(0, own.at[2 * k]);
+        columns.Set(1, own.at[2 * k + 1]);
+        MultiplyAdd(rows[k][0], columns, sums[0][j]);
+        MultiplyAdd(rows[k][1], columns, sums[1][j]);
       }
     }
   }
 }
 
 // Splitting float32 for the tensor cores turns an infinite operand into NaN, so a NaN is worked out again.
-template <class T>
-__device__ __noinline__ float PlainDot(const T* a, const T* b, int channels) {
+WARP_DEVICE void Mend(const Piece* a, const Piece* b, int pieces, float* dot) {
+  if (*dot == *dot) return;
   float sum = 0;
-  for (int c = 0; c < channels && sum == sum; ++c) sum += Load(a + c) * Load(b + c);
-  return sum;
+#pragma unroll 1
+  for (int c = 0; c < 4 * pieces && sum == sum; ++c)
+    sum += __uint_as_float(a[c / 4].at[c % 4]) * __uint_as_float(b[c / 4].at[c % 4]);
+  *dot = sum;
 }
 #endif
 
-template <class T>
-__global__ void __launch_bounds__(kThreads, kDotTileBlocks)
-    DotTilesKernel(WARP_PARAM LookupParams p, const Origin* __restrict__ origins, const T* __restrict__ a,
-                   WARP_PARAM Pyramid<const T> b, float* __restrict__ wide) {
+template <class P>
+__global__ void __launch_bounds__(kThreads, kTileBlocks)
+    DotTilesKernel(WARP_PARAM LookupParams p, const Origin* __restrict__ origins, const Piece* __restrict__ a,
+                   WARP_PARAM Pyramid<const Piece> b, const Slab slab, float* wide) {
 #if __CUDA_ARCH__ >= 800
+  extern __shared__ Piece held[];
+  TileOrigins* const corners = reinterpret_cast<TileOrigins*>(held + kTilePixels * slab.pitch());
   const Tile tile(p.size, blockIdx.x);
-  const int g = threadIdx.x % 32 / 4, t = threadIdx.x % 4, area = p.side() * p.side();
-  const T* own[4];
-#pragma unroll
-  for (int j = 0; j < 4; ++j) own[j] = a + tile.Pixel(8 * j + g) * p.channels;
-  int first = threadIdx.x / 32 * 32;  // The warps go on taking turns from one level's list to the next.
+  const int lane = threadIdx.x % 32, g = lane / 4, t = lane % 4, pieces = p.channels / (16 / sizeof(P));
+  for (int i = threadIdx.x / 32; i < kTilePixels; i += kWarps) {
+    const Piece* pixel = a + tile.Pixel(i) * pieces + slab.first;
+    for (int c = lane; c < (slab.count + 3) / 4 * 4; c += 32)
+      CopyAsync<16>(held + i * slab.pitch() + c, pixel + c, tile.Has(i) && c < slab.count);
+  }
+  ReadOrigins(p, origins, tile, corners);
+  AwaitCopies();
+
+  const int area = p.side() * p.side();
+  const int64_t across = p.levels * area;
+  int first = threadIdx.x / 32 * 32;  // The CUDA warps go on taking turns from one level's list to the next.
 #pragma unroll 1
   for (int level = 0; level < p.levels; ++level) {
-    const TileList list(p, origins, tile, level);
-    const T* image = b.Image(p, level, tile.item);
+    const TileList list(p, corners[level], level);
+    const Piece* image = b.at[level] + tile.item * p.target_pixels(level) * pieces + slab.first;
 #pragma unroll 1
     for (; first < list.count; first += kThreads) {
-      const T* entries[4];
+      const Entry own = list.At(p, corners[level], level, first + lane);
+      const int own_pixel = Max(own.Pixel(p.target[level][1]), 0);
+      const Piece* entries[4];
 #pragma unroll
       for (int m = 0; m < 4; ++m)
-        entries[m] = image + int64_t{Max(list[first + 8 * m + g].pixel, 0)} * p.channels;
-      float sums[2][4][4] = {};
-      MultiplyPixels(entries, own, p.channels, sums);
-      TileList::Entry listed[4];
+        entries[m] = Opaque(image + int64_t{__shfl_sync(kAllLanes, own_pixel, 8 * m + g)} * pieces + t);
+      float sums[2][8][4] = {};
+      MultiplyPixels<P>(entries, held + g * slab.pitch() + t, slab, sums);
+      Entry listed[4];
 #pragma unroll
-      for (int m = 0; m < 4; ++m) listed[m] = list[first + 8 * m + g];
+      for (int m = 0; m < 4; ++m) {
+        listed[m] = {__shfl_sync(kAllLanes, own.y, 8 * m + g), __shfl_sync(kAllLanes, own.x, 8 * m + g),
+                     __shfl_sync(kAllLanes, own.owner, 8 * m + g)};
+      }
+      float total = 0, *row = wide + (tile.Pixel(2 * t) * p.levels + level) * area;
+      asm volatile("" : "+l"(row));  // The 16 addresses would otherwise be held throughout, and spill.
 #pragma unroll
-      for (int n = 0; n < 8; ++n) {
+      for (int n = 0; n < 16; ++n) {
         const int i = n / 2 * 8 + 2 * t + n % 2;
-        const Origin origin = list.OriginOf(i);
-        float* window = wide + (tile.Pixel(i) * p.levels + level) * area;
+        const Origin origin = corners[level][i];
+        float* window = Opaque(row + n % 2 * across);
+        if (n % 2) row += tile.width * across;
 #pragma unroll
         for (int m = 0; m < 4; ++m) {
-          const int slot = list.Slot(listed[m], i, origin);
-          const float dot = sums[m / 2][n / 2][m % 2 * 2 + n % 2];
-          if (slot >= 0)
-            window[slot] = sizeof(T) < 4 || dot == dot
-                               ? dot
-                               : PlainDot(a + tile.Pixel(i) * p.channels, entries[m], p.channels);
+          const int slot = listed[m].Slot(i, origin, p.side());
+          float dot = sums[m / 2][n / 2][m % 2 * 2 + n % 2];
+          if (slab.first > 0 && slot >= 0) dot += window[slot];
+          if (slot >= 0) window[slot] = dot;
+          total += dot;
         }
+      }
+      if (!std::is_same_v<P, float> || !__any_sync(kAllLanes, total != total)) continue;
+      __syncwarp();
+#pragma unroll 1
+      for (int i = 0; i < kTilePixels; ++i) {
+        if (const int slot = own.Slot(i, corners[level][i], p.side()); slot >= 0)
+          Mend(a + tile.Pixel(i) * pieces, image - slab.first + int64_t{own_pixel} * pieces,
+               slab.first + slab.count, wide + (tile.Pixel(i) * p.levels + level) * area + slot);
       }
     }
     first -= (list.count + 31) / 32 * 32;
@@ -100,14 +139,24 @@ __global__ void __launch_bounds__(kThreads, kDotTileBlocks)
 
 bool HasTiles(const Device& device, const LookupParams& p) {
   return p.dtype != DType::kFloat64 && p.channels > 0 && int64_t{p.channels} * SizeOf(p.dtype) % 16 == 0 &&
-         p.pixels() <= INT32_MAX && HasTensorCores(device, DotTilesKernel<float>);
+         p.pixels() <= INT32_MAX && HasTensorCores(device, DotTilesKernel<float>) &&
+         TileBytes(p) <= SharedBytes(device);
 }
 
 template <class T>
 Status DotTiles(const Device& device, const WideWindows<T>& windows, const T* a, const Pyramid<const T>& b) {
   const LookupParams& p = windows.p;
-  return Launch(device, DotTilesKernel<T>, p.batch * TileCount(p.size), 0, p, windows.origins, a, b,
-                windows.wide);
+  const int pieces = p.channels / (16 / sizeof(T));
+  return DispatchProduct<T>(device, [&](auto product) -> Status {
+    for (Slab slab{0, 0}; slab.first < pieces; slab.first += slab.count) {
+      slab.count = Min(pieces - slab.first, kSlabBytes / 16);
+      const int bytes = kTilePixels * slab.pitch() * sizeof(Piece) + p.levels * sizeof(TileOrigins);
+      WARP_RETURN_IF_ERROR(Launch(device, DotTilesKernel<decltype(product)>, p.batch * TileCount(p.size),
+                                  bytes, p, windows.origins, reinterpret_cast<const Piece*>(a),
+                                  BitCast<Pyramid<const Piece>>(b), slab, windows.wide));
+    }
+    return {};
+  });
 }
 
 #define WARP_INSTANTIATE(T) \

@@ -214,41 +214,32 @@ __global__ void __launch_bounds__(kThreads)
 
 // A thread takes a column of a window. The volume's windows may be transposed, so they pass through shared
 // memory, and reach global memory in whole lines.
-template <class T>
+template <class T, bool kStored>
 __global__ void __launch_bounds__(kThreads)
-    BlendKernel(WARP_PARAM BlendWindow<T, false> blend, int64_t count, int per_block, const Divider columns) {
+    BlendKernel(WARP_PARAM BlendWindow<T, kStored> blend, int per_block, const Divider columns) {
   extern __shared__ uint4 shared[];
   const int64_t first = int64_t{blockIdx.x} * per_block;
-  const int windows = static_cast<int>(Min<int64_t>(per_block, count - first));
+  const int windows = static_cast<int>(Min<int64_t>(per_block, blend.p.windows() - first));
   T* const out = reinterpret_cast<T*>(shared);
-  const auto* in = blend.in + first * blend.inputs();
   uint32_t window = threadIdx.x;
   const int x = columns.Split(window);
-  if (window < windows)
-    blend.Column(first + window, x, in + window * blend.inputs(), out + window * blend.outputs());
+  if (window < windows) blend.Write(first + window, x, blend.columns(), out + window * blend.outputs());
   __syncthreads();
-  auto* const to = Opaque(blend.out + first * blend.outputs());
+  T* const to = Opaque(blend.volume + first * blend.outputs());
 #pragma unroll 4
   for (int i = threadIdx.x; i < windows * blend.outputs(); i += kThreads) to[i] = out[i];
 }
 
-template <class T>
-Status Blend(const Device& device, int64_t count, const BlendWindow<T, false>& blend) {
+template <class T, bool kStored>
+Status Blend(const Device& device, const BlendWindow<T, kStored>& blend) {
   const int per_block = kThreads / blend.columns(), bytes = per_block * blend.outputs() * sizeof(T);
   enum class Route { kShared, kDirect };
   const Route route = FirstOf<Route>(device, {{Route::kShared, "lookup's blend: through shared memory",
                                                per_block > 0 && bytes <= kBlendBytes},
                                               {Route::kDirect, "lookup's blend: direct"}});
-  if (route == Route::kDirect) return ForEachRow(device, count, blend.columns(), blend);
-  return Launch(device, BlendKernel<T>, CeilDiv(count, per_block), bytes, blend, count, per_block,
-                Divider(blend.columns()));
-}
-
-// The first steps of both adjoints. Their blend writes in order, so shared memory would gain it nothing.
-template <class T>
-Status Spread(const Device& device, const WideWindows<T>& windows, Input coords, Input volume) {
-  WARP_RETURN_IF_ERROR(windows.Locate(device, coords));
-  return ForEachRow(device, windows.count, windows.p.side(), windows.SpreadFrom(volume));
+  if (route == Route::kDirect) return ForEachRow(device, blend.p.windows(), blend.columns(), blend);
+  return Launch(device, BlendKernel<T, kStored>, CeilDiv(blend.p.windows(), per_block), bytes, blend,
+                per_block, Divider(blend.columns()));
 }
 
 template <class Pointer>
@@ -294,45 +285,35 @@ Status RunDot(const Device& device, const LookupParams& p, const LookupDotTensor
   };
   WARP_RETURN_IF_ERROR(windows.Locate(device, t.coords));
   WARP_RETURN_IF_ERROR(Dispatch<T>(Choose(device, p, AddressesOf(a, t.b)), tiled, plain));
-  return Blend(device, windows.count, windows.BlendInto(t.volume));
+  return Blend(device, windows.BlendInto(t.coords, t.volume));
 }
 
 template <class T>
-Status RunGather(const Device& device, const LookupParams& p, const LookupGatherTensors& t,
-                 Scratch& scratch) {
+Status RunGrad(const Device& device, const LookupParams& p, const LookupGradTensors& t, Scratch& scratch) {
   const WideWindows<T> windows(p, scratch);
+  const SumPlan plan(p, scratch);
   if (scratch.measuring()) return {};
-  T* a = static_cast<T*>(t.a);
-  const Pyramid<const T> b(t.b);
-  const auto tiled = [&](auto zero) { return GatherTiles<decltype(zero)>(device, windows, b, a); };
-  const auto plain = [&](auto width) {
-    return Launch(device, GatherKernel<T, decltype(width)::value>, Quad::Blocks(p), 0, p, windows.origins,
-                  windows.wide, b, a);
-  };
-  WARP_RETURN_IF_ERROR(Spread(device, windows, t.coords, t.volume));
-  return Dispatch<T>(Choose(device, p, AddressesOf(a, t.b)), tiled, plain);
-}
-
-template <class T>
-Status RunScatter(const Device& device, const LookupParams& p, const LookupScatterTensors& t,
-                  Scratch& scratch) {
-  const WideWindows<T> windows(p, scratch);
-  const ScatterPlan plan(p, scratch);
-  if (scratch.measuring()) return {};
-  const T* a = static_cast<const T*>(t.a);
-  const Pyramid<T> b(t.b);
-  const auto tiled = [&](auto zero) { return ScatterTiles<decltype(zero)>(device, windows, plan, a, b); };
+  const Features<T> maps{static_cast<const T*>(t.a), Pyramid<const T>(t.b), static_cast<T*>(t.to_a),
+                         Pyramid<T>(t.to_b)};
+  const Method method = Choose(device, p, AddressesOf(t.a, t.b) | AddressesOf(t.to_a, t.to_b));
+  // The spread writes in order, so shared memory would gain it nothing.
+  SpreadWindow<T> spread = windows.SpreadFrom(t.coords, t.volume);
+  if (method == Method::kTiles && SumsInTf32<T>(device)) spread.p.scale *= kTf32Nudge;
+  WARP_RETURN_IF_ERROR(ForEachLane(device, windows.count, p.side(), spread));
+  const auto tiled = [&](auto zero) { return SumTiles<decltype(zero)>(device, windows, plan, maps); };
   const auto plain = [&](auto width) -> Status {
-    for (int level = 0; level < p.levels; ++level) {
+    constexpr int N = decltype(width)::value;
+    WARP_RETURN_IF_ERROR(Launch(device, GatherKernel<T, N>, p.to_a * Quad::Blocks(p), 0, p, windows.origins,
+                                windows.wide, maps.b, maps.to_a));
+    for (int level = 0; level < p.levels && p.to_b; ++level) {
       const int64_t blocks = p.batch * CeilDiv(p.target[level][0], 2) * CeilDiv(p.target[level][1], 4) *
-                             CeilDiv(p.channels, 32 * width);
-      WARP_RETURN_IF_ERROR(Launch(device, ScatterKernel<T, decltype(width)::value>, blocks, 0, p,
-                                  windows.origins, windows.wide, a, level, b.at[level]));
+                             CeilDiv(p.channels, 32 * N);
+      WARP_RETURN_IF_ERROR(Launch(device, ScatterKernel<T, N>, blocks, 0, p, windows.origins, windows.wide,
+                                  maps.a, level, maps.to_b.at[level]));
     }
     return {};
   };
-  WARP_RETURN_IF_ERROR(Spread(device, windows, t.coords, t.volume));
-  return Dispatch<T>(Choose(device, p, AddressesOf(a, t.b)), tiled, plain);
+  return Dispatch<T>(method, tiled, plain);
 }
 
 }  // namespace
@@ -341,18 +322,17 @@ Status LookupDot(const Device& device, const LookupParams& p, const LookupDotTen
   return DispatchFloat(p.dtype, [&](auto zero) { return RunDot<decltype(zero)>(device, p, t, scratch); });
 }
 
-Status LookupGather(const Device& device, const LookupParams& p, const LookupGatherTensors& t,
-                    Scratch& scratch) {
-  return DispatchFloat(p.dtype, [&](auto zero) { return RunGather<decltype(zero)>(device, p, t, scratch); });
+Status LookupRead(const Device& device, const LookupParams& p, const LookupReadTensors& t, Scratch& scratch) {
+  if (scratch.measuring()) return {};
+  return DispatchFloat(p.dtype, [&](auto zero) { return Blend(device, BlendStored<decltype(zero)>(p, t)); });
 }
 
-Status LookupScatter(const Device& device, const LookupParams& p, const LookupScatterTensors& t,
-                     Scratch& scratch) {
-  return DispatchFloat(p.dtype, [&](auto zero) { return RunScatter<decltype(zero)>(device, p, t, scratch); });
+Status LookupGrad(const Device& device, const LookupParams& p, const LookupGradTensors& t, Scratch& scratch) {
+  return DispatchFloat(p.dtype, [&](auto zero) { return RunGrad<decltype(zero)>(device, p, t, scratch); });
 }
 
 }  // namespace warp_ops::cuda
 
 WARP_GPU_FUNCTOR(LookupDotFunctor, LookupDot)
-WARP_GPU_FUNCTOR(LookupGatherFunctor, LookupGather)
-WARP_GPU_FUNCTOR(LookupScatterFunctor, LookupScatter)
+WARP_GPU_FUNCTOR(LookupReadFunctor, LookupRead)
+WARP_GPU_FUNCTOR(LookupGradFunctor, LookupGrad)

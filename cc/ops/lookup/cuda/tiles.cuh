@@ -1,11 +1,11 @@
-// The lookup on tensor cores. A block takes a tile of 4 x 8 pixels, of `a` or of a level of `b`, and lists
+// The lookup on tensor cores. A block takes a tile of 8 x 8 pixels, of `a` or of a level of `b`, and lists
 // the pixels of the other tensor that meet any of them. Neighbours have nearly the same window, so that list
 // is short, and the tile times the list is a dense matrix product:
 //
-//   a tile of `a`          its list: the box around its 32 windows in `b`
+//   a tile of `a`          its list: the box around its 64 windows in `b`
 //   o o o o o o o o        . . . . . . . . . . . . . . . . .
-//   o o o o o o o o   ->   . . . . . . . . . . . . . . . . .     (4 + 9) x (8 + 9) pixels
-//   o o o o o o o o        :                               :     for a constant flow
+//   o o o o o o o o   ->   . . . . . . . . . . . . . . . . .     (8 + 9) x (8 + 9) pixels
+//   :             :        :                               :     for a constant flow
 //   o o o o o o o o        . . . . . . . . . . . . . . . . .     and a radius of 4
 //
 // Where a rough flow makes the box larger than the windows together, the list is those windows, one by one.
@@ -19,35 +19,53 @@
 namespace warp_ops::cuda {
 
 inline constexpr int kWarps = kThreads / 32;
+inline constexpr int kTileSide = 8, kTilePixels = kTileSide * kTileSide;
 
 // Whether the tiles' kernels can run on this GPU, for pixels of whole 16-byte pieces.
 bool HasTiles(const Device& device, const LookupParams& p);
+
+// The most shared memory that one of them takes.
+int TileBytes(const LookupParams& p);
+
+// The feature maps of LookupGrad, and their gradients.
+template <class T>
+struct Features {
+  const T* a;
+  Pyramid<const T> b;
+  T* to_a;
+  Pyramid<T> to_b;
+};
+
+// The scratch memory of SumTiles, and how its blocks divide the work. The gather's go first, and then the
+// scatter's from the coarsest level on, so that the shortest are last.
+struct SumPlan {
+  int64_t gather_end, end;
+  struct Level {
+    int64_t begin,
+        joined_end;  // Of its blocks, and of its packs among those of all levels with several parts.
+    int parts;
+    float* partial;  // [parts][the level], or null for one part.
+  } levels[kMaxLookupLevels];
+  int halves;   // Of the tiles in one batch element of `a`, each of 4 x 8 pixels.
+  int4* reach;  // [batch][level][half]: the box around a half's windows.
+
+  SumPlan(const LookupParams& p, Scratch& scratch);
+};
+
+// Whether SumTiles takes one TF32 product. The wide windows must then hold their weights times kTf32Nudge.
+template <class T>
+bool SumsInTf32(const Device& device) {
+  return sizeof(T) == 2 || device.tf32;
+}
 
 // These take tensors that are aligned to 16 bytes.
 template <class T>
 Status DotTiles(const Device&, const WideWindows<T>&, const T* a, const Pyramid<const T>& b);
 template <class T>
-Status GatherTiles(const Device&, const WideWindows<T>&, const Pyramid<const T>& b, T* a);
-
-// The scratch memory of ScatterTiles, and how its blocks divide the levels.
-struct ScatterPlan {
-  struct Level {
-    int64_t end;  // Of the blocks of this level and the coarser ones, which go first as they take longest.
-    int parts;
-    float* partial;  // [parts][the level], or null for one part.
-  } levels[kMaxLookupLevels];
-  int64_t runs;  // Of 32 consecutive pixels, in one batch element of `a`.
-  int4* reach;   // [batch][level][run]: the box around a run's windows.
-
-  ScatterPlan(const LookupParams& p, Scratch& scratch);
-};
-
-template <class T>
-Status ScatterTiles(const Device&, const WideWindows<T>&, const ScatterPlan&, const T* a,
-                    const Pyramid<T>& b);
+Status SumTiles(const Device&, const WideWindows<T>&, const SumPlan&, const Features<T>&);
 
 WARP_INLINE int64_t TileCount(const int (&size)[2]) {
-  return int64_t{(size[0] + 3) / 4} * ((size[1] + 7) / 8);
+  return CeilDiv(size[0], kTileSide) * CeilDiv(size[1], kTileSide);
 }
 
 // Pixel i of a tile is in its row i / 8 and its column i % 8.
@@ -56,21 +74,51 @@ struct Tile {
   int y, x, height, width;  // The last two are the image's.
 
   WARP_DEVICE Tile(const int (&size)[2], uint32_t index) : height(size[0]), width(size[1]) {
-    const uint32_t across = (width + 7) / 8, down = (height + 3) / 4;
-    x = index % across * 8;
-    y = index / across % down * 4;
+    const uint32_t across = (width + kTileSide - 1) / kTileSide, down = (height + kTileSide - 1) / kTileSide;
+    x = index % across * kTileSide;
+    y = index / across % down * kTileSide;
     item = index / across / down;
   }
 
-  WARP_DEVICE bool Has(int i) const { return y + i / 8 < height && x + i % 8 < width; }
+  WARP_DEVICE bool Has(unsigned i) const { return y + i / kTileSide < height && x + i % kTileSide < width; }
 
-  // Its index in the batch, or that of the nearest pixel that exists.
-  WARP_DEVICE int64_t Pixel(int i) const {
-    return (item * height + Min(y + i / 8, height - 1)) * width + Min(x + i % 8, width - 1);
+  // Its index in the batch, if it exists.
+  WARP_DEVICE int64_t Pixel(unsigned i) const {
+    return (item * height + y + i / kTileSide) * width + x + i % kTileSide;
   }
 };
 
+// The origins of a tile's windows in one level, in shared memory. A pixel that does not exist is absent.
+using TileOrigins = Origin[kTilePixels];
+
 #if __CUDA_ARCH__ >= 800
+
+// Starts to copy kBytes from global to shared memory, or to write zeros if they are not `wanted`.
+template <int kBytes>
+WARP_DEVICE void CopyAsync(void* to, const void* from, bool wanted) {
+  const auto address = static_cast<uint32_t>(__cvta_generic_to_shared(to));
+  if constexpr (kBytes == 16) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from),
+                 "r"(wanted ? 16 : 0));
+  } else {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(address), "l"(from),
+                 "r"(wanted ? 4 : 0));
+  }
+}
+
+// Waits for the copies of the whole block.
+WARP_DEVICE void AwaitCopies() {
+  asm volatile("cp.async.wait_all;" ::: "memory");
+  __syncthreads();
+}
+
+// The block fills these for every level, and must then synchronise.
+WARP_DEVICE void ReadOrigins(const LookupParams& p, const Origin* origins, const Tile& tile,
+                             TileOrigins* held) {
+  const int i = threadIdx.x % kTilePixels;
+  for (int level = threadIdx.x / kTilePixels; level < p.levels; level += kThreads / kTilePixels)
+    held[level][i] = tile.Has(i) ? origins[tile.Pixel(i) * p.levels + level] : Origin{kAbsent, kAbsent};
+}
 
 // The top, left, bottom and right of the windows of a CUDA warp's lanes, within an image. It is empty if all
 // are absent.
@@ -82,68 +130,57 @@ WARP_DEVICE int4 BoxAround(Origin origin, int side, const int (&size)[2]) {
           __reduce_max_sync(kAllLanes, present ? Min(origin.x + side, size[1]) : 0)};
 }
 
-// The list of a tile of `a` in one level of `b`. Every lane of a CUDA warp must call its functions.
-class TileList {
- public:
-  struct Entry {
-    int y, x;
-    int pixel;  // In its image, or -1 if it is outside or beyond the list.
-    int owner;  // The only pixel of the tile that it pairs with, or -1 for any.
-  };
+// A pixel of `b` in the list of a tile of `a`.
+struct Entry {
+  int y, x;   // The former is far from every window if the pixel is outside, or beyond the list.
+  int owner;  // The only pixel of the tile that it pairs with, or -1 for any.
 
-  WARP_DEVICE TileList(const LookupParams& p, const Origin* origins, const Tile& tile, int level)
-      : size_(p.target[level]), side_(p.side()) {
-    const int lane = threadIdx.x % 32;
-    origin = tile.Has(lane) ? origins[tile.Pixel(lane) * p.levels + level] : Origin{kAbsent, kAbsent};
-    const int4 box = BoxAround(origin, side_, size_);
-    corner_ = {box.x, box.y};
-    const int area = Max(box.z - box.x, 0) * Max(box.w - box.y, 0);
-    const unsigned present = __ballot_sync(kAllLanes, origin.y != kAbsent);
-    const int windows = __popc(present) * side_ * side_;
-    apart_ = area > windows;
-    count = Min(area, windows);
-    if (apart_) owner_ = __fns(present, 0, lane + 1);
-    width_ = apart_ ? side_ : Max(box.w - box.y, 1);
-  }
+  static constexpr int kNowhere = 2 * kMaxAxis;
 
-  WARP_DEVICE Entry operator[](int index) const {
-    const unsigned listed = Min(index, count - 1), row = listed / width_;
-    Entry entry{corner_.y + static_cast<int>(row), corner_.x + static_cast<int>(listed - row * width_), 0,
-                -1};
-    if (apart_) {
-      const int window = row / side_;
-      entry.owner = __shfl_sync(kAllLanes, owner_, window);
-      entry.y += __shfl_sync(kAllLanes, origin.y, entry.owner) - corner_.y - window * side_;
-      entry.x += __shfl_sync(kAllLanes, origin.x, entry.owner) - corner_.x;
-    }
-    const bool inside = index < count && static_cast<unsigned>(entry.y) < size_[0] &&
-                        static_cast<unsigned>(entry.x) < size_[1];
-    entry.pixel = inside ? entry.y * size_[1] + entry.x : -1;
-    return entry;
-  }
+  // Its index in an image of some width, or -1.
+  WARP_DEVICE int Pixel(int width) const { return y == kNowhere ? -1 : y * width + x; }
 
-  // The origin of the tile's pixel i.
-  WARP_DEVICE Origin OriginOf(int i) const {
-    return {__shfl_sync(kAllLanes, origin.y, i), __shfl_sync(kAllLanes, origin.x, i)};
-  }
-
-  // Where an entry lies in the wide window of the tile's pixel i, or -1.
-  WARP_DEVICE int Slot(const Entry& entry, int i, Origin window) const {
-    const unsigned y = entry.y - window.y, x = entry.x - window.x;
-    return entry.pixel >= 0 && y < side_ && x < side_ && (entry.owner < 0 || entry.owner == i)
-               ? static_cast<int>(y * side_ + x)
+  // Where it lies in the wide window of the tile's pixel i, or -1.
+  WARP_DEVICE int Slot(int i, Origin window, unsigned side) const {
+    const unsigned row = y - static_cast<unsigned>(window.y), column = x - static_cast<unsigned>(window.x);
+    return (row < side) & (column < side) & ((owner < 0) | (owner == i))
+               ? static_cast<int>(row * side + column)
                : -1;
   }
+};
 
-  Origin origin;  // Of this lane's pixel.
-  int count;
+// The list of a tile of `a` in one level of `b`.
+class TileList {
+ public:
+  TileList() = default;
+
+  // The whole CUDA warp must call it.
+  WARP_DEVICE TileList(const LookupParams& p, const TileOrigins& origins, int level) {
+    const int side = p.side(), lane = threadIdx.x % 32;
+    const int4 upper = BoxAround(origins[lane], side, p.target[level]),
+               lower = BoxAround(origins[32 + lane], side, p.target[level]);
+    corner_ = {Min(upper.x, lower.x), Min(upper.y, lower.y)};
+    const int height = Max(Max(upper.z, lower.z) - corner_.y, 0),
+              width = Max(Max(upper.w, lower.w) - corner_.x, 0);
+    count = Min(height * width, kTilePixels * side * side);
+    width_ = count < height * width ? 0 : width;
+  }
+
+  WARP_DEVICE Entry At(const LookupParams& p, const TileOrigins& origins, int level, unsigned index) const {
+    if (index >= count) return {Entry::kNowhere, 0, -1};
+    if (width_ > 0)
+      return {corner_.y + static_cast<int>(index / width_), corner_.x + static_cast<int>(index % width_), -1};
+    const unsigned side = p.side(), row = index / side, owner = row / side;
+    const unsigned y = origins[owner].y + row % side, x = origins[owner].x + index % side;
+    const bool inside = y < p.target[level][0] && x < p.target[level][1];
+    return {inside ? static_cast<int>(y) : Entry::kNowhere, static_cast<int>(x), static_cast<int>(owner)};
+  }
+
+  int count = 0;
 
  private:
-  const int (&size_)[2];
-  int side_, width_;
-  int owner_ = 0;  // In lane i, the pixel whose window is the i-th of a list of windows.
   Origin corner_;
-  bool apart_;
+  unsigned width_;  // Of the box, or 0 for a list of windows.
 };
 
 #endif  // __CUDA_ARCH__ >= 800

@@ -306,9 +306,11 @@ Method Choose(const Device& device, const WeightedParams& p, bool splats) {
   // Sparse samples share few cells, and then gain from their order only if the images outgrow the cache.
   const bool sparse =
       p.points * p.samples < p.pixels && p.image_rows() * p.row_size() * SizeOf(p.dtype) <= kCachedImageBytes;
+  // Long rows repay the list, unless a walk must be made anyway for the other two gradients.
+  const bool long_rows = p.row_size() >= kLeastListedRow && !p.to_coords && !p.to_weights;
   return FirstOf<Method>(
       device, {{Method::kListedTaps, "weighted gradient: listed taps", taps > 0 && taps <= kMostSorted,
-                device.deterministic && list_is_smaller},
+                (device.deterministic || long_rows) && list_is_smaller},
                {Method::kSortedWalk, "weighted gradient: sorted walk", taps > 0,
                 p.all_samples() >= kSortedSamples && !sparse && RunLength(p) >= kLeastSortedRun},
                {Method::kWalk, "weighted gradient: walk"}});

@@ -1,6 +1,6 @@
-// The images' gradient in deterministic mode, as a gather. The taps of all samples are sorted by the row of
-// the images that they fall on. The sort is stable, so a team then sums each row's taps in the same order on
-// every run, and writes it once, with no atomics and no zero-fill.
+// The images' gradient as a gather, for long rows and in deterministic mode. The taps of all samples are
+// sorted by the row of the images that they fall on. The sort is stable, so a team then sums each row's taps
+// in the same order on every run, and writes it once, with no atomics and no zero-fill.
 //
 // The other methods use the same description of the taps to sum their crowded rows again.
 #include "cc/common/crowds/crowds.cuh"
@@ -178,7 +178,7 @@ Status Run(const Device& device, const WeightedParams& p, const WeightedGradTens
   WARP_RETURN_IF_ERROR(sort.Sort(device, taps));
   WARP_RETURN_IF_ERROR(ForEach(device, rows + 1, FindStarts{sort.keys, static_cast<uint32_t>(taps), starts}));
   const SortedTaps<A> sorted{sort.keys, sort.indices, starts, weights->at, runs, Divider(p.samples)};
-  return DispatchTeams<T, 4>(p, p.group_channels, Addresses(t.values, t.to_images.data), [&](auto teams) {
+  return DispatchTeams<T, 8>(p, p.group_channels, Addresses(t.values, t.to_images.data), [&](auto teams) {
     const auto sum = [&](int64_t count, bool of_runs) {
       return Launch(device, SumTapsKernel<T, decltype(teams)>, CeilDiv(count << teams.log_size, kThreads), 0,
                     p, t, sorted, teams, count, of_runs);

@@ -20,6 +20,9 @@ template <int N, bool kVector>
 struct Teams {
   static constexpr int kCount = N;
   static constexpr bool kAdjacent = kVector;
+  // Float sums of as many channels as a half type moves take two instructions.
+  template <class T>
+  static constexpr int kPack = Min<int>(N, 16 / sizeof(T));
   int log_lanes, log_size;  // Of the lanes that share a group, and of a team.
   int group_channels;
   uint32_t row_size;
@@ -60,10 +63,14 @@ struct Teams {
   WARP_DEVICE void Read(const T* column, uint32_t row, const Chunk& chunk, Acc<T> (&values)[N]) const {
     const T* at = column + uint64_t{row} * row_size;
     if constexpr (kVector) {
-      Pack<T, N> pack = {};
-      if (row != kNoRow && chunk.left > 0) pack = LoadPack<N>(at);
+      constexpr int M = kPack<T>;
 #pragma unroll
-      for (int i = 0; i < N; ++i) values[i] = Widen(pack.at[i]);
+      for (int first = 0; first < N; first += M) {
+        Pack<T, M> pack = {};
+        if (row != kNoRow && chunk.left > 0) pack = LoadPack<M>(at + first);
+#pragma unroll
+        for (int i = 0; i < M; ++i) values[first + i] = Widen(pack.at[i]);
+      }
     } else {
 #pragma unroll
       for (int i = 0; i < N; ++i)
@@ -75,7 +82,14 @@ struct Teams {
   WARP_DEVICE void Write(T* column, uint32_t row, const Chunk& chunk, const Acc<T> (&values)[N]) const {
     T* at = column + uint64_t{row} * row_size;
     if constexpr (kVector) {
-      if (chunk.left > 0) Store<Reuse::kNever>(at, values);
+      constexpr int M = kPack<T>;
+#pragma unroll
+      for (int first = 0; first < N; first += M) {
+        Acc<T> some[M];
+#pragma unroll
+        for (int i = 0; i < M; ++i) some[i] = values[first + i];
+        if (chunk.left > 0) Store<Reuse::kNever>(at + first, some);
+      }
     } else {
 #pragma unroll
       for (int i = 0; i < N; ++i) {

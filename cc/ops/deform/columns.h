@@ -1,0 +1,238 @@
+// The steps that both devices share: taking a batch in chunks, and the plain method, which writes a chunk's
+// columns with the weighted family's functors and multiplies them. Each device gives it a multiply(product).
+#ifndef CC_OPS_DEFORM_COLUMNS_H_
+#define CC_OPS_DEFORM_COLUMNS_H_
+
+#include "cc/ops/deform/deform.h"
+#include "cc/ops/deform/tuning.h"
+
+namespace warp_ops {
+
+// For each batch element, out[part][row][column] is the sum of left[row][k] * right[k][column] over the k of
+// a part.
+template <class T, class Out>
+struct Product {
+  int64_t batch, rows, columns, depth, part_depth;
+  const T* left;
+  int64_t row_step, depth_step;  // In `left`.
+  const T* right;
+  bool shared_right;
+  Out* out;
+
+  WARP_INLINE int64_t parts() const { return Max<int64_t>(CeilDiv(depth, Max<int64_t>(part_depth, 1)), 1); }
+
+  // Some rows of one part of one batch element.
+  struct Rows {
+    int64_t count, depth;
+    const T *left, *right;
+    Out* out;
+  };
+
+  WARP_INLINE int64_t Groups(int each) const { return batch * parts() * CeilDiv(rows, each); }
+
+  WARP_INLINE Rows Group(int64_t index, int each) const {
+    const int64_t row = index % CeilDiv(rows, each) * each, part = index / CeilDiv(rows, each),
+                  item = part / parts(), k = part % parts() * part_depth;
+    return {Min<int64_t>(rows - row, each), Min(depth - k, part_depth),
+            left + item * rows * depth + row * row_step + k * depth_step,
+            right + ((shared_right ? 0 : item) * depth + k) * columns, out + (part * rows + row) * columns};
+  }
+};
+
+// Moves a tensor's pointer to a batch element.
+template <class Void>
+void Skip(Void*& tensor, int64_t items, int64_t elements, DType dtype) {
+  using Byte = std::conditional_t<std::is_const_v<Void>, const char, char>;
+  tensor = static_cast<Byte*>(tensor) + items * elements * SizeOf(dtype);
+}
+
+template <class Tensors>
+Tensors FromItem(const DeformParams& p, Tensors t, int64_t item) {
+  const DType type = p.dtype(), wide = AccType(type), weight_type = p.weight_type();
+  const int64_t image = p.columns.pixels * p.channels(), samples = p.columns.point_rows();
+  Skip(t.images, item, image, type);
+  Skip(t.coords, item, 2 * samples, wide);
+  Skip(t.weights, item, samples, weight_type);
+  Skip(t.kernel, item, !p.shared_kernel * p.kernel_size(), type);
+  Skip(t.values, item, p.pixels() * p.filters, type);
+  if constexpr (std::is_same_v<Tensors, DeformGradTensors>) {
+    Skip(t.to_images.data, item, p.columns.to_images * image, type);
+    Skip(t.to_coords.data, item, p.columns.to_coords * 2 * samples, wide);
+    Skip(t.to_weights.data, item, p.columns.to_weights * samples, weight_type);
+    Skip(t.to_kernel.data, item, p.to_kernel * p.kernel_size(), wide);
+  }
+  return t;
+}
+
+// Calls first(scratch) and then second(scratch), which are like functors and use the same scratch memory.
+template <class First, class Second>
+Status OneAfterAnother(Scratch& scratch, const First& first, const Second& second) {
+  Scratch copy = scratch;
+  WARP_RETURN_IF_ERROR(first(copy));
+  WARP_RETURN_IF_ERROR(second(scratch));
+  if (copy.bytes() > scratch.bytes()) scratch = copy;
+  return {};
+}
+
+// Cuts `count` things into equal pieces of at most `most`, and calls run(first, length, scratch), which is
+// like a functor, on each. They use the same scratch memory in turn.
+template <class Run>
+Status InTurn(int64_t count, int64_t most, Scratch& scratch, const Run& run) {
+  const int64_t each = CeilDiv(count, CeilDiv(count, Max<int64_t>(most, 1)));
+  int64_t bytes = 0;
+  for (const int64_t length : {each, (count - 1) % each + 1}) {
+    Scratch measured;
+    WARP_RETURN_IF_ERROR(run(0, length, measured));
+    bytes = Max(bytes, measured.bytes());
+  }
+  char* const memory = scratch.Take<char>(bytes);
+  for (int64_t first = 0; first < count && !scratch.measuring(); first += each) {
+    Scratch own(memory);
+    WARP_RETURN_IF_ERROR(run(first, Min(each, count - first), own));
+  }
+  return {};
+}
+
+// Calls run(params, tensors, scratch) on chunks of the batch whose columns take `bytes`, or on single
+// elements.
+template <class Tensors, class Run>
+Status InChunks(const DeformParams& p, const Tensors& t, int64_t bytes, Scratch& scratch, const Run& run) {
+  const int64_t most = bytes / Max<int64_t>(p.pixels() * p.depth() * SizeOf(p.dtype()), 1);
+  return InTurn(p.batch(), most, scratch, [&](int64_t first, int64_t items, Scratch& own) {
+    DeformParams chunk = p;
+    chunk.columns.batch = items;
+    return run(chunk, FromItem(p, t, first), own);
+  });
+}
+
+// Swaps the last two axes of a tensor.
+template <class T>
+struct Transpose {
+  int64_t rows, columns;
+  const T* in;
+  T* out;
+
+  WARP_INLINE void operator()(int64_t i) const {
+    const int64_t within = i % (rows * columns);
+    out[i] = in[i - within + within % rows * columns + within / rows];
+  }
+};
+
+// Adds up the parts of each batch element's gradient of the kernel, in order.
+template <class A>
+struct JoinKernelParts {
+  int64_t parts, size;
+  const A* partial;
+  A* joined;
+
+  WARP_INLINE void operator()(int64_t i) const {
+    const A* first = partial + i / size * parts * size + i % size;
+    double total = 0;
+#ifdef __CUDA_ARCH__
+#pragma unroll 16
+#endif
+    for (int64_t part = 0; part < parts; ++part) total += first[part * size];
+    joined[i] = static_cast<A>(total);
+  }
+};
+
+template <class Device, class Tensors>
+Status WriteColumns(const Device& device, const WeightedParams& p, const Tensors& t, void* columns,
+                    Scratch& scratch) {
+  if (p.points * p.group_channels == 0) return {};
+  return WeightedSampleFunctor<Device>()(device, p, {t.images, t.coords, t.weights, columns}, scratch);
+}
+
+// The gradients in the images, the coordinates and the weights, from that of the columns.
+template <class Device>
+Status ThroughColumns(const Device& device, const DeformParams& p, const DeformGradTensors& t,
+                      const void* columns, Scratch& scratch) {
+  return WeightedGradFunctor<Device>()(
+      device, p.columns, {t.images, t.coords, t.weights, columns, t.to_images, t.to_coords, t.to_weights},
+      scratch);
+}
+
+inline bool WantsKernel(const DeformParams& p, const DeformGradTensors& t) {
+  return p.to_kernel && t.to_kernel.needed;
+}
+
+inline bool WantsColumns(const DeformParams& p, const DeformGradTensors& t) {
+  return (p.columns.to_images && t.to_images.needed) || (p.columns.to_coords && t.to_coords.needed) ||
+         (p.columns.to_weights && t.to_weights.needed);
+}
+
+// For some pixels of a single batch element, or all those of several.
+template <class T, class Device, class Multiply>
+Status ConvolvePixels(const Device& device, const DeformParams& p, DeformConvTensors t, int64_t first,
+                      int64_t count, Scratch& scratch, const Multiply& multiply) {
+  WeightedParams some = p.columns;
+  some.points = count * p.taps;
+  Skip(t.coords, first * p.taps, 2 * some.slices, AccType(p.dtype()));
+  Skip(t.weights, first * p.taps, some.slices, p.weight_type());
+  T* const columns = scratch.Take<T>(p.batch() * count * p.depth());
+  WARP_RETURN_IF_ERROR(WriteColumns(device, some, t, columns, scratch));
+  if (scratch.measuring()) return {};
+  return multiply(Product<T, T>{p.batch(), count, p.filters, p.depth(), p.depth(), columns, p.depth(), 1,
+                                static_cast<const T*>(t.kernel), p.shared_kernel,
+                                static_cast<T*>(t.values) + first * p.filters});
+}
+
+template <class T, class Device, class Multiply>
+Status ConvolvePlainly(const Device& device, const DeformParams& whole, const DeformConvTensors& all,
+                       Scratch& scratch, const Multiply& multiply) {
+  const int64_t most = kForwardChunkBytes / Max<int64_t>(whole.depth() * sizeof(T), 1);
+  return InChunks(whole, all, kForwardChunkBytes, scratch,
+                  [&](const DeformParams& p, const auto& t, Scratch& shared) {
+                    return InTurn(p.pixels(), most, shared, [&](int64_t first, int64_t count, Scratch& own) {
+                      return ConvolvePixels<T>(device, p, t, first, count, own, multiply);
+                    });
+                  });
+}
+
+template <class T, class Device, class Multiply, class A = Acc<T>>
+Status KernelGradPlainly(const Device& device, const DeformParams& p, const DeformGradTensors& t, T* columns,
+                         Scratch& scratch, const Multiply& multiply) {
+  if (!WantsKernel(p, t)) return {};
+  Product<T, A> product{p.batch(),  p.depth(),        p.filters,
+                        p.pixels(), kPlainPartPixels, columns,
+                        1,          p.depth(),        static_cast<const T*>(t.values),
+                        false,      nullptr};
+  product.out = scratch.Take<A>(p.batch() * product.parts() * p.kernel_size());
+  WARP_RETURN_IF_ERROR(WriteColumns(device, p.columns, t, columns, scratch));
+  if (scratch.measuring()) return {};
+  WARP_RETURN_IF_ERROR(multiply(product));
+  return ForEach(
+      device, p.batch() * p.kernel_size(),
+      JoinKernelParts<A>{product.parts(), p.kernel_size(), product.out, static_cast<A*>(t.to_kernel.data)});
+}
+
+template <class T, class Device, class Multiply>
+Status OtherGradsPlainly(const Device& device, const DeformParams& p, const DeformGradTensors& t, T* columns,
+                         Scratch& scratch, const Multiply& multiply) {
+  if (!WantsColumns(p, t)) return {};
+  T* const turned = scratch.Take<T>(p.kernels() * p.kernel_size());
+  if (!scratch.measuring()) {
+    const Transpose<T> turn{p.depth(), p.filters, static_cast<const T*>(t.kernel), turned};
+    WARP_RETURN_IF_ERROR(ForEach(device, p.kernels() * p.kernel_size(), turn));
+    WARP_RETURN_IF_ERROR(multiply(Product<T, T>{p.batch(), p.pixels(), p.depth(), p.filters, p.filters,
+                                                static_cast<const T*>(t.values), p.filters, 1, turned,
+                                                p.shared_kernel, columns}));
+  }
+  return ThroughColumns(device, p, t, columns, scratch);
+}
+
+template <class T, class Device, class Multiply>
+Status DifferentiatePlainly(const Device& device, const DeformParams& whole, const DeformGradTensors& all,
+                            Scratch& scratch, const Multiply& multiply) {
+  return InChunks(
+      whole, all, kChunkBytes, scratch, [&](const DeformParams& p, const auto& t, Scratch& shared) {
+        T* const columns = shared.Take<T>(p.batch() * p.pixels() * p.depth());
+        return OneAfterAnother(
+            shared, [&](Scratch& own) { return KernelGradPlainly(device, p, t, columns, own, multiply); },
+            [&](Scratch& own) { return OtherGradsPlainly(device, p, t, columns, own, multiply); });
+      });
+}
+
+}  // namespace warp_ops
+
+#endif  // CC_OPS_DEFORM_COLUMNS_H_

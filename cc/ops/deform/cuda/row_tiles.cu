@@ -1,0 +1,251 @@
+// The two products whose rows are pixels: the convolution, and the gradient of its columns. A CUDA warp
+// multiplies its tile by 64 columns, 64 bytes of the depth at a time. Lane 4 g + t holds piece t of those
+// bytes, for the pixels 8 i + g on the left and for eight columns on the right. The order of a product's
+// terms is free, so the pieces are the operands as they stand.
+#include "cc/ops/deform/cuda/tiles.cuh"
+
+namespace warp_ops::cuda {
+namespace {
+
+using Piece = Pack<uint32_t, 4>;
+
+// The right factor, [kernel][tile of columns][run][step][8][lane], in the order in which the lanes read it.
+// Its depth is some runs, such as a tap's channels, which are each padded with zeros to whole steps of four
+// pieces.
+template <class T>
+struct Packed {
+  static constexpr int N = 16 / sizeof(T), kStepPieces = 4 * kTileColumns;
+  int runs, run_depth, steps, columns, tiles;
+  int64_t depth_stride, column_stride, kernel_stride, count;
+  const T* kernel;
+  Piece* pieces;
+
+  Packed(const DeformParams& p, bool transposed, Input given, Scratch& scratch)
+      : runs(transposed ? 1 : p.taps),
+        run_depth(transposed ? p.filters : p.channels()),
+        steps(static_cast<int>(CeilDiv(run_depth, 4 * N))),
+        columns(transposed ? p.depth() : p.filters),
+        tiles(static_cast<int>(CeilDiv(columns, kTileColumns))),
+        depth_stride(transposed ? 1 : p.filters),
+        column_stride(transposed ? p.filters : 1),
+        kernel_stride(p.kernel_size()),
+        count(p.kernels() * tiles * runs * steps * kStepPieces),
+        kernel(static_cast<const T*>(given)),
+        pieces(scratch.Take<Piece>(count)) {}
+
+  // Column g of fragment j is placed so that each lane ends with runs of four adjacent sums.
+  WARP_DEVICE void operator()(int64_t i) const {
+    const int t = i % 4, g = i / 4 % 8, j = i / 32 % 8;
+    const int64_t step = i / kStepPieces, run = step / steps, tile = run / runs;
+    const int64_t column = tile % tiles * kTileColumns + j / 2 * 16 + g / 2 * 4 + j % 2 * 2 + g % 2,
+                  first = (step % steps * 4 + t) * N;
+    const T* from = kernel + tile / tiles * kernel_stride + column * column_stride +
+                    (run % runs * run_depth + first) * depth_stride;
+    Pack<T, N> piece = {};
+#pragma unroll
+    for (int k = 0; k < N; ++k) {
+      if (column < columns && first < run_depth) piece.at[k] = from[k * depth_stride];
+    }
+    pieces[i] = BitCast<Piece>(piece);
+  }
+};
+
+// A block takes 16 x 16 pixels, whose samples share their lines of the cache, and one tile of columns.
+struct Blocks {
+  Divider tiles, across, down;
+
+  Blocks(const DeformParams& p, int column_tiles)
+      : tiles(column_tiles), across(CeilDiv(p.size[1], 16)), down(CeilDiv(p.size[0], 16)) {}
+
+  int64_t Count(const DeformParams& p) const {
+    return p.batch() * tiles.divisor() * across.divisor() * down.divisor();
+  }
+};
+
+#if __CUDA_ARCH__ >= 800
+template <class T, class P>
+class RowSums {
+ public:
+  WARP_DEVICE RowSums(const DeformParams& p, const Blocks& blocks, const Packed<T>& right) {
+    uint32_t block = blockIdx.x;
+    const int warp = threadIdx.x / 32;
+    column_tile_ = blocks.tiles.Split(block);
+    tile.x = blocks.across.Split(block) * 16 + warp % 2 * 8;
+    tile.y = blocks.down.Split(block) * 16 + warp / 2 * 4;
+    tile.item = block;
+    const int64_t first =
+        ((p.shared_kernel ? 0 : tile.item) * right.tiles + column_tile_) * right.runs * right.steps;
+    right_ = Opaque(right.pieces + first * right.kStepPieces + threadIdx.x % 32);
+  }
+
+  // Adds one step of the depth, which is counted through all runs.
+  WARP_DEVICE void Add(int step, const Piece (&left)[4]) {
+    Fragment<P, 4> rows[2][2];
+#pragma unroll
+    for (int i = 0; i < 16; ++i)
+      rows[i / 8][i / 4 % 2].Set(i % 4, left[i / 4 % 2 * 2 + i % 2].at[i / 8 * 2 + i % 4 / 2]);
+    const Piece* pieces = right_ + int64_t{step} * Packed<T>::kStepPieces;
+#pragma unroll
+    for (int j = 0; j < 8; ++j) {
+      const Piece own = LoadPack<4>(pieces[32 * j].at);
+#pragma unroll
+      for (int k = 0; k < 2; ++k) {
+        Fragment<P, 2> columns;
+        columns.Set(0, own.at[2 * k]);
+        columns.Set(1, own.at[2 * k + 1]);
+        MultiplyAdd(rows[k][0], columns, sums_[0][j]);
+        MultiplyAdd(rows[k][1], columns, sums_[1][j]);
+      }
+    }
+  }
+
+  WARP_DEVICE void Write(const DeformParams& p, int columns, T* out) const {
+#pragma unroll
+    for (int n = 0; n < 16; ++n) {
+      const int m = n / 4, j = n % 4 * 2, pixel = 8 * m + threadIdx.x % 32 / 4,
+                column = column_tile_ * kTileColumns + 8 * j + threadIdx.x % 4 * 4;
+      const float (&low)[4] = sums_[m / 2][j], (&high)[4] = sums_[m / 2][j + 1];
+      const float four[4] = {low[m % 2 * 2], low[m % 2 * 2 + 1], high[m % 2 * 2], high[m % 2 * 2 + 1]};
+      if (tile.Has(p, pixel) && column < columns)
+        Store<Reuse::kNever>(out + tile.Pixel(p, pixel) * columns + column, four);
+    }
+  }
+
+  // Starts again on the next tile of columns, whose steps follow those of this one.
+  WARP_DEVICE void NextColumns() {
+    ++column_tile_;
+#pragma unroll
+    for (int i = 0; i < 64; ++i) sums_[i / 32][i / 4 % 8][i % 4] = 0;
+  }
+
+  PixelTile tile;
+
+ private:
+  int column_tile_;
+  const Piece* right_;
+  float sums_[2][8][4] = {};
+};
+#endif
+
+// All taps read one line of each pixel, which is two steps, before any reads the next. That keeps a block's
+// pixels in the L1 cache.
+constexpr int kSlabBytes = 128;
+
+template <class T, class P>
+__global__ void __launch_bounds__(kThreads, kDeformBlocks)
+    ConvolveKernel(WARP_PARAM DeformParams p, WARP_PARAM Blocks blocks, WARP_PARAM Packed<T> kernel,
+                   const DeformConvTensors t, const Divider group_channels, int held_groups) {
+#if __CUDA_ARCH__ >= 800
+  constexpr int N = Packed<T>::N, kSlabSteps = kSlabBytes / 64;
+  // With TF32 the L1 cache is the limit. There both steps are read together, and odd pixels take them in the
+  // other order, so that their loads meet other banks.
+  constexpr int kTurns = std::is_same_v<P, Tf32> ? 2 : 1;
+  const int g = threadIdx.x % 32 / 4, odd = g % kTurns;
+  extern __shared__ Located32 all_located[];
+  Located32* const located = all_located + threadIdx.x / 32 * held_groups;
+  RowSums<T, P> sums(p, blocks, kernel);
+  if (!sums.tile.Has(p, 0)) return;
+  const auto group_of = [&](uint32_t c) { return group_channels.Split(c), static_cast<int>(c); };
+#pragma unroll 1
+  for (int slab = 0; slab < kernel.steps; slab += kSlabSteps) {
+    const int end = Min(slab + kSlabSteps, kernel.steps), first_group = group_of(slab * 4 * N),
+              last_group = group_of(Min(end * 4 * N, p.channels()) - 1);
+#pragma unroll 1
+    for (int tap = 0; tap < p.taps; ++tap) {
+      LocateTile<T>(p, t, sums.tile, tap, first_group, last_group + 1, located);
+#pragma unroll 1
+      for (int step = slab; step < end; step += kTurns) {
+        Piece left[kTurns][4];
+#pragma unroll
+        for (int turn = 0; turn < kTurns; ++turn) {
+          const int c = (4 * (step + (turn ^ odd)) + threadIdx.x % 4) * N,
+                    group = Min(group_of(c), last_group);
+          const T* column = Opaque(static_cast<const T*>(t.images) + (c - group * p.columns.group_channels));
+#pragma unroll
+          for (int i = 0; i < 4; ++i) {
+            float blended[N];
+            Sample<N, T>(p, column, located[group - first_group], 8 * i + g, c < p.channels()).Blend(blended);
+            left[turn][i] = BitCast<Piece>(NarrowPack<T>(blended));
+          }
+        }
+#pragma unroll
+        for (int turn = 0; turn < kTurns; ++turn) {
+          Piece own[4];
+#pragma unroll
+          for (int i = 0; i < 16; ++i)
+            own[i / 4].at[i % 4] =
+                odd ? left[kTurns - 1 - turn][i / 4].at[i % 4] : left[turn][i / 4].at[i % 4];
+          if (step + turn < end) sums.Add(tap * kernel.steps + step + turn, own);
+        }
+      }
+    }
+  }
+  sums.Write(p, p.filters, static_cast<T*>(t.values));
+#endif
+}
+
+template <class T, class P>
+__global__ void __launch_bounds__(kThreads, kDeformBlocks)
+    ColumnGradKernel(WARP_PARAM DeformParams p, WARP_PARAM Blocks blocks, WARP_PARAM Packed<T> kernel,
+                     const T* __restrict__ values, T* __restrict__ columns) {
+#if __CUDA_ARCH__ >= 800
+  constexpr int N = Packed<T>::N;
+  RowSums<T, P> sums(p, blocks, kernel);
+  if (!sums.tile.Has(p, 0)) return;
+#pragma unroll 1
+  for (int first = 0; first < kernel.tiles * kernel.steps; first += kernel.steps, sums.NextColumns()) {
+#pragma unroll 1
+    for (int step = 0; step < kernel.steps; ++step) {
+      const int c = (4 * step + threadIdx.x % 4) * N;
+      Piece left[4] = {};
+#pragma unroll
+      for (int i = 0, pixel = threadIdx.x % 32 / 4; i < 4; ++i, pixel += 8) {
+        if (sums.tile.Has(p, pixel) && c < p.filters)
+          left[i] = BitCast<Piece>(LoadPack<N>(values + sums.tile.Pixel(p, pixel) * p.filters + c));
+      }
+      sums.Add(first + step, left);
+    }
+    sums.Write(p, p.depth(), columns);
+  }
+#endif
+}
+
+}  // namespace
+
+bool HasDeformTiles(const Device& device, const DeformParams& p) {
+  return FitsTiles(p) && HasTensorCores(device, ColumnGradKernel<float, float>);
+}
+
+Status ConvolveTiles(const Device& device, const DeformParams& p, const DeformConvTensors& t,
+                     Scratch& scratch) {
+  return DispatchTileType(p, [&](auto zero) -> Status {
+    using T = decltype(zero);
+    const Packed<T> kernel(p, false, t.kernel, scratch);
+    if (scratch.measuring()) return {};
+    WARP_RETURN_IF_ERROR(ForEach(device, kernel.count, kernel));
+    const Blocks blocks(p, kernel.tiles);
+    const int groups = GroupsWithin(p, kSlabBytes / sizeof(T));
+    return DispatchProduct<T>(device, [&](auto product) {
+      return Launch(device, ConvolveKernel<T, decltype(product)>, blocks.Count(p),
+                    kWarps * groups * sizeof(Located32), p, blocks, kernel, t,
+                    Divider(p.columns.group_channels), groups);
+    });
+  });
+}
+
+Status ColumnGradTiles(const Device& device, const DeformParams& p, const DeformGradTensors& t, void* columns,
+                       Scratch& scratch) {
+  return DispatchTileType(p, [&](auto zero) -> Status {
+    using T = decltype(zero);
+    const Packed<T> kernel(p, true, t.kernel, scratch);
+    if (scratch.measuring()) return {};
+    WARP_RETURN_IF_ERROR(ForEach(device, kernel.count, kernel));
+    const Blocks blocks(p, 1);  // Each takes all the columns, and finds its values in the cache again.
+    return DispatchProduct<T>(device, [&](auto product) {
+      return Launch(device, ColumnGradKernel<T, decltype(product)>, blocks.Count(p), 0, p, blocks, kernel,
+                    static_cast<const T*>(t.values), static_cast<T*>(columns));
+    });
+  });
+}
+
+}  // namespace warp_ops::cuda
