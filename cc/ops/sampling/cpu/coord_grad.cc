@@ -27,10 +27,6 @@ void DotPixels(PointBlock<Acc<T>>& block, const T* __restrict image, const T* __
   }
 }
 
-bool HasFewAdjacentChannels(const SampleParams& p) {
-  return p.channels > 0 && p.channels <= (p.channels_first ? 1 : kPairChannels);
-}
-
 template <class T>
 void DotIrregular(PointBlock<Acc<T>>& block, const T* image, Acc<T> fill, const T* values) {
   using A = Acc<T>;
@@ -38,7 +34,7 @@ void DotIrregular(PointBlock<Acc<T>>& block, const T* image, Acc<T> fill, const 
   TapList<A> list;
   for (int k = 0; k < block.irregulars; ++k) {
     const int i = block.irregular[k];
-    if (HasFewAdjacentChannels(s) && block.IsFolded(i)) continue;
+    if (s.images.pixel <= kPairChannels && block.IsFolded(i)) continue;
     const T* value = values + i * s.values.pixel;
     if (!block.List(i, list)) {
       for (int tap = 0; tap < block.taps; ++tap) block.table[tap][i] = 0;
@@ -98,8 +94,8 @@ void WriteCoordGradAs(PointBlock<A>& block, const CoordGradTensors& tensors) {
   } else if (s.images.pixel <= kPairChannels) {
     ForEachPlane(s, [&](auto channels, int64_t plane) {
       DotPairs<channels>(block, image + plane * s.pixels, values + plane * s.points, plane > 0);
-      if (HasFewAdjacentChannels(s)) DotFolded<channels>(block, image, values);
     });
+    DotFolded(block, image, values);
   } else {
     SpecializeInt<4, 8>(block.taps, [&](auto taps) { DotPixels<taps>(block, image, values); });
   }

@@ -131,27 +131,61 @@ WARP_INLINE void ForEachFolded(const PointBlock<A>& block, const F& f) {
   }
 }
 
-template <int C, class T, class A = Acc<T>>
-void SampleFolded(const PointBlock<A>& block, const T* image, T* __restrict out) {
-  ForEachFolded(block, [&](int i, const auto& for_each_tap) WARP_LAMBDA {
-    A sums[C] = {};
-    for_each_tap([&](int tap, int64_t pixel) WARP_LAMBDA {
-      for (int c = 0; c < C; ++c) sums[c] += block.table[tap][i] * Load<1>(image + pixel * C + c);
+// C channels from `first` on, which folded points take together: adjacent ones, or planes.
+template <int C, bool kPlanes>
+struct FewChannels {
+  static constexpr int kCount = C;
+  int64_t first, pixels, points;
+
+  WARP_INLINE int64_t OfPixel(int64_t pixel, int c) const {
+    return kPlanes ? (first + c) * pixels + pixel : pixel * C + c;
+  }
+  WARP_INLINE int64_t OfPoint(int i, int c) const { return kPlanes ? (first + c) * points + i : i * C + c; }
+};
+
+// Covers the channels of images with few adjacent ones by calls of f(FewChannels), if a block may have folded
+// points.
+template <class A, class F>
+void ForFoldedChannels(const PointBlock<A>& block, const F& f) {
+  const Sampler<A>& s = block.s;
+  if (block.irregulars == 0 || s.boundary == Boundary::kConstant) return;
+  for (int64_t first = 0; first < s.channels; first += kPairChannels) {
+    DispatchInt<1, 2, 3, kPairChannels>(Min<int64_t>(s.channels - first, kPairChannels), [&](auto count) {
+      constexpr int C = decltype(count)::value;
+      if (s.channels_first || C == 1) return f(FewChannels<C, true>{first, s.pixels, s.points});
+      f(FewChannels<C, C == 1>{first, s.pixels, s.points});
     });
-    for (int c = 0; c < C; ++c) Store<1>(out + i * C + c, sums[c]);
+  }
+}
+
+template <class T, class A = Acc<T>>
+void SampleFolded(const PointBlock<A>& block, const T* image, T* __restrict out) {
+  ForFoldedChannels(block, [&](auto channels) {
+    constexpr int C = decltype(channels)::kCount;
+    ForEachFolded(block, [&](int i, const auto& for_each_tap) WARP_LAMBDA {
+      A sums[C] = {};
+      for_each_tap([&](int tap, int64_t pixel) WARP_LAMBDA {
+        for (int c = 0; c < C; ++c)
+          sums[c] += block.table[tap][i] * Load<1>(image + channels.OfPixel(pixel, c));
+      });
+      for (int c = 0; c < C; ++c) Store<1>(out + channels.OfPoint(i, c), sums[c]);
+    });
   });
 }
 
-// DotPairs for the folded points of an image whose channels are all adjacent.
-template <int C, class T, class A = Acc<T>>
+// DotPairs for the folded points.
+template <class T, class A = Acc<T>>
 void DotFolded(PointBlock<A>& block, const T* __restrict image, const T* __restrict values) {
-  ForEachFolded(block, [&](int i, const auto& for_each_tap) WARP_LAMBDA {
-    A value[C];
-    for (int c = 0; c < C; ++c) value[c] = Load<1>(values + i * C + c);
-    for_each_tap([&](int tap, int64_t pixel) WARP_LAMBDA {
-      A dot = 0;
-      for (int c = 0; c < C; ++c) dot += value[c] * Load<1>(image + pixel * C + c);
-      block.table[tap][i] = dot;
+  ForFoldedChannels(block, [&](auto channels) {
+    constexpr int C = decltype(channels)::kCount;
+    ForEachFolded(block, [&](int i, const auto& for_each_tap) WARP_LAMBDA {
+      A value[C];
+      for (int c = 0; c < C; ++c) value[c] = Load<1>(values + channels.OfPoint(i, c));
+      for_each_tap([&](int tap, int64_t pixel) WARP_LAMBDA {
+        A dot = channels.first > 0 ? block.table[tap][i] : 0;
+        for (int c = 0; c < C; ++c) dot += value[c] * Load<1>(image + channels.OfPixel(pixel, c));
+        block.table[tap][i] = dot;
+      });
     });
   });
 }

@@ -65,8 +65,8 @@ void SamplePlanes(const PointBlock<Acc<T>>& block, const T* image, Acc<T> fill, 
   const auto& s = block.s;
   ForEachPlane(s, [&](auto channels, int64_t plane) {
     SamplePairs<channels>(block, image + plane * s.pixels, s.Missing(fill), out + plane * s.points);
-    SampleFolded<channels>(block, image + plane * s.pixels, out + plane * s.points);
   });
+  SampleFolded(block, image, out);
   for (int k = 0; k < block.irregulars; ++k) {
     const int i = block.irregular[k];
     if (!block.IsFolded(i)) SamplePoint(block, i, image, fill, out + i * s.values.pixel);

@@ -152,21 +152,23 @@ void Pick(const PointBlock<A>& block, Drains<A>& drains) {
 }
 
 // Folded points with few adjacent channels.
-template <int C, class T, class A = Acc<T>>
-void AddFolded(const PointBlock<A>& block, Band<A>& band, const T* values, A* __restrict sums) {
+template <class Channels, class T, class A = Acc<T>>
+void AddFolded(const PointBlock<A>& block, Channels channels, Band<A>& band, const T* values,
+               A* __restrict sums) {
+  constexpr int C = Channels::kCount;
   const Span span = band;
   // Many folds may land anywhere, while a few are worth looking at, so that the rest is cleared as it is
   // reached.
-  band.ClearTo(2 * block.irregulars > kBlock ? span.end : Reach(block).end);
+  if (channels.first == 0) band.ClearTo(2 * block.irregulars > kBlock ? span.end : Reach(block).end);
   const auto add = [&](int64_t pixel, A weight, const A(&value)[C]) WARP_LAMBDA {
-    for (int c = 0; c < C && span.Holds(pixel); ++c) sums[pixel * C + c] += weight * value[c];
+    for (int c = 0; c < C && span.Holds(pixel); ++c) sums[channels.OfPixel(pixel, c)] += weight * value[c];
   };
   // Beyond an edge, taps repeat one pixel. Their weights are joined, as each addition would wait for the
   // last.
   const bool joins = block.s.boundary == Boundary::kEdge && block.taps == 4;
   ForEachFolded(block, [&](int i, const auto& for_each_tap) WARP_LAMBDA {
     A value[C];
-    for (int c = 0; c < C; ++c) value[c] = Load<1>(values + i * C + c);
+    for (int c = 0; c < C; ++c) value[c] = Load<1>(values + channels.OfPoint(i, c));
     if (!joins)
       return for_each_tap([&](int tap, int64_t pixel)
                               WARP_LAMBDA { add(pixel, block.table[tap][i], value); });
@@ -198,11 +200,7 @@ void AddBlock(PointBlock<Acc<T>>& block, Band<Acc<T>>& band, const T* values) {
     });
   }
   const bool few = s.images.pixel <= kPairChannels;
-  if (few && block.irregulars > 0 && s.boundary != Boundary::kConstant) {
-    ForEachPlane(s, [&](auto channels, int64_t plane) {
-      AddFolded<channels>(block, band, values + plane * s.points, sums + plane * s.pixels);
-    });
-  }
+  if (few) ForFoldedChannels(block, [&](auto channels) { AddFolded(block, channels, band, values, sums); });
   TapList<Acc<T>> list;
   for (int k = 0; k < block.irregulars; ++k) {
     const int i = block.irregular[k];
