@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from benchmarks.blocks import Block, listed
 from benchmarks.suites import Run, Table, ratios
-from benchmarks.timing import Column, Times, apart, best
+from benchmarks.timing import Column, apart, best
 
 OURS = "blocks_on_tensorflow"
 PEERS = {
@@ -37,15 +37,15 @@ def blocks(run: Run) -> Table:
 
 
 def block_variants(run: Run) -> Table:
-    """Each block in bfloat16 and in deterministic mode, and the memory of its forward and backward passes."""
-    cases = [b for b in run.chosen(listed(run.device)) if b.op != "rotate_uint8"]
-    changes = {"bfloat16": {"dtype": "bfloat16"}, "Deterministic": {"deterministic": True}}
-    (flat,) = run.columns([(OURS, "time_ours", [b.varied(**how) for b in cases for how in changes.values()])])
-    rows: list[list[Times]] = [flat[i : i + len(changes)] for i in range(0, len(flat), len(changes))]
-    table = [
-        [f"Block ({run.unit})", *changes],
-        *([b.name, *(run.cell(*t) for t in row)] for b, row in zip(cases, rows, strict=True)),
-    ]
+    """Each block under XLA in bfloat16, beside stock ops, and in deterministic mode; and the memory that it holds."""
+    cases = [b.varied(xla=True) for b in run.chosen(listed(run.device)) if b.op != "rotate_uint8"]
+    halves = [b.varied(dtype="bfloat16") for b in cases]
+    columns: dict[str, Column] = {"bfloat16": (OURS, "time_ours", halves)}
+    if "xla" in run.peers:
+        columns["Stock, bfloat16"] = (OURS, "time_stock", halves)
+    columns["Deterministic"] = (OURS, "time_ours", [b.varied(deterministic=True) for b in cases])
+    rows = zip(cases, *run.columns(list(columns.values())), strict=True)
+    table = [[f"Block ({run.unit})", *columns], *([b.name, *(run.cell(*t) for t in times)] for b, *times in rows)]
     if run.device == "gpu":
         table[0] += ["Tensors (MB)", "Most held besides (MB)"]
         for row, sizes in zip(table[1:], apart(OURS, "peak_bytes", cases), strict=True):
@@ -82,7 +82,7 @@ def _odd_blocks() -> Iterable[Block]:
 def odd_blocks(run: Run) -> Table:
     """Blocks of odd sizes and channel counts, beside the same peers."""
     cases = run.chosen(b if run.device == "gpu" else b.eighth() for b in _odd_blocks())
-    return _beside_peers(run, cases, {"tf_warp_ops": cases})
+    return _beside_peers(run, cases, {"tf_warp_ops, XLA": [b.varied(xla=True) for b in cases]})
 
 
 SUITES = {suite.__name__: suite for suite in (blocks, block_variants, odd_blocks)}

@@ -37,6 +37,7 @@ class Block:
     samples: int = 0
     steps: int = 0
     antialias: bool = False
+    stored: bool = False  # Whether the lookups read a pyramid of all pairs.
     roughness: float = 1.0  # The width of the uniform noise on a flow, in pixels.
     dtype: str = "float32"
     xla: bool = False

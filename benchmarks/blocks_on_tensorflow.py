@@ -23,13 +23,16 @@ from tf_warp_ops._core.private import disable_op_determinism
 
 def _lookups(b: Block) -> Function:
     """The graph pools the second feature map once for all iterations."""
-    if b.stock:
-        return lambda first, second, coords: stock.all_pairs_lookups(
-            first, second, [coords + i / 8 for i in range(b.iterations)]
-        )
-    return lambda first, second, coords: [
-        ops.correlation_lookup(first, second, coords + i / 8) for i in range(b.iterations)
-    ]
+
+    def run(first: tf.Tensor, second: tf.Tensor, coords: tf.Tensor) -> list[tf.Tensor]:
+        if b.stock:
+            look_up = stock.all_pairs(first, second)
+        else:
+            pyramid = ops.correlation_pyramid(first, second) if b.stored else None
+            look_up = partial(ops.correlation_lookup, first, second, pyramid=pyramid)
+        return [look_up(coords + i / 8) for i in range(b.iterations)]
+
+    return run
 
 
 def _row_lookups(b: Block) -> Function:
@@ -85,7 +88,12 @@ def time_ours(device: str, cases: list[Block]) -> list[Times]:
         calls = min(max(2**29 // sum(map(elements, inputs)), 1), 6) if queued else 1
         if block.deterministic:
             tf.config.experimental.enable_op_determinism()
-        times.append(time_both(device, function, tensors, sources, calls, block.xla, apart=True))
+        try:
+            times.append(time_both(device, function, tensors, sources, calls, block.xla, apart=True))
+        except tf.errors.ResourceExhaustedError:
+            if not block.stock:
+                raise
+            times.append((math.nan, math.nan))
         disable_op_determinism()
     return times
 

@@ -6,6 +6,7 @@ import math
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
+from unittest import mock
 
 import tensorflow as tf
 
@@ -27,8 +28,8 @@ def _noise(w: Workload, shape: Sequence[int]) -> tf.Tensor:
 
 
 def inputs(w: Workload) -> list[tf.Tensor]:
-    tensors = [_noise(w, w.shape) for _ in range(2 if w.op in ("correlation", "lookup") else 1)]
-    if w.op in ("sample", "lookup"):
+    tensors = [_noise(w, w.shape) for _ in range(2 if w.op == "correlation" else 1)]
+    if w.op == "sample":
         given = (
             workloads.rotation(w)[None]
             if w.coords == "matrix"
@@ -172,10 +173,21 @@ def time_ours(device: str, cases: list[Workload]) -> list[Times]:
     return [times[w] for w in cases]
 
 
+def _has_stock_form(w: Workload) -> bool:
+    """Whether `_stock` does the same work."""
+    is_plain = w.boundary == "constant" and w.kernel_size == w.stride_1 == 1 and not w.channels_first
+    return is_plain and (w.op != "resize" or len(w.size) == 2)
+
+
 def time_stock(device: str, cases: list[Workload]) -> list[Times]:
+    """Under XLA, what TensorFlow has no op or no lowering for runs on our portable path, which is stock ops too."""
     select(device)
     times = []
     for w in cases:
+        if w.xla and (w.antialias or not _has_stock_form(w)):
+            with ops.portable(), mock.patch("tf_warp_ops._core.stock.SHORT_SUM", math.inf):
+                times.append(_time(device, w, _ours(w), 1))
+            continue
         try:
             # Plain stock sampling and correlation take milliseconds and gigabytes a call, and need no queue.
             queued = w.xla or (w.op in ("resize", "pad") and not w.antialias)
@@ -214,13 +226,3 @@ def eager_overheads(device: str) -> dict[str, float]:
     }
     rounds = [[median_seconds(call, wait) for call in calls.values()] for _ in range(10)]
     return dict(zip(calls, map(min, zip(*rounds, strict=True)), strict=True))
-
-
-def lookup_bytes(shape: tuple[int, ...]) -> int:
-    """The most GPU memory in use during one lookup, its inputs and result included."""
-    select("gpu")
-    w = Workload("lookup", "lookup", shape)
-    tensors = inputs(w)
-    tf.config.experimental.reset_memory_stats("GPU:0")
-    tf.function(ops.correlation_lookup)(*tensors).numpy()
-    return int(tf.config.experimental.get_memory_info("GPU:0")["peak"])

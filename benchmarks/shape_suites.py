@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from benchmarks.suites import Run, Table, ratios
+from benchmarks.suites import Run, Table, beside_peers, ratios
 from benchmarks.timing import BUDGET, apart, in_turns
 from benchmarks.workloads import Workload, listed
 
@@ -19,6 +19,9 @@ def _off_list(device: str) -> Iterable[Workload]:
         yield Workload("correlation, 34 channels", "correlation", (8, 109, 253, 34), max_displacement=4)
         yield Workload("correlation, 98 channels", "correlation", (16, 53, 125, 98), max_displacement=4)
         yield Workload("shrink, 5 channels", "resize", (16, 1077, 1917, 5), size=(384, 683), antialias=True)
+        yield Workload(
+            "random points, channels_first", "sample", (8, 128, 128, 256), "random", points=32768, channels_first=True
+        )
         yield Workload("115,200 short signals", "sample", (115200, 180, 1), "random", points=9)
         return
     for kernel, stride in ((3, 1), (7, 1), (15, 1), (7, 2)):
@@ -30,16 +33,15 @@ def _off_list(device: str) -> Iterable[Workload]:
             yield Workload(
                 f"zoom out by {zoom}, {boundary}", "sample", (1, 512, 512, 3), "zoom", zoom=zoom, boundary=boundary
             )
+    how: dict[str, Any] = {"zoom": 5, "boundary": "reflect", "channels_first": True}
+    yield Workload("zoom out by 5, reflect, channels_first", "sample", (2, 400, 600, 3), "zoom", **how)
     for width in (256, 500):
         yield Workload(f"reflect pad by {width}", "pad", (1, 1000, 1000, 1), mode="reflect", width=width)
 
 
 def off_list(run: Run) -> Table:
-    """Ordinary calls that are unlike the listed workloads, beside PyTorch."""
-    cases = run.chosen(w.varied(queued=True) for w in _off_list(run.device))
-    rows = zip(cases, *run.measure(cases, ("on_peers", "time_pytorch", cases)), strict=True)
-    header = [f"Case ({run.unit})", "tf_warp_ops", "PyTorch", "Speed-up"]
-    return [header, *([w.name, run.cell(*ours), run.cell(*peer), ratios(peer, ours)] for w, ours, peer in rows)]
+    """Ordinary calls that are unlike the listed workloads, beside stock TensorFlow under XLA and PyTorch."""
+    return beside_peers(run, run.chosen(w.varied(queued=True) for w in _off_list(run.device)))
 
 
 def _by_channels(device: str, name: str, channels: int) -> Workload:

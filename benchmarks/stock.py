@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
@@ -40,15 +40,30 @@ def correlation(a: tf.Tensor, b: tf.Tensor, shifts: Sequence[int]) -> tf.Tensor:
     return tf.stack([tf.reduce_mean(a * b[:, y : y + height, x : x + width], -1) for y, x in corners], -1)
 
 
-def all_pairs_lookups(first: tf.Tensor, second: tf.Tensor, centres: Sequence[tf.Tensor]) -> list[tf.Tensor]:
-    """RAFT's way: one pyramid of all pairs, with four levels, and a window of radius 4 about each of `centres`."""
+def all_pairs(first: tf.Tensor, second: tf.Tensor) -> Callable[[tf.Tensor], tf.Tensor]:
+    """RAFT's way: one pyramid of all pairs, with four levels, and a function that reads windows of radius 4 in it.
+
+    It pools the features rather than the volume, and gathers each window's 10 x 10 pixels once for all 81 points.
+    """
     batch, height, width, channels = first.shape
-    first, second = (tf.reshape(x, [batch, height * width, channels]) for x in (first, second))
-    pyramid = [tf.reshape(tf.matmul(first, second, transpose_b=True) / math.sqrt(channels), [-1, height, width, 1])]
+    pixels, levels = batch * height * width, [second]
     for _ in range(3):
-        pyramid.append(tf.nn.avg_pool2d(pyramid[-1], 2, 2, "VALID"))
-    window = tf.constant(list(itertools.product(range(-4, 5), repeat=2)), tf.float32)
-    return [
-        tf.concat([sample(level, tf.reshape(xy, [-1, 1, 2]) / 2**i + window) for i, level in enumerate(pyramid)], 1)
-        for xy in centres
-    ]
+        levels.append(tf.nn.avg_pool2d(levels[-1], 2, 2, "VALID"))
+    scaled = tf.reshape(first, [batch, -1, channels]) / math.sqrt(channels)
+    pyramid = [tf.matmul(scaled, tf.reshape(level, [batch, -1, channels]), transpose_b=True) for level in levels]
+
+    def window(volume: tf.Tensor, level: tf.Tensor, xy: tf.Tensor) -> tf.Tensor:
+        whole, (rows, columns) = tf.floor(xy), level.shape[1:3]
+        t, steps = tf.cast(xy - whole, volume.dtype)[:, :, None, None], tf.range(-4, 6)
+        x, y = (tf.cast(whole[:, i, None, None], tf.int32) + step for i, step in enumerate([steps[:, None], steps]))
+        index = tf.clip_by_value(y, 0, rows - 1) * columns + tf.clip_by_value(x, 0, columns - 1)
+        dots = tf.gather(tf.reshape(volume, [-1]), index + tf.range(pixels)[:, None, None] * (rows * columns))
+        dots = tf.where((x >= 0) & (x < columns) & (y >= 0) & (y < rows), dots, tf.zeros((), dots.dtype))
+        dots = dots[:, :-1] + t[:, 0] * (dots[:, 1:] - dots[:, :-1])
+        return tf.reshape(dots[..., :-1] + t[:, 1] * (dots[..., 1:] - dots[..., :-1]), [batch, height, width, 81])
+
+    def look_up(coords: tf.Tensor) -> tf.Tensor:
+        xy = tf.reshape(coords, [pixels, 2])
+        return tf.concat([window(pyramid[i], level, xy / 2**i) for i, level in enumerate(levels)], -1)
+
+    return look_up

@@ -105,6 +105,19 @@ def variants(run: Run) -> Table:
     return table
 
 
+def beside_peers(run: Run, cases: list[Workload]) -> Table:
+    """Our times beside those of stock TensorFlow under XLA and of PyTorch."""
+    peers: dict[str, tuple[str, Column]] = {
+        "xla": ("Stock, XLA", ("on_tensorflow", "time_stock", [w.varied(xla=True) for w in cases])),
+        "pytorch": ("PyTorch", ("on_peers", "time_pytorch", cases)),
+    }
+    chosen = dict(peer for key, peer in peers.items() if key in run.peers)
+    table = [[f"Case ({run.unit})", "tf_warp_ops", *chosen, "Speed-up on the best"]]
+    for w, ours, *others in zip(cases, *run.measure(cases, *chosen.values()), strict=True):
+        table.append([w.name, *(run.cell(*times) for times in (ours, *others)), ratios(best(others), ours)])
+    return table
+
+
 def _sweep_cases(device: str) -> Iterable[Workload]:
     height, width = (251, 317) if device == "gpu" else (61, 83)
 
@@ -135,11 +148,8 @@ def _sweep_cases(device: str) -> Iterable[Workload]:
 
 
 def sweep(run: Run) -> Table:
-    """Shapes and flows outside the list, beside PyTorch."""
-    cases = run.chosen(w.varied(queued=True) for w in _sweep_cases(run.device))
-    rows = zip(cases, *run.measure(cases, ("on_peers", "time_pytorch", cases)), strict=True)
-    header = [f"Case ({run.unit})", "tf_warp_ops", "PyTorch", "Speed-up"]
-    return [header, *([w.name, run.cell(*ours), run.cell(*peer), ratios(peer, ours)] for w, ours, peer in rows)]
+    """Shapes and flows outside the list, beside stock TensorFlow under XLA and PyTorch."""
+    return beside_peers(run, run.chosen(w.varied(queued=True) for w in _sweep_cases(run.device)))
 
 
 def transform(run: Run) -> Table:
@@ -149,16 +159,6 @@ def transform(run: Run) -> Table:
     return [
         [f"Rotation ({run.unit})", "sample", "transform"],
         [str(list(rotate.shape)), run.cell(*grid), run.cell(*matrix)],
-    ]
-
-
-def lookup(run: Run) -> Table:
-    """The GPU memory of one of RAFT's lookups at 1080p, beside the size of the all-pairs pyramid."""
-    pyramid = 4 * 135 * 240 * sum((135 >> level) * (240 >> level) for level in range(4))
-    peak = apart("on_tensorflow", "lookup_bytes", (1, 135, 240, 256)) if run.device == "gpu" else math.nan
-    return [
-        ["Lookup (MB)", "tf_warp_ops", "All pairs"],
-        ["[1, 135, 240, 256]", f"{peak / 1e6:.0f}", f"{pyramid / 1e6:.0f}"],
     ]
 
 
@@ -178,4 +178,4 @@ def overhead(run: Run) -> Table:
     return [["Eager call", *seconds], ["µs", *(f"{s * 1e6:.0f}" for s in seconds.values())]]
 
 
-SUITES = {suite.__name__: suite for suite in (workloads, variants, sweep, transform, lookup, training, overhead)}
+SUITES = {suite.__name__: suite for suite in (workloads, variants, sweep, transform, training, overhead)}
