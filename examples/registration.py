@@ -1,8 +1,10 @@
 """Registers two volumes with a diffeomorphism, found coarse to fine by gradient descent through a 3-D `warp`.
 
 The deformation is the integral of a velocity field, which is a cubic B-spline on a grid of control points. The volumes
-are a synthetic phantom and a deformed, noisy copy with another contrast, as from another scanner, so the loss is local
-NCC. The true deformation is held out of it.
+are an MRI of the brain and a deformed, noisy copy with another contrast, as from another scanner, so the loss is local
+NCC. The true deformation is held out of it, and errors are measured within the brain.
+
+The MRI is the ICBM 152 template of the Montreal Neurological Institute (Fonov et al., 2011), as nilearn ships it.
 """
 
 from __future__ import annotations
@@ -10,6 +12,7 @@ from __future__ import annotations
 from typing import Any
 
 import tensorflow as tf
+from nilearn import datasets
 from tqdm import tqdm
 
 import tf_warp_ops as ops
@@ -21,10 +24,10 @@ VELOCITY_SIZE = (24, 32, 32)
 CONTROL_POINTS = (4, 7, 11)
 
 
-def phantom() -> tf.Tensor:
-    """Blobs of two sizes."""
-    coarse, fine = (ops.resize(tf.random.normal([1, n, n, n, 1]), SIZE) for n in (6, 16))
-    return tf.sigmoid(3 * (coarse + fine))
+def brain() -> tf.Tensor:
+    """A T1-weighted volume from 0 to 1, in axial slices. The skull has been removed, so it is 0 around the brain."""
+    voxels = datasets.load_mni152_template().get_fdata().T[:160, ::-1][:, 15:-15, 15:-15]
+    return ops.resize(tf.constant(voxels, tf.float32)[None, ..., None], SIZE, antialias=True)
 
 
 def rescanned(volume: tf.Tensor) -> tf.Tensor:
@@ -33,7 +36,7 @@ def rescanned(volume: tf.Tensor) -> tf.Tensor:
     return gain * (1 - 0.8 * volume) ** 1.5 + tf.random.normal(volume.shape, stddev=0.02)
 
 
-def distance(flow: tf.Tensor, other: tf.Tensor | float, weights: tf.Tensor | float = 1.0) -> float:
+def distance(flow: tf.Tensor, other: tf.Tensor | float, weights: tf.Tensor) -> float:
     lengths = tf.norm(flow - other, axis=-1)
     return float(tf.reduce_mean(weights * lengths) / tf.reduce_mean(weights))
 
@@ -69,9 +72,10 @@ def main() -> None:
     arguments = common.parser("registration", __doc__, steps=80).parse_args()
     print(common.describe_device())
     tf.random.set_seed(0)
-    moving, truth = phantom(), deformation(spline(tf.random.normal([1, 5, 5, 5, 3], stddev=2.5)))
-    coefficients = ops.spline_coefficients(moving)
-    fixed = rescanned(ops.warp(coefficients, truth, interpolation="bspline", boundary="edge"))
+    moving, truth = brain(), deformation(spline(tf.random.normal([1, 5, 5, 5, 3], stddev=2.5)))
+    deformed = ops.warp(ops.spline_coefficients(moving), truth, interpolation="bspline", boundary="edge")
+    fixed = rescanned(deformed)
+    in_fixed, in_moving = (tf.cast(volume[..., 0] > 0.1, tf.float32) for volume in (deformed, moving))
 
     velocity = tf.zeros([1, *VELOCITY_SIZE, 3])
     with tqdm(total=len(CONTROL_POINTS) * arguments.steps, desc="Registering") as bar:
@@ -79,9 +83,10 @@ def main() -> None:
             velocity = descend(moving, fixed, velocity, points, arguments.steps, bar)
 
     flow = deformation(velocity)
-    print(f"Held-out displacement error in voxels: {distance(truth, 0):.2f} before, {distance(truth, flow):.2f} after")
+    start, end = distance(truth, 0, in_fixed), distance(truth, flow, in_fixed)
+    print(f"Held-out displacement error in voxels: {start:.2f} before, {end:.2f} after")
     inverse, true_inverse = ops.invert_flow(flow), ops.invert_flow(truth)
-    inside = tf.cast(ops.inside_mask(ops.flow_to_coords(inverse), SIZE), tf.float32)
+    inside = in_moving * tf.cast(ops.inside_mask(ops.flow_to_coords(inverse), SIZE), tf.float32)
     error, residual = distance(inverse, true_inverse, inside), distance(ops.compose_flows(inverse, flow), 0, inside)
     print(f"The inverse is {error:.2f} voxels from the true one, and undoes the flow to within {residual:.1e}")
     determinant = ops.jacobian_determinant(flow)
