@@ -53,13 +53,11 @@ Tensors FromItem(const DeformParams& p, Tensors t, int64_t item) {
   Skip(t.images, item, image, type);
   Skip(t.coords, item, 2 * samples, wide);
   Skip(t.weights, item, samples, weight_type);
-  Skip(t.kernel, item, !p.shared_kernel * p.kernel_size(), type);
   Skip(t.values, item, p.pixels() * p.filters, type);
-  if constexpr (std::is_same_v<Tensors, DeformGradTensors>) {
-    Skip(t.to_images.data, item, p.columns.to_images * image, type);
-    Skip(t.to_coords.data, item, p.columns.to_coords * 2 * samples, wide);
-    Skip(t.to_weights.data, item, p.columns.to_weights * samples, weight_type);
-    Skip(t.to_kernel.data, item, p.to_kernel * p.kernel_size(), wide);
+  if constexpr (std::is_same_v<Tensors, DeformKernelGradTensors>) {
+    Skip(t.to_kernel, item, p.kernel_size(), wide);
+  } else {
+    Skip(t.kernel, item, !p.shared_kernel * p.kernel_size(), type);
   }
   return t;
 }
@@ -105,19 +103,6 @@ Status InChunks(const DeformParams& p, const Tensors& t, int64_t bytes, Scratch&
   });
 }
 
-// Swaps the last two axes of a tensor.
-template <class T>
-struct Transpose {
-  int64_t rows, columns;
-  const T* in;
-  T* out;
-
-  WARP_INLINE void operator()(int64_t i) const {
-    const int64_t within = i % (rows * columns);
-    out[i] = in[i - within + within % rows * columns + within / rows];
-  }
-};
-
 // Adds up the parts of each batch element's gradient of the kernel, in order.
 template <class A>
 struct JoinKernelParts {
@@ -141,24 +126,6 @@ Status WriteColumns(const Device& device, const WeightedParams& p, const Tensors
                     Scratch& scratch) {
   if (p.points * p.group_channels == 0) return {};
   return WeightedSampleFunctor<Device>()(device, p, {t.images, t.coords, t.weights, columns}, scratch);
-}
-
-// The gradients in the images, the coordinates and the weights, from that of the columns.
-template <class Device>
-Status ThroughColumns(const Device& device, const DeformParams& p, const DeformGradTensors& t,
-                      const void* columns, Scratch& scratch) {
-  return WeightedGradFunctor<Device>()(
-      device, p.columns, {t.images, t.coords, t.weights, columns, t.to_images, t.to_coords, t.to_weights},
-      scratch);
-}
-
-inline bool WantsKernel(const DeformParams& p, const DeformGradTensors& t) {
-  return p.to_kernel && t.to_kernel.needed;
-}
-
-inline bool WantsColumns(const DeformParams& p, const DeformGradTensors& t) {
-  return (p.columns.to_images && t.to_images.needed) || (p.columns.to_coords && t.to_coords.needed) ||
-         (p.columns.to_weights && t.to_weights.needed);
 }
 
 // For some pixels of a single batch element, or all those of several.
@@ -190,46 +157,22 @@ Status ConvolvePlainly(const Device& device, const DeformParams& whole, const De
 }
 
 template <class T, class Device, class Multiply, class A = Acc<T>>
-Status KernelGradPlainly(const Device& device, const DeformParams& p, const DeformGradTensors& t, T* columns,
+Status KernelGradPlainly(const Device& device, const DeformParams& whole, const DeformKernelGradTensors& all,
                          Scratch& scratch, const Multiply& multiply) {
-  if (!WantsKernel(p, t)) return {};
-  Product<T, A> product{p.batch(),  p.depth(),        p.filters,
-                        p.pixels(), kPlainPartPixels, columns,
-                        1,          p.depth(),        static_cast<const T*>(t.values),
-                        false,      nullptr};
-  product.out = scratch.Take<A>(p.batch() * product.parts() * p.kernel_size());
-  WARP_RETURN_IF_ERROR(WriteColumns(device, p.columns, t, columns, scratch));
-  if (scratch.measuring()) return {};
-  WARP_RETURN_IF_ERROR(multiply(product));
-  return ForEach(
-      device, p.batch() * p.kernel_size(),
-      JoinKernelParts<A>{product.parts(), p.kernel_size(), product.out, static_cast<A*>(t.to_kernel.data)});
-}
-
-template <class T, class Device, class Multiply>
-Status OtherGradsPlainly(const Device& device, const DeformParams& p, const DeformGradTensors& t, T* columns,
-                         Scratch& scratch, const Multiply& multiply) {
-  if (!WantsColumns(p, t)) return {};
-  T* const turned = scratch.Take<T>(p.kernels() * p.kernel_size());
-  if (!scratch.measuring()) {
-    const Transpose<T> turn{p.depth(), p.filters, static_cast<const T*>(t.kernel), turned};
-    WARP_RETURN_IF_ERROR(ForEach(device, p.kernels() * p.kernel_size(), turn));
-    WARP_RETURN_IF_ERROR(multiply(Product<T, T>{p.batch(), p.pixels(), p.depth(), p.filters, p.filters,
-                                                static_cast<const T*>(t.values), p.filters, 1, turned,
-                                                p.shared_kernel, columns}));
-  }
-  return ThroughColumns(device, p, t, columns, scratch);
-}
-
-template <class T, class Device, class Multiply>
-Status DifferentiatePlainly(const Device& device, const DeformParams& whole, const DeformGradTensors& all,
-                            Scratch& scratch, const Multiply& multiply) {
   return InChunks(
-      whole, all, kChunkBytes, scratch, [&](const DeformParams& p, const auto& t, Scratch& shared) {
-        T* const columns = shared.Take<T>(p.batch() * p.pixels() * p.depth());
-        return OneAfterAnother(
-            shared, [&](Scratch& own) { return KernelGradPlainly(device, p, t, columns, own, multiply); },
-            [&](Scratch& own) { return OtherGradsPlainly(device, p, t, columns, own, multiply); });
+      whole, all, kChunkBytes, scratch, [&](const DeformParams& p, const auto& t, Scratch& own) -> Status {
+        T* const columns = own.Take<T>(p.batch() * p.pixels() * p.depth());
+        Product<T, A> product{p.batch(),  p.depth(),        p.filters,
+                              p.pixels(), kPlainPartPixels, columns,
+                              1,          p.depth(),        static_cast<const T*>(t.values),
+                              false,      nullptr};
+        product.out = own.Take<A>(p.batch() * product.parts() * p.kernel_size());
+        WARP_RETURN_IF_ERROR(WriteColumns(device, p.columns, t, columns, own));
+        if (own.measuring()) return {};
+        WARP_RETURN_IF_ERROR(multiply(product));
+        return ForEach(
+            device, p.batch() * p.kernel_size(),
+            JoinKernelParts<A>{product.parts(), p.kernel_size(), product.out, static_cast<A*>(t.to_kernel)});
       });
 }
 

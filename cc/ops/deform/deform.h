@@ -13,11 +13,10 @@
 namespace warp_ops {
 
 struct DeformParams {
-  WeightedParams
-      columns;  // Its points are the taps of all pixels. It also says which gradients are asked for.
-  int size[2];  // Of the result.
+  WeightedParams columns;  // Its points are the taps of all pixels.
+  int size[2];             // Of the result.
   int taps, filters;
-  bool shared_kernel, to_kernel;
+  bool shared_kernel;
 
   WARP_INLINE DType dtype() const { return columns.dtype; }
   DType weight_type() const { return columns.wide_weights ? AccType(dtype()) : dtype(); }
@@ -34,10 +33,9 @@ struct DeformConvTensors {
   Output values;
 };
 
-// The kernel's gradient is that of each batch element, in the type of the coordinates.
-struct DeformGradTensors {
-  Input images, coords, weights, kernel, values;
-  OptionalOutput to_images, to_coords, to_weights, to_kernel;
+struct DeformKernelGradTensors {
+  Input images, coords, weights, values;
+  Output to_kernel;
 };
 
 template <class Device>
@@ -45,10 +43,10 @@ struct DeformConvFunctor {
   Status operator()(const Device&, const DeformParams&, const DeformConvTensors&, Scratch&) const;
 };
 
-// Any of the gradients of sum(values * DeformConv).
+// Each batch element's gradient of sum(values * DeformConv) in the kernel, in the type of the coordinates.
 template <class Device>
-struct DeformGradFunctor {
-  Status operator()(const Device&, const DeformParams&, const DeformGradTensors&, Scratch&) const;
+struct DeformKernelGradFunctor {
+  Status operator()(const Device&, const DeformParams&, const DeformKernelGradTensors&, Scratch&) const;
 };
 
 }  // namespace warp_ops

@@ -5,19 +5,22 @@
 namespace warp_ops {
 namespace {
 
-// images, coords, weights, kernel, and for the gradients the values. A result that is not asked for is [N,
-// 0].
+// images, coords, weights, and then the kernel, or the values for its gradient.
+template <bool kGradient>
 Plan PlanDeform(const Call& call) {
-  const bool gradients = call.inputs.size() > 4;
   const Image image = Image::Of("images", call.inputs[0].shape, false, 2, 2).Bounded("images");
-  const Shape kernel = Merge("kernel", call.inputs[3].shape, {kUnknown, kUnknown, image.channels, kUnknown});
-  const Shape given =
-      Merge("coords", call.inputs[1].shape, {image.batch, kUnknown, kUnknown, kernel[1], kUnknown, 2});
+  const Shape last =
+      kGradient ? Merge("values", call.inputs[3].shape, {image.batch, kUnknown, kUnknown, kUnknown})
+                : Merge("kernel", call.inputs[3].shape, {kUnknown, kUnknown, image.channels, kUnknown});
+  const Shape given = Merge("coords", call.inputs[1].shape,
+                            kGradient ? Shape{last[0], last[1], last[2], kUnknown, kUnknown, 2}
+                                      : Shape{image.batch, kUnknown, kUnknown, last[1], kUnknown, 2});
   const Shape weights = Merge("weights", call.inputs[2].shape, Shape(given.begin(), given.end() - 1));
-  const int64_t batch = SharedBatch("kernel", kernel[0], weights[0]), taps = weights[3], groups = weights[4];
+  const int64_t taps = weights[3], groups = weights[4];
+  const Shape kernel = kGradient ? Shape{weights[0], taps, image.channels, last[3]} : last;
+  const int64_t batch = SharedBatch("kernel", kernel[0], weights[0]);
   const Shape images{batch, image.spatial[0], image.spatial[1], kernel[2]},
       values{batch, weights[1], weights[2], kernel[3]};
-  if (gradients) Merge("values", call.inputs[4].shape, values);
   Image::Of("the result", values, false, 2, 2).Bounded("the result");
   Require(groups == kUnknown || (groups > 0 && (images[3] == kUnknown || images[3] % groups == 0)), "the ",
           groups, " groups of coords must divide the channels of images, which have shape ", images);
@@ -29,17 +32,7 @@ Plan PlanDeform(const Call& call) {
   RequireCoordinateType("coords", call.inputs[1], columns.dtype);
   Require(!columns.wide_weights || call.inputs[2].dtype == AccType(columns.dtype),
           "the weights must have the images' type, or float32 for half images");
-  Plan plan{{values}, {}};
-  if (gradients) {
-    const auto asked = [&](const char* name, bool& flag, const Shape& shape) {
-      flag = call.attributes.Number(name, 0, 1);
-      return flag ? shape : Shape{batch, 0};
-    };
-    plan.outputs = {asked("in_images", columns.to_images, images),
-                    asked("in_coords", columns.to_coords, given),
-                    asked("in_weights", columns.to_weights, weights),
-                    asked("in_kernel", p.to_kernel, {batch, taps, kernel[2], kernel[3]})};
-  }
+  Plan plan{{kGradient ? kernel : values}, {}};
   if (!Known(call)) return plan;
 
   const int64_t depth = Elements({taps, kernel[2]});
@@ -62,32 +55,27 @@ Plan PlanDeform(const Call& call) {
   p.taps = static_cast<int>(taps), p.filters = static_cast<int>(kernel[3]);
   p.shared_kernel = kernel[0] == 1;
   plan.Set(p);
-  plan.longest_sum = gradients ? Max<int64_t>(p.filters, columns.group_channels) : depth;
+  if (!kGradient) plan.longest_sum = depth;
   return plan;
 }
 
 template <template <class> class Functor, class Tensors>
 Op<Functor> DeformOp(const char* name) {
-  return Op<Functor>(name, PlanDeform)
+  return Op<Functor>(name, PlanDeform<std::is_same_v<Tensors, DeformKernelGradTensors>>)
       .Attrs({"T: {" WARP_FLOAT_TYPES "}", "C: {float, double}", "W: {" WARP_FLOAT_TYPES "}"})
       .Input("images: T", &Tensors::images)
       .Input("locations: C", &Tensors::coords)
-      .Input("weights: W", &Tensors::weights)
-      .Input("kernel: T", &Tensors::kernel);
+      .Input("weights: W", &Tensors::weights);
 }
 
 const bool kConv = DeformOp<DeformConvFunctor, DeformConvTensors>("WarpOpsDeformConv")
+                       .Input("kernel: T", &DeformConvTensors::kernel)
                        .Output("values: T", &DeformConvTensors::values)
                        .Register();
 
-const bool kGrad = DeformOp<DeformGradFunctor, DeformGradTensors>("WarpOpsDeformGrad")
-                       .Input("values: T", &DeformGradTensors::values)
-                       .Attrs({"in_images: bool = true", "in_coords: bool = true", "in_weights: bool = true",
-                               "in_kernel: bool = true"})
-                       .Output("to_images: T", &DeformGradTensors::to_images)
-                       .Output("to_coords: C", &DeformGradTensors::to_coords)
-                       .Output("to_weights: W", &DeformGradTensors::to_weights)
-                       .Output("to_kernel: C", &DeformGradTensors::to_kernel)
+const bool kGrad = DeformOp<DeformKernelGradFunctor, DeformKernelGradTensors>("WarpOpsDeformKernelGrad")
+                       .Input("values: T", &DeformKernelGradTensors::values)
+                       .Output("to_kernel: C", &DeformKernelGradTensors::to_kernel)
                        .Register();
 
 }  // namespace

@@ -18,13 +18,8 @@ struct DeformCases : RandomCases {
         Images(from, groups * each),
         Coordinates({batch_, to[0], to[1], taps, groups, 2}, -2, Max(from[0], from[1]) + 1),
         Noise(samples, weight_type), Noise({Between(0, 3) ? 1 : batch_, taps, groups * each, filters})};
-    inputs.push_back(Add("WarpOpsDeformConv", inputs, {type_}));
-    const int64_t wanted = Pick({15, 15, 15, 1, 6, 8, 10});
-    attributes_.numbers = {{"in_images", {wanted & 1}},
-                           {"in_coords", {wanted >> 1 & 1}},
-                           {"in_weights", {wanted >> 2 & 1}},
-                           {"in_kernel", {wanted >> 3}}};
-    Add("WarpOpsDeformGrad", inputs, {type_, wide, weight_type, wide});
+    inputs.back() = Add("WarpOpsDeformConv", inputs, {type_});
+    Add("WarpOpsDeformKernelGrad", inputs, {wide});
   }
 };
 

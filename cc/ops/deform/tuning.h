@@ -7,8 +7,8 @@
 
 namespace warp_ops {
 
-// The columns whose gradient exists at once, unless those of one batch element are more. Each chunk costs a
-// GPU a dozen launches.
+// The columns that the plain method holds at once for the kernel's gradient, unless those of one batch
+// element are more.
 constexpr int64_t kChunkBytes = 256 << 20;
 
 // The columns that the plain method's forward pass holds at once. They can stay in the last cache.

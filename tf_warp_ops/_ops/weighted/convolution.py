@@ -115,7 +115,12 @@ def _frugal_product(columns: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, A
         with tf.control_dependencies([to_kernel]):
             return tf.matmul(upstream, kernel, transpose_b=True), to_kernel
 
-    return tf.matmul(columns, kernel), gradient
+    if columns.dtype != tf.float32 or not is_bound_for_gpu():
+        return tf.matmul(columns, kernel), gradient
+    # The fastest TF32 products need the depth to be last in both factors. Grappler would undo a bare transposition.
+    *batch, depth, filters = dims(kernel)
+    turned = reshape(tf.linalg.matrix_transpose(kernel[tf.newaxis]), [*batch, filters, depth])
+    return tf.matmul(columns, turned, transpose_b=True), gradient
 
 
 def _blocks(count: Dim) -> int:

@@ -23,7 +23,7 @@ _FUSED = {"images": "in_images", "locations": "in_coords", "weights": "in_weight
 
 
 @dataclasses.dataclass(frozen=True)
-class _Form:
+class Form:
     images: tf.Tensor
     locations: tf.Tensor
     weights: tf.Tensor
@@ -47,9 +47,9 @@ class _Form:
         return found
 
 
-def _form(node: Node, **upstream: tf.Tensor) -> tuple[_Form, set[str]]:
+def _form(node: Node, **upstream: tf.Tensor) -> tuple[Form, set[str]]:
     """The form of a node, and those of its inputs whose gradient is needed."""
-    form = _Form(**node.inputs, **upstream, options=node.options(Weighting._fields))
+    form = Form(**node.inputs, **upstream, options=node.options(Weighting._fields))
     return form, set(filter(node.needs, node.inputs))
 
 

@@ -57,9 +57,10 @@ Status DeformConv(const Device& device, const DeformParams& p, const DeformConvT
   });
 }
 
-Status DeformGrad(const Device& device, const DeformParams& p, const DeformGradTensors& t, Scratch& scratch) {
+Status DeformKernelGrad(const Device& device, const DeformParams& p, const DeformKernelGradTensors& t,
+                        Scratch& scratch) {
   return DispatchFloat(p.dtype(), [&](auto zero) {
-    return DifferentiatePlainly<decltype(zero)>(device, p, t, scratch, Multiply{device});
+    return KernelGradPlainly<decltype(zero)>(device, p, t, scratch, Multiply{device});
   });
 }
 
@@ -67,4 +68,4 @@ Status DeformGrad(const Device& device, const DeformParams& p, const DeformGradT
 WARP_END_ISA
 
 WARP_CPU_FUNCTOR(DeformConvFunctor, DeformConv)
-WARP_CPU_FUNCTOR(DeformGradFunctor, DeformGrad)
+WARP_CPU_FUNCTOR(DeformKernelGradFunctor, DeformKernelGrad)

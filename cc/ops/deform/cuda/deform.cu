@@ -70,21 +70,6 @@ Status Run(const Device& device, const DeformParams& p, uintptr_t addresses, Scr
   return FitsTiles(p) ? OneAfterAnother(scratch, tiles, plainly) : plainly(scratch);
 }
 
-Status DifferentiateTiles(const Device& device, const DeformParams& whole, const DeformGradTensors& all,
-                          Scratch& scratch) {
-  const auto kernel = [&](Scratch& own) {
-    return WantsKernel(whole, all) ? KernelGradTiles(device, whole, all, own) : Status{};
-  };
-  const auto chunk = [&](const DeformParams& p, const DeformGradTensors& t, Scratch& own) -> Status {
-    void* const columns = own.Take<char>(p.batch() * p.pixels() * p.depth() * SizeOf(p.dtype()));
-    WARP_RETURN_IF_ERROR(ColumnGradTiles(device, p, t, columns, own));
-    return ThroughColumns(device, p, t, columns, own);
-  };
-  return OneAfterAnother(scratch, kernel, [&](Scratch& own) {
-    return WantsColumns(whole, all) ? InChunks(whole, all, kChunkBytes, own, chunk) : Status{};
-  });
-}
-
 }  // namespace
 
 Status DeformConv(const Device& device, const DeformParams& p, const DeformConvTensors& t, Scratch& scratch) {
@@ -95,15 +80,16 @@ Status DeformConv(const Device& device, const DeformParams& p, const DeformConvT
       });
 }
 
-Status DeformGrad(const Device& device, const DeformParams& p, const DeformGradTensors& t, Scratch& scratch) {
+Status DeformKernelGrad(const Device& device, const DeformParams& p, const DeformKernelGradTensors& t,
+                        Scratch& scratch) {
   return Run(
-      device, p, AddressesOf(t), scratch, [&](Scratch& own) { return DifferentiateTiles(device, p, t, own); },
+      device, p, AddressesOf(t), scratch, [&](Scratch& own) { return KernelGradTiles(device, p, t, own); },
       [&](auto zero, Scratch& own) {
-        return DifferentiatePlainly<decltype(zero)>(device, p, t, own, Multiply{device});
+        return KernelGradPlainly<decltype(zero)>(device, p, t, own, Multiply{device});
       });
 }
 
 }  // namespace warp_ops::cuda
 
 WARP_GPU_FUNCTOR(DeformConvFunctor, DeformConv)
-WARP_GPU_FUNCTOR(DeformGradFunctor, DeformGrad)
+WARP_GPU_FUNCTOR(DeformKernelGradFunctor, DeformKernelGrad)

@@ -42,8 +42,8 @@ struct Shares {
 
 template <class T, class P>
 __global__ void __launch_bounds__(kThreads, kDeformBlocks)
-    KernelGradKernel(WARP_PARAM DeformParams p, WARP_PARAM Shares shares, WARP_PARAM DeformGradTensors t,
-                     int held_groups, float* __restrict__ partial) {
+    KernelGradKernel(WARP_PARAM DeformParams p, WARP_PARAM Shares shares,
+                     WARP_PARAM DeformKernelGradTensors t, int held_groups, float* __restrict__ partial) {
 #if __CUDA_ARCH__ >= 800
   extern __shared__ Located32 all_located[];
   Located32* const located = all_located + threadIdx.x / 32 * held_groups;
@@ -125,7 +125,7 @@ __global__ void __launch_bounds__(kThreads, kDeformBlocks)
 
 }  // namespace
 
-Status KernelGradTiles(const Device& device, const DeformParams& p, const DeformGradTensors& t,
+Status KernelGradTiles(const Device& device, const DeformParams& p, const DeformKernelGradTensors& t,
                        Scratch& scratch) {
   const Shares shares(p);
   float* const partial = scratch.Take<float>(p.batch() * shares.parts.divisor() * p.kernel_size());
@@ -140,7 +140,7 @@ Status KernelGradTiles(const Device& device, const DeformParams& p, const Deform
   }));
   return ForEach(device, p.batch() * p.kernel_size(),
                  JoinKernelParts<float>{shares.parts.divisor(), p.kernel_size(), partial,
-                                        static_cast<float*>(t.to_kernel.data)});
+                                        static_cast<float*>(t.to_kernel)});
 }
 
 }  // namespace warp_ops::cuda

@@ -1,7 +1,6 @@
-// The two products whose rows are pixels: the convolution, and the gradient of its columns. A CUDA warp
-// multiplies its tile by 64 columns, 64 bytes of the depth at a time. Lane 4 g + t holds piece t of those
-// bytes, for the pixels 8 i + g on the left and for eight columns on the right. The order of a product's
-// terms is free, so the pieces are the operands as they stand.
+// The convolution. A CUDA warp multiplies its tile by 64 filters, 64 bytes of the depth at a time. Lane 4 g +
+// t holds piece t of those bytes, for the pixels 8 i + g on the left and for eight columns on the right. The
+// order of a product's terms is free, so the pieces are the operands as they stand.
 #include "cc/ops/deform/cuda/tiles.cuh"
 
 namespace warp_ops::cuda {
@@ -9,56 +8,65 @@ namespace {
 
 using Piece = Pack<uint32_t, 4>;
 
-// The right factor, [kernel][tile of columns][run][step][8][lane], in the order in which the lanes read it.
-// Its depth is some runs, such as a tap's channels, which are each padded with zeros to whole steps of four
-// pieces.
+// The right factor, [kernel][tile of columns][tap][step][8][lane], in the order in which the lanes read it.
+// A tap's channels are padded with zeros to whole steps of four pieces.
 template <class T>
 struct Packed {
   static constexpr int N = 16 / sizeof(T), kStepPieces = 4 * kTileColumns;
-  int runs, run_depth, steps, columns, tiles;
-  int64_t depth_stride, column_stride, kernel_stride, count;
+  int taps, channels, steps, columns, tiles;
+  int64_t kernel_size, count;
   const T* kernel;
   Piece* pieces;
 
-  Packed(const DeformParams& p, bool transposed, Input given, Scratch& scratch)
-      : runs(transposed ? 1 : p.taps),
-        run_depth(transposed ? p.filters : p.channels()),
-        steps(static_cast<int>(CeilDiv(run_depth, 4 * N))),
-        columns(transposed ? p.depth() : p.filters),
+  Packed(const DeformParams& p, Input given, Scratch& scratch)
+      : taps(p.taps),
+        channels(p.channels()),
+        steps(static_cast<int>(CeilDiv(channels, 4 * N))),
+        columns(p.filters),
         tiles(static_cast<int>(CeilDiv(columns, kTileColumns))),
-        depth_stride(transposed ? 1 : p.filters),
-        column_stride(transposed ? p.filters : 1),
-        kernel_stride(p.kernel_size()),
-        count(p.kernels() * tiles * runs * steps * kStepPieces),
+        kernel_size(p.kernel_size()),
+        count(p.kernels() * tiles * taps * steps * kStepPieces),
         kernel(static_cast<const T*>(given)),
         pieces(scratch.Take<Piece>(count)) {}
 
   // Column g of fragment j is placed so that each lane ends with runs of four adjacent sums.
   WARP_DEVICE void operator()(int64_t i) const {
     const int t = i % 4, g = i / 4 % 8, j = i / 32 % 8;
-    const int64_t step = i / kStepPieces, run = step / steps, tile = run / runs;
+    const int64_t step = i / kStepPieces, tap = step / steps, tile = tap / taps;
     const int64_t column = tile % tiles * kTileColumns + j / 2 * 16 + g / 2 * 4 + j % 2 * 2 + g % 2,
                   first = (step % steps * 4 + t) * N;
-    const T* from = kernel + tile / tiles * kernel_stride + column * column_stride +
-                    (run % runs * run_depth + first) * depth_stride;
+    const T* from = kernel + tile / tiles * kernel_size + column + (tap % taps * channels + first) * columns;
     Pack<T, N> piece = {};
 #pragma unroll
     for (int k = 0; k < N; ++k) {
-      if (column < columns && first < run_depth) piece.at[k] = from[k * depth_stride];
+      if (column < columns && first < channels) piece.at[k] = from[int64_t{k} * columns];
     }
     pieces[i] = BitCast<Piece>(piece);
   }
 };
 
+// What one CUDA warp sums.
+struct Task {
+  PixelTile tile;
+  int column_tile;
+};
+
 // A block takes 16 x 16 pixels, whose samples share their lines of the cache, and one tile of columns.
-struct Blocks {
+struct Squares {
   Divider tiles, across, down;
 
-  Blocks(const DeformParams& p, int column_tiles)
+  Squares(const DeformParams& p, int column_tiles)
       : tiles(column_tiles), across(CeilDiv(p.size[1], 16)), down(CeilDiv(p.size[0], 16)) {}
 
-  int64_t Count(const DeformParams& p) const {
+  int64_t Blocks(const DeformParams& p) const {
     return p.batch() * tiles.divisor() * across.divisor() * down.divisor();
+  }
+
+  WARP_DEVICE Task Own() const {
+    uint32_t block = blockIdx.x;
+    const int warp = threadIdx.x / 32, column_tile = tiles.Split(block), x = across.Split(block),
+              y = down.Split(block);
+    return {{block, y * 16 + warp / 2 * 4, x * 16 + warp % 2 * 8}, column_tile};
   }
 };
 
@@ -66,19 +74,14 @@ struct Blocks {
 template <class T, class P>
 class RowSums {
  public:
-  WARP_DEVICE RowSums(const DeformParams& p, const Blocks& blocks, const Packed<T>& right) {
-    uint32_t block = blockIdx.x;
-    const int warp = threadIdx.x / 32;
-    column_tile_ = blocks.tiles.Split(block);
-    tile.x = blocks.across.Split(block) * 16 + warp % 2 * 8;
-    tile.y = blocks.down.Split(block) * 16 + warp / 2 * 4;
-    tile.item = block;
+  WARP_DEVICE RowSums(const DeformParams& p, const Task& task, const Packed<T>& right)
+      : tile(task.tile), column_tile_(task.column_tile) {
     const int64_t first =
-        ((p.shared_kernel ? 0 : tile.item) * right.tiles + column_tile_) * right.runs * right.steps;
+        ((p.shared_kernel ? 0 : tile.item) * right.tiles + column_tile_) * right.taps * right.steps;
     right_ = Opaque(right.pieces + first * right.kStepPieces + threadIdx.x % 32);
   }
 
-  // Adds one step of the depth, which is counted through all runs.
+  // Adds one step of the depth, which is counted through all taps.
   WARP_DEVICE void Add(int step, const Piece (&left)[4]) {
     Fragment<P, 4> rows[2][2];
 #pragma unroll
@@ -111,13 +114,6 @@ class RowSums {
     }
   }
 
-  // Starts again on the next tile of columns, whose steps follow those of this one.
-  WARP_DEVICE void NextColumns() {
-    ++column_tile_;
-#pragma unroll
-    for (int i = 0; i < 64; ++i) sums_[i / 32][i / 4 % 8][i % 4] = 0;
-  }
-
   PixelTile tile;
 
  private:
@@ -133,7 +129,7 @@ constexpr int kSlabBytes = 128;
 
 template <class T, class P>
 __global__ void __launch_bounds__(kThreads, kDeformBlocks)
-    ConvolveKernel(WARP_PARAM DeformParams p, WARP_PARAM Blocks blocks, WARP_PARAM Packed<T> kernel,
+    ConvolveKernel(WARP_PARAM DeformParams p, WARP_PARAM Squares squares, WARP_PARAM Packed<T> kernel,
                    const DeformConvTensors t, const Divider group_channels, int held_groups) {
 #if __CUDA_ARCH__ >= 800
   constexpr int N = Packed<T>::N, kSlabSteps = kSlabBytes / 64;
@@ -143,7 +139,7 @@ __global__ void __launch_bounds__(kThreads, kDeformBlocks)
   const int g = threadIdx.x % 32 / 4, odd = g % kTurns;
   extern __shared__ Located32 all_located[];
   Located32* const located = all_located + threadIdx.x / 32 * held_groups;
-  RowSums<T, P> sums(p, blocks, kernel);
+  RowSums<T, P> sums(p, squares.Own(), kernel);
   if (!sums.tile.Has(p, 0)) return;
   const auto group_of = [&](uint32_t c) { return group_channels.Split(c), static_cast<int>(c); };
 #pragma unroll 1
@@ -184,66 +180,25 @@ __global__ void __launch_bounds__(kThreads, kDeformBlocks)
 #endif
 }
 
-template <class T, class P>
-__global__ void __launch_bounds__(kThreads, kDeformBlocks)
-    ColumnGradKernel(WARP_PARAM DeformParams p, WARP_PARAM Blocks blocks, WARP_PARAM Packed<T> kernel,
-                     const T* __restrict__ values, T* __restrict__ columns) {
-#if __CUDA_ARCH__ >= 800
-  constexpr int N = Packed<T>::N;
-  RowSums<T, P> sums(p, blocks, kernel);
-  if (!sums.tile.Has(p, 0)) return;
-#pragma unroll 1
-  for (int first = 0; first < kernel.tiles * kernel.steps; first += kernel.steps, sums.NextColumns()) {
-#pragma unroll 1
-    for (int step = 0; step < kernel.steps; ++step) {
-      const int c = (4 * step + threadIdx.x % 4) * N;
-      Piece left[4] = {};
-#pragma unroll
-      for (int i = 0, pixel = threadIdx.x % 32 / 4; i < 4; ++i, pixel += 8) {
-        if (sums.tile.Has(p, pixel) && c < p.filters)
-          left[i] = BitCast<Piece>(LoadPack<N>(values + sums.tile.Pixel(p, pixel) * p.filters + c));
-      }
-      sums.Add(first + step, left);
-    }
-    sums.Write(p, p.depth(), columns);
-  }
-#endif
-}
-
 }  // namespace
 
 bool HasDeformTiles(const Device& device, const DeformParams& p) {
-  return FitsTiles(p) && HasTensorCores(device, ColumnGradKernel<float, float>);
+  return FitsTiles(p) && HasTensorCores(device, ConvolveKernel<float, float>);
 }
 
 Status ConvolveTiles(const Device& device, const DeformParams& p, const DeformConvTensors& t,
                      Scratch& scratch) {
   return DispatchTileType(p, [&](auto zero) -> Status {
     using T = decltype(zero);
-    const Packed<T> kernel(p, false, t.kernel, scratch);
+    const Packed<T> kernel(p, t.kernel, scratch);
     if (scratch.measuring()) return {};
     WARP_RETURN_IF_ERROR(ForEach(device, kernel.count, kernel));
-    const Blocks blocks(p, kernel.tiles);
+    const Squares squares(p, kernel.tiles);
     const int groups = GroupsWithin(p, kSlabBytes / sizeof(T));
     return DispatchProduct<T>(device, [&](auto product) {
-      return Launch(device, ConvolveKernel<T, decltype(product)>, blocks.Count(p),
-                    kWarps * groups * sizeof(Located32), p, blocks, kernel, t,
+      return Launch(device, ConvolveKernel<T, decltype(product)>, squares.Blocks(p),
+                    kWarps * groups * sizeof(Located32), p, squares, kernel, t,
                     Divider(p.columns.group_channels), groups);
-    });
-  });
-}
-
-Status ColumnGradTiles(const Device& device, const DeformParams& p, const DeformGradTensors& t, void* columns,
-                       Scratch& scratch) {
-  return DispatchTileType(p, [&](auto zero) -> Status {
-    using T = decltype(zero);
-    const Packed<T> kernel(p, true, t.kernel, scratch);
-    if (scratch.measuring()) return {};
-    WARP_RETURN_IF_ERROR(ForEach(device, kernel.count, kernel));
-    const Blocks blocks(p, 1);  // Each takes all the columns, and finds its values in the cache again.
-    return DispatchProduct<T>(device, [&](auto product) {
-      return Launch(device, ColumnGradKernel<T, decltype(product)>, blocks.Count(p), 0, p, blocks, kernel,
-                    static_cast<const T*>(t.values), static_cast<T*>(columns));
     });
   });
 }

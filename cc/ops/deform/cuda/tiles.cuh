@@ -27,8 +27,7 @@ bool HasDeformTiles(const Device&, const DeformParams&);
 
 // Each is like a functor, and takes tensors that are aligned to 16 bytes.
 Status ConvolveTiles(const Device&, const DeformParams&, const DeformConvTensors&, Scratch&);
-Status ColumnGradTiles(const Device&, const DeformParams&, const DeformGradTensors&, void* columns, Scratch&);
-Status KernelGradTiles(const Device&, const DeformParams&, const DeformGradTensors&, Scratch&);
+Status KernelGradTiles(const Device&, const DeformParams&, const DeformKernelGradTensors&, Scratch&);
 
 // Calls f(T{}) for a type that tensor cores take.
 template <class F>
