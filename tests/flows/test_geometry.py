@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from scipy import ndimage
 
 import tf_warp_ops as ops
 from tests.support import assert_close, every_refusal, first, last, value_and_gradients, wide, with_unknown_sizes
@@ -119,6 +120,22 @@ def test_invert_flow(name):
     # No pixel that something lands on was sent outside instead.
     landed = np.round(function(pixels)[(0, *[slice(8, -8)] * len(size))]).reshape(-1, len(size)).astype(int)[:, ::-1]
     assert inside[(0, *landed[np.all((landed >= 0) & (landed < size), 1)].T)].all()
+
+
+@pytest.mark.parametrize(("sigma", "speed"), [(6, 20), (25, 80)])
+def test_invert_flows_that_nearly_fold(sigma, speed):
+    """They enlarge some parts twentyfold, and squeeze others into curved lines."""
+    noise = np.random.default_rng(1).standard_normal((40, 90, 120, 2))
+    velocity = ndimage.gaussian_filter(noise, (0, sigma, sigma, 0), mode="wrap")
+    flows = ops.integrate_flow(np.float32(speed * velocity / np.abs(velocity).max((1, 2, 3), keepdims=True)), steps=8)
+    moved = _pixels((90, 120)) + flows.numpy()
+    across, down = np.diff(moved, axis=2), np.diff(moved, axis=1)
+    corners = [np.stack([a, b], -1) for a in (across[:, 1:], across[:, :-1]) for b in (down[:, :, 1:], down[:, :, :-1])]
+    flows = flows[np.linalg.det(corners).min((0, 2, 3)) > 0]
+    assert len(flows) >= 5
+    inverse = ops.invert_flow(flows)
+    inside = ops.inside_mask(_pixels((90, 120)) + inverse, (90, 120))
+    assert np.abs(ops.compose_flows(inverse, flows)[inside]).max() < 0.01
 
 
 def test_invert_flow_in_other_layouts(rng, backend):

@@ -3,6 +3,7 @@
 The usual iteration, `v = -warp(flow, v)`, converges only where the flow's slope is under 1, so it fails on a strong
 zoom or turn. Newton's method has no such limit, but needs a start near the answer. That comes from splatting each
 pixel's position to where it lands. A step that does not lower the residual is taken back, and tried again shorter.
+Under a very strong zoom nothing lands nearby, so a pixel that is far off moves to where a better neighbour has got.
 
 Beyond the image, the flow continues with its mean slope. Held at its edge, that of a turn would fold there.
 """
@@ -11,13 +12,23 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.batch_axis import batched, flow_axes
 from tf_warp_ops._core.dtypes import cast
 from tf_warp_ops._core.public import public
-from tf_warp_ops._core.shapes import Dim, dims, from_channels_last, known, product, reshape, to_channels_last
+from tf_warp_ops._core.shapes import (
+    Dim,
+    dims,
+    from_channels_last,
+    known,
+    product,
+    reshape,
+    to_channels_last,
+    with_batch_of,
+)
 from tf_warp_ops._core.stock import filled, is_finite, opaque_zero, select, summable
 from tf_warp_ops._core.types import CHANNELS_LAST, DataFormat, Indexing, TensorLike
 from tf_warp_ops._core.unquantised import unquantised
@@ -33,6 +44,8 @@ MAX_ITERATIONS = 10_000
 _FAINT = 1e-4
 # A zoom leaves holes between the pixels that land, and a box of this side fills them.
 _HOLE = 9
+# The distances of the neighbours that a pixel consults in turn, one in each direction.
+_REACHES = (8, 2, 1)
 # Where the Jacobian's determinant is less than this, the flow folds, and a step goes down the residual instead.
 _LEAST_DETERMINANT = 1e-6
 # A residual of more pixels than this is no rounding error.
@@ -88,6 +101,16 @@ class _Equation(NamedTuple):
         regular = tf.abs(whole) > _LEAST_DETERMINANT
         return residual, -select(regular, parts, residual) / select(regular, whole, tf.constant(1, x.dtype))
 
+    def borrow(self, v: tf.Tensor, error: tf.Tensor, offset: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """What leads to the same point as the `v` of the pixel `offset` away, and a bound on its squared residual."""
+        batch, *size, rank = dims(self.flow)
+        both = reshape(tf.concat([self.pixels + v, tf.sqrt(error)], -1), [batch, *size, rank + 1])
+        options = Sampling(interpolation="nearest", boundary="edge", indexing="ij")
+        there = with_batch_of(self.pixels + offset, both)
+        found = SAMPLE(both, there, tf.zeros((), v.dtype), [], truncate=False, **options._asdict())
+        x, distance = tf.split(found, [rank, 1], -1)
+        return x - self.pixels, tf.square(distance + tf.reduce_sum(tf.abs(offset)))
+
     def start(self, size: list[Dim]) -> tf.Tensor:
         """The mean of `-flow` over the pixels that land on each pixel or near it, and otherwise its own."""
         batch, rank = dims(self.flow)[0], len(size)
@@ -99,16 +122,23 @@ class _Equation(NamedTuple):
         return sums / weights
 
 
+def _squared(x: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(x * x, -1, keepdims=True)
+
+
 def _search(equation: _Equation, v: tf.Tensor, iterations: int) -> tf.Tensor:
+    offsets = np.concatenate([sign * reach * np.eye(len(equation.slopes)) for reach in _REACHES for sign in (1, -1)])
+
     def try_step(i: tf.Tensor, best: tf.Tensor, error: tf.Tensor, step: tf.Tensor) -> Any:
-        residual, new_step = equation.newton(best + step)
-        new_error = tf.reduce_sum(residual * residual, -1, keepdims=True)
+        offset = tf.gather(tf.constant(offsets, v.dtype), tf.math.floormod(i, len(offsets)))
+        borrowed, bound = equation.borrow(best, error, offset)
+        step = select(bound < error, borrowed - best, step)
+        residual, following = equation.newton(best + step)
+        new_error, following = _squared(residual), _or_zero(following)
         better = (new_error < error) | tf.equal(i, 0)
-        state = (
-            select(better, best + step, best),
-            select(better, new_error, error),
-            select(better, _or_zero(new_step), step / 3),
-        )
+        # In a curved valley a good step raises the residual. The step that would follow it is then short, and mends it.
+        again = select(4 * _squared(following) < _squared(step), step + following, step / 3)
+        state = select(better, best + step, best), select(better, new_error, error), select(better, following, again)
         return i + 1, *(unquantised(reshape(x, dims(like))) for x, like in zip(state, (best, error, step), strict=True))
 
     # The first turn only measures the start.
