@@ -86,6 +86,10 @@ def _share_accepted(attempt, examples):
     return np.mean(accepted)
 
 
+def _joined(result):
+    return tf.concat([tf.reshape(x, [-1]) for x in result], 0) if isinstance(result, list) else result
+
+
 def _names_one_of(message, names):
     return re.search(rf"\b({'|'.join(names)})(s|\b)", message, re.IGNORECASE)
 
@@ -96,7 +100,7 @@ def test_public_function(name):
 
     def attempt(a):
         tensors, options = FUZZED[name](a)
-        function = lambda *xs: getattr(ops, name)(*xs, **options)  # noqa: E731
+        function = lambda *xs: _joined(getattr(ops, name)(*xs, **options))  # noqa: E731
         try:
             actual = value_and_gradients(function, tensors)
         except REFUSED as error:

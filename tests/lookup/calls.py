@@ -13,7 +13,9 @@ def _stored_lookup(a, b, coords):
 
 
 CALLS = {
-    "correlation_pyramid": Call(lambda a, b: ops.correlation_pyramid(a, b, 2)[1], [IMAGE, IMAGE]),
+    "correlation_pyramid": Call(
+        lambda a, b: ops.correlation_pyramid(a, [b, b[:, ::2]])[1], [IMAGE, IMAGE], native=False
+    ),
     "lookup_stored": Call(_stored_lookup, [IMAGE, IMAGE, COORDS]),
     "correlation_lookup": Call(partial(ops.correlation_lookup, radius=1, levels=2), [IMAGE, IMAGE, COORDS]),
     "lookup_one_level": Call(partial(ops.correlation_lookup, radius=0, levels=1), [IMAGE, IMAGE, COORDS]),

@@ -45,6 +45,18 @@ def all_nodes(model: Any) -> Iterator[Any]:
             yield from function.node_def
 
 
+def _output_starts(node: Any) -> dict[str, int]:
+    """Where each named output, which may be a list, starts among all the tensors that a node gives."""
+    starts, count = {}, 0
+    for each in private.op_definition(node.op).output_arg:
+        starts[each.name] = count
+        if each.type_list_attr:
+            count += len(node.attr[each.type_list_attr].list.type)
+        else:
+            count += _StoredOp(node).get_attr(each.number_attr) if each.number_attr else 1
+    return starts
+
+
 class _Body:
     """The nodes of a graph, which names a tensor `node:index`, or of a function, which says `node:output:index`."""
 
@@ -62,8 +74,7 @@ class _Body:
     def _index(self, node: Any, parts: Sequence[str]) -> int:
         if len(parts) < 3:
             return int(parts[1]) if len(parts) == 2 else 0
-        # No op has a list among several outputs, but for a few that our ops do not follow.
-        return [each.name for each in private.op_definition(node.op).output_arg].index(parts[1]) + int(parts[2])
+        return _output_starts(node)[parts[1]] + int(parts[2])
 
     def shape(self, tensor: str) -> tf.TensorShape:
         parts = tensor.split(":")
@@ -85,8 +96,9 @@ class _Body:
                 return name, tf.TensorSpec(shape, dtype)
         return None
 
-    def replace(self, node: Any, inputs: Sequence[str], function: Any, outputs: Sequence[str]) -> None:
-        """Makes `node`, whose op has the named `outputs`, a call of a concrete `function`."""
+    def replace(self, node: Any, inputs: Sequence[str], function: Any) -> None:
+        """Makes `node` a call of a concrete `function`."""
+        starts = _output_starts(node)
         shapes, controls = node.attr.get("_output_shapes"), [x for x in node.input if x.startswith("^")]
         call = tf.compat.v1.NodeDef(name=node.name, op="PartitionedCall", input=[*inputs, *controls])
         call.attr["f"].func.name = function.function_def.signature.name
@@ -101,7 +113,7 @@ class _Body:
 
         def renamed(tensor: str) -> str:
             found = pattern.fullmatch(tensor)
-            return f"{node.name}:output:{outputs.index(found[1]) + int(found[2])}" if found else tensor
+            return f"{node.name}:output:{starts[found[1]] + int(found[2])}" if found else tensor
 
         for other in self.nodes:
             other.input[:] = map(renamed, other.input)
@@ -157,7 +169,7 @@ def _lower(graph: Any, body: _Body, node: Any) -> None:
         return [tf.identity(x) for x in results]
 
     function = _traced(graph, node.name, rebuilt, [specs[x] for x in fed])
-    body.replace(node, fed, function, [each.name for each in primitive.definition.output_arg])
+    body.replace(node, fed, function)
 
 
 def _hide_from_folding(graph: Any, body: _Body, node: Any) -> None:
@@ -171,7 +183,7 @@ def _hide_from_folding(graph: Any, body: _Body, node: Any) -> None:
         make = lambda x: filled(values[0].tolist(), values[1], tf.float32, opaque_zero(x))  # noqa: E731
     else:
         return
-    body.replace(node, [anchor[0]], _traced(graph, node.name, make, [anchor[1]]), ["output"])
+    body.replace(node, [anchor[0]], _traced(graph, node.name, make, [anchor[1]]))
 
 
 def lower(folder: Path, purpose: Purpose) -> None:
