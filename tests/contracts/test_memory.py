@@ -3,6 +3,7 @@
 import functools
 import gc
 import json
+import os
 import re
 import resource
 from pathlib import Path
@@ -16,6 +17,9 @@ from tests.calls import LARGE, make_call
 from tests.forked import run_module
 from tests.support import check_gradients, resident_bytes
 from tf_warp_ops._core import pieces
+
+# The allocator keeps its pages, so one process for all calls would also count the holes that earlier ones left.
+SHARDS = [list(LARGE)[i::4] for i in range(4)]
 
 
 def _step(function, differentiable, *inputs):
@@ -38,11 +42,11 @@ def main():
     gc.freeze()
     resource.setrlimit(resource.RLIMIT_DATA, (6 << 30, 6 << 30))
     start, peaks = resident_bytes(), {}
-    for name, call in LARGE.items():
+    for name in SHARDS[int(os.environ["SHARD"])]:
         function, inputs = make_call(name, table=LARGE)
         specs = [tf.TensorSpec([None] * (x.shape.rank - 1) + [x.shape[-1]]) for x in inputs]
 
-        step = functools.partial(_step, function, call.differentiable)
+        step = functools.partial(_step, function, LARGE[name].differentiable)
         for mode, version in {
             "eager": step,
             "graph": tf.function(step, input_signature=specs, autograph=False),
@@ -56,13 +60,14 @@ def main():
 
 
 @pytest.mark.subprocess
-def test_large_calls_and_their_gradients_stay_under_600_megabytes():
+@pytest.mark.parametrize("shard", range(len(SHARDS)))
+def test_large_calls_and_their_gradients_stay_under_600_megabytes(shard):
     # This allocator counts the bytes in use. It also keeps freed pages, which saves faulting them in again.
     variables = {"CUDA_VISIBLE_DEVICES": "", "TF_ENABLE_ONEDNN_OPTS": "0", "TF_CPU_ALLOCATOR_USE_BFC": "true"}
     # Each thread has a stack and a heap of its own, so the process's growth would depend on the machine's cores.
     variables |= {"TF_NUM_INTRAOP_THREADS": "2", "TF_NUM_INTEROP_THREADS": "2"}
-    peaks, growth = json.loads(run_module(__name__, **variables))
-    assert len(peaks) == 2 * len(LARGE)
+    peaks, growth = json.loads(run_module(__name__, SHARD=str(shard), **variables))
+    assert len(peaks) == 2 * len(SHARDS[shard])
     assert 100 < max(peaks.values()) < 600, peaks
     assert growth < 1000
 

@@ -49,8 +49,8 @@ def in_turn(pieces: Sequence[Piece], *tensors: tf.Tensor, summed: bool = False) 
             dense = [tf.convert_to_tensor(x) for x in upstreams]
             for piece, upstream in zip(pieces, dense * len(pieces) if summed else dense, strict=True):
                 with tf.control_dependencies([upstream, *totals]):
-                    copies = [tf.identity(x) for x in inputs]
-                totals = [total + part for total, part in zip(totals, pullback(piece, copies, upstream), strict=True)]
+                    own, *copies = (tf.identity(x) for x in (upstream, *inputs))
+                totals = [total + part for total, part in zip(totals, pullback(piece, copies, own), strict=True)]
             return totals
 
         return _results(pieces, [tf.stop_gradient(x) for x in inputs], summed), gradient
@@ -75,19 +75,34 @@ def _or_spare(index: tf.Tensor, inside: tf.Tensor, table: tf.Tensor) -> tf.Tenso
     return tf.where(inside, index, tf.cast(dims(table)[0], index.dtype))
 
 
+def _dots(a: tf.Tensor, rows: tf.Tensor, is_large: bool) -> tf.Tensor:
+    """`[P, G, C]` times `[K, P, G, C]`. The stock gradient would hold the products and a broadcast upstream too."""
+
+    def multiply(a: tf.Tensor, rows: tf.Tensor) -> tuple[tf.Tensor, Callable[..., Sequence[tf.Tensor]]]:
+        def gradient(upstream: tf.Tensor) -> Sequence[tf.Tensor]:
+            factors = tf.expand_dims(upstream, 3)
+            to_a = tf.reduce_sum(factors * rows, 0)
+            with tf.control_dependencies([to_a]):
+                return to_a, factors * a
+
+        return tf.reduce_sum(a * rows, 3), gradient
+
+    return custom_gradient(multiply)(a, rows) if is_large and not has_tangents(a, rows) else multiply(a, rows)[0]
+
+
 def gathered_dots(a: tf.Tensor, b: tf.Tensor, index: tf.Tensor, inside: tf.Tensor, groups: int = 1) -> tf.Tensor:
     """`[K, P, groups]`: each group's dot product of row p of `a` `[P, C]` with row `index[k, p]` of `b` `[Q, C]`.
 
     It is 0 where `inside` `[K, P]` is false. Memory does not grow with the product of K and C.
     """
     channels, index = dims(a)[1], _or_spare(index, inside, b)
-    each = channels // groups
+    each, runs = channels // groups, _runs(index, channels)
     grouped = [reshape(multipliable(x, each), [dims(x)[0], groups, each]) for x in (a, with_spare_row(b))]
 
     def piece(rows: tf.Tensor) -> Piece:
-        return lambda a, b: tf.reduce_sum(a * gather(b, rows), 3)
+        return lambda a, b: _dots(a, gather(b, rows), len(runs) > 1)
 
-    result = tf.concat(in_turn([piece(index[run]) for run in _runs(index, channels)], *grouped), 0)
+    result = tf.concat(in_turn([piece(index[run]) for run in runs], *grouped), 0)
     return select(tf.expand_dims(inside, -1), cast(result, a.dtype), tf.constant(0, a.dtype))
 
 
