@@ -29,6 +29,9 @@ namespace warp_ops::cpu {
 constexpr int64_t kTileWidth[] = {4096, 384, 64};
 constexpr int64_t kTileRows[] = {1, 48, 24};
 
+// A tile's rows are too short for the processor to see a stream in them, so each asks for one that far below.
+constexpr int kRowsAhead = 2;
+
 // A tile takes this many channels at most, which leaves it some pixels to share its border.
 constexpr int64_t kTileChannels = 64;
 

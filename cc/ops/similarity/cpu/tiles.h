@@ -6,6 +6,7 @@
 #ifndef CC_OPS_SIMILARITY_CPU_TILES_H_
 #define CC_OPS_SIMILARITY_CPU_TILES_H_
 
+#include "cc/common/cpu/prefetch.h"
 #include "cc/ops/similarity/cpu/rows.h"
 #include "cc/ops/similarity/measures.h"
 #include "cc/ops/similarity/passes.h"
@@ -111,6 +112,33 @@ WARP_INLINE void ForLanes(int64_t n, const F& f) {
   }
 }
 
+// Asks for what a source or a sink holds at a place, which may lie beyond its tensors.
+template <class T, int N>
+WARP_INLINE void PrefetchAt(const Planes<T, N>& planes, const Place& place) {
+  WARP_FULL_UNROLL
+  for (T* plane : planes.at) PrefetchPast(plane, place.offset);
+}
+
+template <class A>
+WARP_INLINE void PrefetchAt(const WeightedSlopes<A>& source, const Place& place) {
+  PrefetchAt(source.slopes, place);
+  PrefetchPast(source.upstream, place.cropped);
+}
+
+template <class M, class A>
+WARP_INLINE void PrefetchAt(const MeasureSink<M, A>& sink, const Place& place) {
+  PrefetchPast(sink.map, place.cropped);
+  if (!sink.slopes.at[0]) return;
+  PrefetchAt(sink.images, place);
+  PrefetchAt(sink.slopes, place);
+}
+
+// The same column, some rows further down, along an axis of `size` pixels.
+WARP_INLINE Place Below(const Filter& f, const Place& place, int size) {
+  const int64_t step = kRowsAhead * f.channels;
+  return {place.offset + step * size, place.cropped + step * (size - 2 * f.axis[2].crop)};
+}
+
 template <class Kind, class A, class Source, class Sink>
 struct Tile {
   const Filter& f;
@@ -155,6 +183,7 @@ struct Tile {
       const int64_t first = (position - begin) * channels;
       const A factor = row_factor * EndFactor(f, 2, x, axis.in);
       ForLanes<A>(count * channels, [&](int64_t i, auto n) WARP_LAMBDA {
+        if (n > 1) PrefetchAt(from, Below(f, place + i, axis.in));
         using State = decltype(from.template Read<n>(place));
         const State state = inside ? Scaled<Kind>(from.template Read<n>(place + i), factor) : State{};
         to.template Write<n>(first + i, state);
@@ -186,6 +215,7 @@ struct Tile {
       const int64_t first = (x - range[2].begin) * channels;
       const A factor = 1 / (row_factor * EndFactor(f, 2, x, axis.out));
       ForLanes<A>(count * channels, [&](int64_t i, auto n) WARP_LAMBDA {
+        if (n > 1) PrefetchAt(to, Below(f, place + i, axis.out));
         to.template Write<n>(place + i, Scaled<Kind>(row.template Read<n>(first + i), factor),
                              to.template Fetch<n>(place + i));
       });
