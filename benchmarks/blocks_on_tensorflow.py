@@ -6,7 +6,6 @@ import math
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import tensorflow as tf
@@ -99,11 +98,8 @@ def time_ours(device: str, cases: list[Block]) -> list[Times]:
 
 
 def time_stock(device: str, cases: list[Block]) -> list[Times]:
-    """Stock ops under XLA: RAFT's volume of all pairs, and otherwise the portable path.
-
-    Its long sums stay in float32 here, as they would in a user's own gathers.
-    """
-    with ops.portable(), mock.patch("tf_warp_ops._core.stock.SHORT_SUM", math.inf):
+    """Stock ops under XLA: RAFT's volume of all pairs, and otherwise the portable path."""
+    with stock.portable_path():
         return time_ours(device, [block.varied(stock=True, xla=True) for block in cases])
 
 

@@ -6,7 +6,6 @@ import math
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
-from unittest import mock
 
 import tensorflow as tf
 
@@ -185,7 +184,7 @@ def time_stock(device: str, cases: list[Workload]) -> list[Times]:
     times = []
     for w in cases:
         if w.xla and (w.antialias or not _has_stock_form(w)):
-            with ops.portable(), mock.patch("tf_warp_ops._core.stock.SHORT_SUM", math.inf):
+            with stock.portable_path():
                 times.append(_time(device, w, _ours(w), 1))
             continue
         try:

@@ -9,10 +9,8 @@ from __future__ import annotations
 import argparse
 import contextlib
 import functools
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
-from unittest import mock
 
 from benchmarks.timing import apart, median_seconds
 
@@ -37,7 +35,6 @@ def on_tensorflow(
     import keras
     import tensorflow as tf
 
-    import tf_warp_ops
     from benchmarks import stock
     from examples.raft_model import RAFT, STRIDE, sequence_loss
 
@@ -66,8 +63,7 @@ def on_tensorflow(
         return peak
 
     compiled = tf.function(train if case == "train" else infer, jit_compile=not options.no_xla, autograph=False)
-    in_float32 = mock.patch("tf_warp_ops._core.stock.SHORT_SUM", math.inf)  # As a user's own long sums would be.
-    with tf_warp_ops.portable() if on_stock_ops else contextlib.nullcontext(), in_float32:
+    with stock.portable_path() if on_stock_ops else contextlib.nullcontext():
         traced = compiled.get_concrete_function(pair, truth)
     return Job(lambda: traced(pair, truth).numpy(), peak_bytes, tf.errors.ResourceExhaustedError)
 

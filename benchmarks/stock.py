@@ -2,11 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from unittest import mock
 
 import tensorflow as tf
+
+import tf_warp_ops
+
+
+@contextlib.contextmanager
+def portable_path() -> Iterator[None]:
+    """Our functions on stock ops, with their long sums in float32, as they would be in a user's own gathers."""
+    with tf_warp_ops.portable(), mock.patch("tf_warp_ops._core.stock.SHORT_SUM", math.inf):
+        yield
 
 
 def sample(images: tf.Tensor, coords: tf.Tensor) -> tf.Tensor:
