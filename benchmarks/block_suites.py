@@ -76,6 +76,7 @@ def _odd_blocks() -> Iterable[Block]:
         )
     yield Block("lookup, 96 channels", "lookup", (8, 47, 61, 96), iterations=12)
     yield Block("lookup, noise of 16 pixels", "lookup", (8, 46, 96, 256), iterations=12, roughness=32)
+    yield Block("lookup, moving by 1.5 pixels", "lookup", (8, 46, 96, 256), iterations=12, stored=True, drift=1.5)
     yield Block("correlation_3d, 10 channels, radius 2", "correlation_3d", (1, 41, 53, 67, 10), radius=2)
 
 

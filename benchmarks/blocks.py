@@ -39,6 +39,7 @@ class Block:
     antialias: bool = False
     stored: bool = False  # Whether the lookups read a pyramid of all pairs.
     roughness: float = 1.0  # The width of the uniform noise on a flow, in pixels.
+    drift: float = 0.125  # How far the coordinates move between two iterations, in pixels along each axis.
     dtype: str = "float32"
     xla: bool = False
     stock: bool = False

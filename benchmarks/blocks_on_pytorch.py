@@ -81,7 +81,7 @@ def _all_pairs(b: Block, first: Any, second: Any, coords: Any) -> Prepared:
             pyramid.append(functional.avg_pool2d(pyramid[-1], (1 if rows else 2, 2)))
         results = []
         for i in range(b.iterations):
-            centres = functional.pad(coords + i / 8, (0, int(rows))).view(-1, 1, 1, 2)
+            centres = functional.pad(coords + i * b.drift, (0, int(rows))).view(-1, 1, 1, 2)
             results.append(torch.cat([_read(x, centres / 2**k + window).flatten(1) for k, x in enumerate(pyramid)], 1))
         return results
 

@@ -29,7 +29,7 @@ def _lookups(b: Block) -> Function:
         else:
             pyramid = ops.correlation_pyramid(first, second) if b.stored else None
             look_up = partial(ops.correlation_lookup, first, second, pyramid=pyramid)
-        return [look_up(coords + i / 8) for i in range(b.iterations)]
+        return [look_up(coords + i * b.drift) for i in range(b.iterations)]
 
     return run
 
@@ -37,7 +37,7 @@ def _lookups(b: Block) -> Function:
 def _row_lookups(b: Block) -> Function:
     def run(left: tf.Tensor, right: tf.Tensor, x: tf.Tensor) -> list[tf.Tensor]:
         pyramid = ops.stereo_pyramid(left, right)
-        return [ops.stereo_lookup(pyramid, x + i / 8) for i in range(b.iterations)]
+        return [ops.stereo_lookup(pyramid, x + i * b.drift) for i in range(b.iterations)]
 
     return run
 

@@ -74,15 +74,36 @@ def soft_count(a: Any, b: Any, rsqrt: Callable[[Any], Any]) -> Any:
     return error * error / (0.1 + error * error)
 
 
+def _over_patches(term: Callable[..., Any], maps: Sequence[Any], radius: int) -> Any:
+    """The sum of `term(own, other)` over each pixel's neighbours. Both list a value of each of the padded `maps`."""
+    height, width, side = maps[0].shape[1] - 2 * radius, maps[0].shape[2] - 2 * radius, range(2 * radius + 1)
+
+    def at(i: int, j: int) -> list[Any]:
+        return [x[:, i : i + height, j : j + width] for x in maps]
+
+    own = at(radius, radius)
+    terms = [term(own, at(i, j)) for i in side for j in side if not i == j == radius]
+    return sum(terms[1:], terms[0])
+
+
 def census_by_slices(a: Any, b: Any, radius: int, rsqrt: Callable[[Any], Any]) -> Any:
     """Of padded grey images, `[N, H, W]`."""
-    height, width, side = a.shape[1] - 2 * radius, a.shape[2] - 2 * radius, range(2 * radius + 1)
+    return _over_patches(lambda own, other: soft_count(other[0] - own[0], other[1] - own[1], rsqrt), [a, b], radius)
 
-    def change(x: Any, i: int, j: int) -> Any:
-        return x[:, i : i + height, j : j + width] - x[:, radius : radius + height, radius : radius + width]
 
-    terms = [soft_count(change(a, i, j), change(b, i, j), rsqrt) for i in side for j in side if not i == j == radius]
-    return sum(terms[1:], terms[0])
+def census_gradient(
+    a: Any, b: Any, upstream: Any, radius: int, rsqrt: Callable[[Any], Any], pad: Callable[[Any], Any]
+) -> Any:
+    """Its gradient in `b`, as one sum of slices. A compiler fuses that far better than what a tape gives."""
+
+    def slope(own: list[Any], other: list[Any]) -> Any:
+        a, b = other[0] - own[0], other[1] - own[1]
+        by_b = rsqrt(0.81 + b * b)
+        error = a * rsqrt(0.81 + a * a) - b * by_b
+        both = by_b / (0.1 + error * error)
+        return (own[2] + other[2]) * error * by_b * both * both
+
+    return 2 * 0.81 * 0.1 * _over_patches(slope, [pad(a), pad(b), pad(pad(upstream))], radius)
 
 
 def _sized(run: Run, cases: list[Block]) -> list[Block]:

@@ -9,7 +9,7 @@ import torch
 from torch.nn import functional
 
 from benchmarks.blocks import Block
-from benchmarks.measures import GREY, census_by_slices, composed, shifted_sums, taps
+from benchmarks.measures import GREY, census_by_slices, census_gradient, composed, shifted_sums, taps
 from benchmarks.timing import Times, median_seconds
 
 
@@ -19,6 +19,23 @@ def _convolved(x: Any, weights: Any) -> Any:
         kernel = weights.reshape(1, 1, *(-1 if i == axis else 1 for i in range(axes))).repeat_interleave(channels, 0)
         x = (functional.conv2d if axes == 2 else functional.conv3d)(x, kernel, groups=channels)
     return x
+
+
+class _Census(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(context: Any, a: Any, b: Any, radius: int) -> Any:
+        context.save_for_backward(a, b)
+        context.radius = radius
+        return census_by_slices(a, b, radius, torch.rsqrt)
+
+    @staticmethod
+    def backward(context: Any, upstream: Any) -> Any:
+        (a, b), radius = context.saved_tensors, context.radius
+        return (
+            None,
+            census_gradient(a, b, upstream, radius, torch.rsqrt, lambda x: functional.pad(x, [radius] * 4)),
+            None,
+        )
 
 
 def _time(device: str, case: Block, compiled: bool) -> Times:
@@ -38,7 +55,7 @@ def _time(device: str, case: Block, compiled: bool) -> Times:
 
     def measure(a: Any, b: Any) -> Any:
         if case.op == "census":
-            return census_by_slices(grey(a), grey(b), case.radius, torch.rsqrt)
+            return _Census.apply(grey(a), grey(b), case.radius)
         return composed(case, mean, padded(a), padded(b))
 
     torch.compiler.reset()

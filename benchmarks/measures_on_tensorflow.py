@@ -12,9 +12,10 @@ import tensorflow as tf
 
 import tf_warp_ops as ops
 from benchmarks.blocks import Block
-from benchmarks.measures import GREY, census_by_slices, composed, shifted_sums, soft_count, taps
+from benchmarks.measures import GREY, census_by_slices, census_gradient, composed, shifted_sums, soft_count, taps
 from benchmarks.on_tensorflow import Function, select, time_both, with_gradients
 from benchmarks.timing import Times, best
+from tf_warp_ops._core.gradients import custom_gradient
 
 Composition = Callable[[Block, tf.Tensor, tf.Tensor], tf.Tensor]
 
@@ -58,10 +59,19 @@ def _published(case: Block, a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
     return tf.nn.depthwise_conv2d(_padded(case, b), kernel, [1] * 4, "VALID")
 
 
+def _census(a: tf.Tensor, b: tf.Tensor, radius: int) -> tf.Tensor:
+    pad = partial(tf.pad, paddings=[[0, 0], [radius] * 2, [radius] * 2])
+
+    def with_gradient(b: tf.Tensor) -> tuple[tf.Tensor, Function]:
+        distance = census_by_slices(a, b, radius, tf.math.rsqrt)
+        return distance, lambda upstream: census_gradient(a, b, upstream, radius, tf.math.rsqrt, pad)
+
+    return custom_gradient(with_gradient)(b)
+
+
 def _by_slices(case: Block, a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
     if case.op == "census":
-        a, b = (_padded(case, _grey(x))[..., 0] for x in (a, b))
-        return census_by_slices(a, b, case.radius, tf.math.rsqrt)
+        return _census(*(_padded(case, _grey(x))[..., 0] for x in (a, b)), case.radius)
     mean = partial(shifted_sums, weights=taps(case), axes=range(1, len(case.shape) - 1))
     return composed(case, mean, _padded(case, a), _padded(case, b))
 

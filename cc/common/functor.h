@@ -25,6 +25,16 @@ struct OptionalOutput {
   bool needed = true;
 };
 
+// Calls first(scratch) and then second(scratch), which are like functors and use the same scratch memory.
+template <class First, class Second>
+Status OneAfterAnother(Scratch& scratch, const First& first, const Second& second) {
+  Scratch copy = scratch;
+  WARP_RETURN_IF_ERROR(first(copy));
+  WARP_RETURN_IF_ERROR(second(scratch));
+  if (copy.bytes() > scratch.bytes()) scratch = copy;
+  return {};
+}
+
 // The types that a kernel with a functor's signature takes.
 template <class Kernel>
 struct KernelArguments;

@@ -53,7 +53,16 @@ class Op {
   using Arguments = KernelArguments<decltype(&Functor<cpu::Device>::operator())>;
   using Params = typename Arguments::Params;
   using Tensors = typename Arguments::Tensors;
-  using InputMember = std::variant<warp_ops::Input Tensors::*, InputList Tensors::*>;
+
+ public:
+  // A list of inputs whose length is one of the parameters.
+  struct Counted {
+    InputList Tensors::* list;
+    int Params::* length;
+  };
+
+ private:
+  using InputMember = std::variant<warp_ops::Input Tensors::*, InputList Tensors::*, Counted>;
   using OutputMember =
       std::variant<warp_ops::Output Tensors::*, OptionalOutput Tensors::*, OutputList Tensors::*>;
 
@@ -81,7 +90,8 @@ class Op {
     return *this;
   }
 
-  // Lists among the inputs must all have one length, and so must those among the outputs.
+  // Lists among the inputs must all have one length, unless they are Counted. So must those among the
+  // outputs.
   Op& Input(const char* spec, InputMember member, Use use = Use::kData) {
     inputs_.push_back(member);
     return Planned(spec, use);
@@ -132,15 +142,23 @@ class Op {
   static void Assign(warp_ops::Output& to, OptionalOutput from) { to = from.data; }
   static void Assign(OptionalOutput& to, OptionalOutput from) { to = from; }
 
-  // Hands the buffers to the members in order. The lists share all those that the others leave.
+  // Hands the buffers to the members in order. The plain lists share all those that the others leave.
   template <class List, class Member, class Buffer>
-  static void Bind(const std::vector<Member>& members, const std::vector<Buffer>& buffers, Tensors& tensors) {
-    size_t next = 0, lists = 0;
-    for (const Member& member : members) lists += std::holds_alternative<List Tensors::*>(member);
+  static void Bind(const std::vector<Member>& members, const std::vector<Buffer>& buffers,
+                   const Params& params, Tensors& tensors) {
+    size_t next = 0, lists = 0, least = members.size();
+    const auto count = [&](auto member) {
+      lists += std::is_same_v<decltype(member), List Tensors::*>;
+      if constexpr (std::is_same_v<decltype(member), Counted>) least += params.*member.length - 1;
+    };
+    for (const Member& member : members) std::visit(count, member);
     const auto bind = [&](auto member) {
       if constexpr (std::is_same_v<decltype(member), List Tensors::*>) {
-        for (size_t i = members.size(); i <= buffers.size(); i += lists)
+        for (size_t i = least; i <= buffers.size(); i += lists)
           Assign((tensors.*member).emplace_back(), buffers.at(next++));
+      } else if constexpr (std::is_same_v<decltype(member), Counted>) {
+        for (int i = 0; i < params.*member.length; ++i)
+          Assign((tensors.*member.list).emplace_back(), buffers.at(next++));
       } else {
         Assign(tensors.*member, buffers.at(next++));
       }
@@ -159,8 +177,8 @@ class Op {
       const auto run = [&](const Buffers* given) {
         Tensors tensors{};
         if (given) {
-          Bind<InputList>(inputs, given->inputs, tensors);
-          Bind<OutputList>(outputs, given->outputs, tensors);
+          Bind<InputList>(inputs, given->inputs, params, tensors);
+          Bind<OutputList>(outputs, given->outputs, params, tensors);
         }
         return Functor<Device>()(device, params, tensors, scratch);
       };

@@ -1,5 +1,7 @@
 """Files that earlier releases wrote keep loading, with the same numbers."""
 
+import copy
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -20,8 +22,13 @@ def _definitions(folder):
 @pytest.mark.parametrize("old", [op for folder in FOLDERS for op in _definitions(folder)], ids=lambda op: op.name)
 def test_op_definitions_only_grow(old):
     new = op_definitions()[old.name]
-    assert (list(new.input_arg), list(new.output_arg)) == (list(old.input_arg), list(old.output_arg))
     added = {attr.name: attr for attr in new.attr}
+    inputs = copy.deepcopy(list(new.input_arg))
+    for now, was in zip(inputs, old.input_arg, strict=True):
+        if now.number_attr and not was.number_attr:  # An input may become a list whose length is 1 by default.
+            assert added[now.number_attr].default_value.i == 1
+            now.ClearField("number_attr")
+    assert (inputs, list(new.output_arg)) == (list(old.input_arg), list(old.output_arg))
     for was in old.attr:
         now = added.pop(was.name)
         assert now.type == was.type

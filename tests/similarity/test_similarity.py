@@ -66,6 +66,30 @@ def test_against_the_definition(rng, backend, kind, boundary):
         _check(rng, kind, (1, 6, 5, 7, 2), size=(3, 5, 3), boundary=boundary)
 
 
+@pytest.mark.parametrize("kind", ["ssim", "box_ssim", "local_ncc", "census_distance"])
+@pytest.mark.parametrize("boundary", [*BOUNDARIES, None])
+def test_small_square_windows(rng, kind, boundary):
+    """A GPU has kernels of their own for these, which the census takes only for large images."""
+    census = kind == "census_distance"
+    _check(rng, kind, (2, 365, 367, 1) if census else (2, 37, 101, 3), size=5 if census else 3, boundary=boundary)
+    _check(rng, kind, (3, 2 + (boundary is None), 3, 1 if census else 41), size=3, boundary=boundary)
+
+
+@pytest.mark.parametrize("kind", ["box_ssim", "local_ncc", "census_distance"])
+@pytest.mark.parametrize("boundary", [*BOUNDARIES, None])
+def test_nan_reaches_the_gradient_of_its_own_windows_alone(rng, kind, boundary):
+    function = _both(kind, size=3, boundary=boundary)[0]
+    a, b = np.float32(rng.standard_normal((2, 2, 13, 40, 1)))
+    a[0, 6, 25] = b[1, 0, 17] = a[0, 12, 39] = np.nan
+    for actual in value_and_gradients(function, [a, b])[1:]:
+        assert np.isnan(actual[0, 5:8, 24:27]).all()
+        assert np.isnan(actual[1, :2, 16:19]).all()
+        assert np.isfinite(actual[:, :, 2:15]).all()
+        assert np.isfinite(actual[:, :, 28:37]).all()
+        assert np.isfinite(actual[0, 2:4]).all()
+        assert np.isfinite(actual[1, 3:11]).all()
+
+
 @every_kind
 @pytest.mark.parametrize("boundary", BOUNDARIES)
 def test_windows_that_are_wider_than_the_image(rng, backend, kind, boundary):
@@ -139,7 +163,7 @@ def test_the_default_size_covers_three_deviations(rng):
 
 
 @pytest.mark.parametrize("brightness", [0, 0.7, 255, 3000, 1e6])
-@pytest.mark.parametrize("size", [(9, 9, 9), (3, 1, 141)], ids=str)
+@pytest.mark.parametrize("size", [(9, 9, 9), (3, 1, 141), (1, 3, 3)], ids=str)
 def test_ncc_on_flat_tissue(rng, backend, brightness, size):
     """There are regions that are flat, nearly flat and textured, beside a black background and a hot pixel."""
     shape = (1, 12, 14, 40, 1)
@@ -211,7 +235,7 @@ def test_a_graph_keeps_the_slopes_of_one_watched_image(rng, kind, watched):
 
     varied = [inputs[i] for i in watched]
     traced = tf.function(first_order, autograph=False).get_concrete_function(*varied)
-    assert [op.type for op in traced.graph.get_operations()].count("WarpOpsMeasure") == len(watched)
+    assert [op.type for op in traced.graph.get_operations()].count("WarpOpsMeasure") == 1
     assert_all_close(traced(*varied), first_order(*varied))
     if len(watched) == 2:
         assert_all_close(tf.function(second_order, autograph=False)(*varied), second_order(*varied))

@@ -21,6 +21,7 @@ from tensorflow.python.framework.config import disable_op_determinism
 from tensorflow.python.framework.op_def_registry import get as op_definition
 from tensorflow.python.framework.ops import gradient_registry
 from tensorflow.python.ops.control_flow_ops import get_enclosing_xla_context
+from tensorflow.python.ops.gradients_util import PossibleTapeGradientTypes
 from tensorflow.python.ops.parallel_for import pfor
 from tensorflow.python.saved_model.save_context import save_context
 
@@ -36,6 +37,11 @@ __all__ = [
     "should_record_backprop",
     "xla_dynamic_update_slice",
 ]
+
+
+def count_tapes(tensors: Sequence[tf.Tensor]) -> int:
+    """How many tapes are recording any of `tensors`: 0, 1, or 2 for more. A persistent one counts as two."""
+    return int(PossibleTapeGradientTypes(list(tensors)))
 
 
 def has_gradient(name: str) -> bool:

@@ -34,6 +34,9 @@ Status DispatchProduct(const Device& device, const F& f) {
   return f(T{});
 }
 
+// 16 bytes of an operand.
+using Piece = Pack<uint32_t, 4>;
+
 #if __CUDA_ARCH__ >= 800
 
 // An operand of a tensor-core product. For float32, `high` is rounded to TF32 and `low` is the rest.
@@ -78,6 +81,34 @@ WARP_DEVICE void MultiplyAdd(const Fragment<T, 4>& a, const Fragment<T, 2>& b, f
     WARP_MMA("m16n8k8.row.col.f32.tf32.tf32", a.high, b.high);
   }
 }
+
+// Multiplies 32 rows by eight columns at a time, over 64 bytes of the depth. The order of a product's terms
+// is free, so lane 4 g + t gives piece t of those bytes as it lies in memory: for the rows 8 m + g in
+// left[m], and for column g.
+template <class P>
+class PieceRows {
+ public:
+  WARP_DEVICE explicit PieceRows(const Piece (&left)[4]) {
+#pragma unroll
+    for (int i = 0; i < 16; ++i)
+      rows_[i / 8][i / 4 % 2].Set(i % 4, left[i / 4 % 2 * 2 + i % 2].at[i / 8 * 2 + i % 4 / 2]);
+  }
+
+  // The sums of the first 16 rows and of the others are laid out as in MultiplyAdd.
+  WARP_DEVICE void Times(const Piece right, float (&upper)[4], float (&lower)[4]) const {
+#pragma unroll
+    for (int k = 0; k < 2; ++k) {
+      Fragment<P, 2> columns;
+      columns.Set(0, right.at[2 * k]);
+      columns.Set(1, right.at[2 * k + 1]);
+      MultiplyAdd(rows_[k][0], columns, upper);
+      MultiplyAdd(rows_[k][1], columns, lower);
+    }
+  }
+
+ private:
+  Fragment<P, 4> rows_[2][2];
+};
 
 #endif  // __CUDA_ARCH__ >= 800
 

@@ -62,16 +62,6 @@ Tensors FromItem(const DeformParams& p, Tensors t, int64_t item) {
   return t;
 }
 
-// Calls first(scratch) and then second(scratch), which are like functors and use the same scratch memory.
-template <class First, class Second>
-Status OneAfterAnother(Scratch& scratch, const First& first, const Second& second) {
-  Scratch copy = scratch;
-  WARP_RETURN_IF_ERROR(first(copy));
-  WARP_RETURN_IF_ERROR(second(scratch));
-  if (copy.bytes() > scratch.bytes()) scratch = copy;
-  return {};
-}
-
 // Cuts `count` things into equal pieces of at most `most`, and calls run(first, length, scratch), which is
 // like a functor, on each. They use the same scratch memory in turn.
 template <class Run>

@@ -13,18 +13,23 @@
 
 namespace warp_ops {
 
-// The corner in `b` of a wide window.
-struct alignas(8) Origin {
-  int y, x;
-};
-
 // The corner of a window that misses the image.
 inline constexpr int kAbsent = -kMaxAxis;
 
-// The offsets of a window at `origin` that fall in an axis of `size` pixels.
-WARP_INLINE Range Overlap(int origin, int side, int size) {
-  const int begin = Clamp(-origin, 0, side);
-  return {begin, Clamp(size - origin, begin, side)};
+// The pixels of a level of `b` that a wide window covers. It may overhang the image.
+struct alignas(16) Frame {
+  int y = kAbsent, x = kAbsent, height = 0, width = 0;
+
+  WARP_INLINE bool absent() const { return y == kAbsent; }
+  WARP_INLINE bool Has(unsigned row, unsigned column) const {
+    return (row < static_cast<unsigned>(height)) & (column < static_cast<unsigned>(width));
+  }
+};
+
+// The offsets of a window from `first` on that fall in an axis of `size` pixels.
+WARP_INLINE Range Overlap(int first, int side, int size) {
+  const int begin = Clamp(-first, 0, side);
+  return {begin, Clamp(size - first, begin, side)};
 }
 
 // The levels of a pyramid, in a form that a GPU's kernel can take.
@@ -49,15 +54,18 @@ template <class A>
 struct Placed {
   int64_t index, pixel;
   int level;
-  Origin origin;
+  Frame frame;
   A step, fraction[2];  // The former is from the coordinates to the level.
 
-  WARP_INLINE Placed(const LookupParams& p, const A* coords, int64_t window)
+  WARP_INLINE Placed(const LookupParams& p, int64_t window)
       : index(window),
         pixel(index / p.levels),
         level(static_cast<int>(index - pixel * p.levels)),
-        step(static_cast<A>(p.coord_scale) / (1 << level)) {
-    const A* xy = coords + 2 * (p.shared_coords && p.batch > 1 ? pixel % p.pixels() : pixel);
+        step(static_cast<A>(p.coord_scale) / (1 << level)),
+        point_(p.shared_coords && p.batch > 1 ? pixel % p.pixels() : pixel) {}
+
+  WARP_INLINE Placed& At(const LookupParams& p, const A* coords) {
+    const A* xy = coords + 2 * point_;
     int corner[2];
     bool absent = p.target_pixels(level) == 0;
     WARP_UNROLL
@@ -68,25 +76,35 @@ struct Placed {
       fraction[axis] = near ? position - whole : 0;
       absent |= corner[axis] <= -p.side() || corner[axis] >= p.target[level][axis];
     }
-    origin = absent ? Origin{kAbsent, kAbsent} : Origin{corner[0], corner[1]};
+    frame = absent ? Frame{} : Frame{corner[0], corner[1], p.side(), p.side()};
+    return *this;
   }
+
+ private:
+  int64_t point_;  // In the coordinates.
 };
 
 template <class A>
-struct FindOrigin {
+struct FindFrame {
   LookupParams p;
   const A* coords;
-  Origin* origins;
+  Frame* frames;
 
-  WARP_INLINE void operator()(int64_t index) const { origins[index] = Placed<A>(p, coords, index).origin; }
+  WARP_INLINE void operator()(int64_t index) const {
+    frames[index] = Placed<A>(p, index).At(p, coords).frame;
+  }
 };
 
 // The two ways between the points of a window and the whole pixels of its wide window, a column at a time.
 template <class A>
 class Blender {
  public:
-  WARP_INLINE Blender(const LookupParams& p, const Placed<A>& window)
-      : side_(p.side()), scale_(static_cast<A>(p.scale)), down_(p, window, 0), across_(p, window, 1) {}
+  // If it is `transposed`, its columns are the window's rows.
+  WARP_INLINE Blender(const LookupParams& p, const Placed<A>& window, bool transposed = false)
+      : side_(p.side()),
+        scale_(static_cast<A>(p.scale)),
+        down_(p, window, transposed),
+        across_(p, window, !transposed) {}
 
   // Writes column x of the points, whose rows are `step` apart, from the pixels at `from[at]` on.
   template <class In, class Out>
@@ -99,13 +117,15 @@ class Blender {
     });
   }
 
-  // The adjoint: writes column x of the wide window from the points, which are `step_y` and `step_x` apart.
-  template <class In>
-  WARP_INLINE void Spread(int x, const In* __restrict__ from, int step_y, int step_x,
-                          A* __restrict__ to) const {
+  // The adjoint: writes or adds to column x of the wide window, whose rows are `step` apart, from points that
+  // are `step_y` and `step_x` apart. It leaves no -0 there.
+  template <bool kAdds, class In>
+  WARP_INLINE void Spread(int x, const In* __restrict__ points, int step_y, int step_x, A* __restrict__ to,
+                          int step) const {
     A last = 0;
-    ForEachRow</*kAdjoint=*/true>(x, from, x * step_x, step_y, -step_x, [&](int y, A first, A second) {
-      to[y * side_] = scale_ * (first + last);
+    ForEachRow</*kAdjoint=*/true>(x, points, x * step_x, step_y, -step_x, [&](int y, A first, A second) {
+      const A term = scale_ * (first + last) + A{0};
+      to[y * step] = kAdds ? to[y * step] + term : term;
       last = second;
     });
   }
@@ -117,9 +137,9 @@ class Blender {
     A weight[2];
 
     WARP_INLINE Axis(const LookupParams& p, const Placed<A>& window, int axis) {
-      const A t = window.fraction[axis];
-      const int origin = axis == 0 ? window.origin.y : window.origin.x;
-      const Range inside = Overlap(origin, p.side(), p.target[window.level][axis]);
+      const A t = axis == 0 ? window.fraction[0] : window.fraction[1];
+      const int first = axis == 0 ? window.frame.y : window.frame.x;
+      const Range inside = Overlap(first, p.side(), p.target[window.level][axis]);
       points[0] = {inside.begin, Min(inside.end, p.side() - 1)};
       // A point at exactly -1 is outside, though its second tap is not.
       points[1] = {t == 0 ? inside.begin : Max(inside.begin - 1, 0), inside.end - 1};
@@ -184,14 +204,14 @@ struct BlendWindow {
 
   // Writes the columns lane, lane + lanes and so on of a window's points, which may be anywhere.
   WARP_INLINE void Write(int64_t index, int lane, int lanes, T* points) const {
-    const Placed<A> window(p, coords, index);
+    const Placed<A> window = Placed<A>(p, index).At(p, coords);
     const Blender<A> blender(p, window);
     const int step_y = p.x_major ? 1 : columns(), step_x = p.x_major ? columns() : 1;
     for (int x = lane; x < columns(); x += lanes) {
       if constexpr (kStored) {
         const int width = p.target[window.level][1];
-        const int64_t row = window.pixel * p.target[window.level][0] + window.origin.y;
-        blender.Blend(x, dots.at[window.level], row * width + window.origin.x, width, points + x * step_x,
+        const int64_t row = window.pixel * p.target[window.level][0] + window.frame.y;
+        blender.Blend(x, dots.at[window.level], row * width + window.frame.x, width, points + x * step_x,
                       step_y);
       } else {
         blender.Blend(x, dots, index * p.side() * p.side(), p.side(), points + x * step_x, step_y);
@@ -204,53 +224,29 @@ struct BlendWindow {
   }
 };
 
-// Spreads the result's windows over the wide ones, and notes their origins.
-template <class T>
-struct SpreadWindow {
-  using A = Acc<T>;
-  LookupParams p;
-  const A* coords;
-  const T* volume;
-  Origin* origins;
-  A* wide;
-
-  WARP_INLINE void operator()(int64_t index, int lane, int lanes) const {
-    const Placed<A> window(p, coords, index);
-    const Blender<A> blender(p, window);
-    const int side = p.side(), span = side - 1;
-    if (lane == 0) origins[index] = window.origin;
-    for (int x = lane; x < side; x += lanes)
-      blender.Spread(x, volume + index * span * span, p.x_major ? 1 : span, p.x_major ? span : 1,
-                     wide + index * side * side + x);
-  }
-};
-
-// The scratch memory of a lookup. `wide` holds side^2 sums a window, of which those that fall outside `b` are
-// never read.
+// The scratch memory of a lookup. `wide` holds pitch^2 sums a window, of which those outside its frame or
+// outside `b` are never read.
 template <class T>
 struct WideWindows {
   using A = Acc<T>;
   const LookupParams& p;
   int64_t count;
-  Origin* origins;
+  Frame* frames;
   A* wide;
 
   WideWindows(const LookupParams& params, Scratch& scratch)
       : p(params),
         count(p.windows()),
-        origins(scratch.Take<Origin>(count)),
-        wide(scratch.Take<A>(count * p.side() * p.side())) {}
+        frames(scratch.Take<Frame>(count)),
+        wide(scratch.Take<A>(count * p.pitch() * p.pitch())) {}
 
   template <class Device>
   Status Locate(const Device& device, Input coords) const {
-    return ForEach(device, count, FindOrigin<A>{p, static_cast<const A*>(coords), origins});
+    return ForEach(device, count, FindFrame<A>{p, static_cast<const A*>(coords), frames});
   }
 
   BlendWindow<T, false> BlendInto(Input coords, Output volume) const {
     return {p, static_cast<const A*>(coords), wide, static_cast<T*>(volume)};
-  }
-  SpreadWindow<T> SpreadFrom(Input coords, Input volume) const {
-    return {p, static_cast<const A*>(coords), static_cast<const T*>(volume), origins, wide};
   }
 };
 

@@ -1,6 +1,6 @@
 // RAFT's lookup in a pyramid `b`. All points of a pixel's window share one fraction, so the window is a
 // bilinear blend of (2r + 2)^2 dot products on whole pixels. The devices implement the dot products and their
-// two adjoints on that wider window, for all levels at once; blend.h has the blend and its adjoint.
+// two adjoints on that wider window, for all levels at once; blend.h has the blend, and merge.h its adjoint.
 #ifndef CC_OPS_LOOKUP_LOOKUP_H_
 #define CC_OPS_LOOKUP_LOOKUP_H_
 
@@ -10,6 +10,8 @@
 namespace warp_ops {
 
 inline constexpr int kMaxLookupLevels = 31;
+// The most lookups whose gradients one op sums.
+inline constexpr int kMaxLookups = 32;
 
 // Per-axis arrays hold (y, x). Tensors are NHWC.
 struct LookupParams {
@@ -19,6 +21,8 @@ struct LookupParams {
   int levels;
   int target[kMaxLookupLevels][2];  // The size of each level of `b`.
   int channels, radius;
+  int lookups;  // Whose gradients LookupGrad sums.
+  int margin;   // By which a window that merges several of those may be wider than one of them.
   bool x_major, shared_coords;
   bool to_a, to_b;  // The results that LookupGrad is asked for.
   int order[2];
@@ -29,6 +33,8 @@ struct LookupParams {
   WARP_INLINE int64_t target_pixels(int level) const { return int64_t{target[level][0]} * target[level][1]; }
   WARP_INLINE int64_t windows() const { return batch * pixels() * levels; }
   WARP_INLINE int side() const { return 2 * radius + 2; }
+  // The rows of a wide window in scratch memory, and the length of each.
+  WARP_INLINE int pitch() const { return side() + margin; }
 };
 
 struct LookupDotTensors {
@@ -46,11 +52,11 @@ struct LookupReadTensors {
   Output volume;
 };
 
-// The gradient in each feature map reads the other one.
+// The gradient in each feature map reads the other one. Each lookup has a volume and coordinates.
 struct LookupGradTensors {
-  Input volume, a;
-  InputList b;
-  Input coords;
+  InputList volumes;
+  Input a;
+  InputList b, coords;
   Output to_a;
   OutputList to_b;
 };

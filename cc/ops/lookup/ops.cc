@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "cc/ops/lookup/lookup.h"
+#include "cc/ops/lookup/tuning.h"
 #include "cc/runtime/op_builder.h"
 
 namespace warp_ops {
@@ -12,9 +13,17 @@ constexpr int64_t kMaxLookupRadius = 1 << 10;
 
 enum class Result { kVolume, kA, kB, kBoth };
 
+// The most pixels of all levels that one pixel of `a` meets in one product.
+int64_t PixelsMet(const LookupParams& p) {
+  int64_t pixels = 0;
+  for (int level = 0; level < p.levels; ++level)
+    pixels += Min(p.target[level][0], p.pitch()) * Min(p.target[level][1], p.pitch());
+  return pixels;
+}
+
 // Completes what is known of a lookup's tensors from one another, and plans it.
 Plan PlanLookup(const Call& call, const Shape& a_shape, std::vector<Shape> levels,
-                const Operand& given_coords, const Shape& volume_shape, Result result) {
+                const Operand& given_coords, const Shape& volume_shape, Result result, int64_t lookups = 1) {
   const Attributes& attributes = call.attributes;
   const int64_t count = static_cast<int64_t>(levels.size()),
                 radius = attributes.Number("radius", 0, kMaxLookupRadius);
@@ -60,10 +69,11 @@ Plan PlanLookup(const Call& call, const Shape& a_shape, std::vector<Shape> level
   p.order[0] = attributes.Order(1), p.order[1] = attributes.Order(0);
   p.coord_scale = std::ldexp(1.0, -narrow(first_level));
   p.scale = 1 / std::sqrt(Max<double>(a[3], 1));
+  p.lookups = narrow(lookups);
+  p.margin = lookups > 1 ? kMergeMargin : 0;
+  while (p.margin > 0 && PixelsMet(p) > kLongSum) --p.margin;
   plan.Set(p);
-  int64_t window = 0;  // The pixels of all levels that one pixel of `a` meets.
-  for (const Shape& b : levels) window += Min<int64_t>(b[1], p.side()) * Min<int64_t>(b[2], p.side());
-  plan.longest_sum = result == Result::kVolume ? a[3] : to_a ? window : 0;
+  plan.longest_sum = result == Result::kVolume ? a[3] : to_a ? PixelsMet(p) : 0;
   return plan;
 }
 
@@ -112,12 +122,18 @@ Plan PlanLookupGather(const Call& call) {
                     Result::kA);
 }
 
-// volume, a, b..., coords
+// volume..., a, b..., coords...
 Plan PlanLookupGrad(const Call& call) {
-  std::vector<Shape> levels = GivenLevels(call);
-  levels.erase(levels.begin());
-  return PlanLookup(call, call.inputs[1].shape, levels, call.inputs.back(), call.inputs[0].shape,
-                    Result::kBoth);
+  const int64_t lookups = call.attributes.Number("K", 1, kMaxLookups), end = call.inputs.size() - lookups;
+  Shape volume = AnyImage();
+  Operand coords = call.inputs.back();
+  for (int64_t k = 0; k < lookups; ++k) {
+    volume = Merge("the cost volume", call.inputs[k].shape, volume);
+    coords.shape = Merge("coords", call.inputs[end + k].shape, coords.shape);
+  }
+  std::vector<Shape> levels;
+  for (int64_t i = lookups + 1; i < end; ++i) levels.push_back(call.inputs[i].shape);
+  return PlanLookup(call, call.inputs[lookups].shape, levels, coords, volume, Result::kBoth, lookups);
 }
 
 // volume, a, coords, and the height and width of each level
@@ -134,6 +150,9 @@ const std::vector<const char*> kWindow = {
     "T: {" WARP_FLOAT_TYPES "}",   "C: {float, double}",   "radius: int", "level: int = 0",
     "window_order: string = 'xy'", "order: list(int) = []"};
 
+const Op<LookupGradFunctor>::Counted kVolumes{&LookupGradTensors::volumes, &LookupParams::lookups},
+    kCoords{&LookupGradTensors::coords, &LookupParams::lookups};
+
 // Defines the three ops, with `b` as one level or as a list.
 bool Define(const std::string& prefix, const char* b, const std::vector<const char*>& length) {
   Op<LookupDotFunctor>((prefix + "Dot").c_str(), PlanLookupDot)
@@ -147,17 +166,17 @@ bool Define(const std::string& prefix, const char* b, const std::vector<const ch
   Op<LookupGradFunctor>((prefix + "Gather").c_str(), PlanLookupGather)
       .Attrs(kWindow)
       .Attrs(length)
-      .Input("volume: T", &LookupGradTensors::volume)
+      .Input("volume: T", kVolumes)
       .Input(b, &LookupGradTensors::b)
-      .Input("coords: C", &LookupGradTensors::coords)
+      .Input("coords: C", kCoords)
       .Output("a: T", &LookupGradTensors::to_a)
       .Register();
   return Op<LookupGradFunctor>((prefix + "Scatter").c_str(), PlanLookupScatter)
       .Attrs(kWindow)
       .Attrs(length)
-      .Input("volume: T", &LookupGradTensors::volume)
+      .Input("volume: T", kVolumes)
       .Input("a: T", &LookupGradTensors::a)
-      .Input("coords: C", &LookupGradTensors::coords)
+      .Input("coords: C", kCoords)
       .HostInput("size")
       .Output(b, &LookupGradTensors::to_b)
       .Register();
@@ -165,13 +184,14 @@ bool Define(const std::string& prefix, const char* b, const std::vector<const ch
 
 const bool kPyramid = Define("WarpOpsPyramid", "b: N * T", {"N: int >= 1"});
 
+// The gradients in both feature maps, summed over K lookups.
 const bool kGrad = Op<LookupGradFunctor>("WarpOpsPyramidGrad", PlanLookupGrad)
                        .Attrs(kWindow)
-                       .Attr("N: int >= 1")
-                       .Input("volume: T", &LookupGradTensors::volume)
+                       .Attrs({"N: int >= 1", "K: int >= 1 = 1"})
+                       .Input("volume: K * T", kVolumes)
                        .Input("a: T", &LookupGradTensors::a)
                        .Input("b: N * T", &LookupGradTensors::b)
-                       .Input("coords: C", &LookupGradTensors::coords)
+                       .Input("coords: K * C", kCoords)
                        .Output("to_b: N * T", &LookupGradTensors::to_b)
                        .Output("to_a: T", &LookupGradTensors::to_a)
                        .Register();

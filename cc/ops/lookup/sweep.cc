@@ -18,7 +18,8 @@ struct LookupCases : RandomCases {
     attributes_.numbers = {{"radius", {WantsCrowds() ? 1 : Between(0, 4)}},
                            {"level", {Between(0, 2)}},
                            {"order", {Between(0, 3) == 0}},
-                           {"N", {levels}}};
+                           {"N", {levels}},
+                           {"K", {1}}};
     const Tensor a = Images(size, channels);
     Tensor coords =
         Coordinates(Image{Between(0, 3) ? batch_ : 1, size, 2}.ToShape(false), -6, Pick({-3, 4, 40, 150}));
@@ -44,6 +45,7 @@ struct LookupCases : RandomCases {
     Add("WarpOpsPyramidScatter", {volume, a, coords, Size(sizes)}, std::vector<DType>(levels, type_));
     inputs.insert(inputs.begin() + 1, a);
     Add("WarpOpsPyramidGrad", inputs, std::vector<DType>(levels + 1, type_));
+    AddSeveral(std::vector<Tensor>(inputs.begin() + 1, inputs.end() - 1), volume.operand.shape, coords);
     if (!WantsCrowds()) return;
     follows_tf32_ = false;
     const Shape all{1, 200, 200, levels * 9};
@@ -51,6 +53,21 @@ struct LookupCases : RandomCases {
         {Filled(all, 0.3, type_), Filled({1, 200, 200, 8}, 0.01, type_),
          Filled({1, 200, 200, 2}, 0.25, AccType(type_)), Size(Shape(2 * levels, 200))},
         std::vector<DType>(levels, type_));
+  }
+
+ private:
+  // The gradient of lookups whose windows wander, some of them too far to be merged.
+  void AddSeveral(std::vector<Tensor> inputs, const Shape& volume, Tensor coords) {
+    const std::vector<DType> types(inputs.size(), type_);
+    const int64_t lookups = Between(2, 5), stride = Pick({0, 1, 4, 20});
+    attributes_.numbers["K"] = {lookups};
+    for (int64_t k = 0; k < lookups; ++k) {
+      inputs.insert(inputs.begin(), Noise(volume));
+      const Tensor steps = Noise(coords.operand.shape, coords.operand.dtype);
+      for (int64_t i = 0; i < coords.size(); ++i) coords.Set(i, coords.Get(i) + stride * steps.Get(i));
+      inputs.push_back(coords);
+    }
+    Add("WarpOpsPyramidGrad", inputs, types);
   }
 };
 

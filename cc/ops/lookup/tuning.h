@@ -9,6 +9,10 @@ namespace warp_ops {
 // The rows of a window whose loads a blend has in flight. That is all of them at RAFT's radius.
 constexpr int kBlendRows = 10;
 
+// Lookups share one product in the gradient while their windows lie within this many pixels of one another.
+// More would save little, as the box around two such windows is already larger than both.
+constexpr int kMergeMargin = 6;
+
 }  // namespace warp_ops
 
 namespace warp_ops::cuda {
@@ -29,8 +33,11 @@ constexpr int kMostFloatTerms = 2 * kSourcesPerPart;
 // With more, a thread's 64 sums would spill.
 constexpr int kTileBlocks = 2;
 
-// The shared memory that a block of the blend may take. Wider windows, beyond a radius of 15 in float32, go
-// straight to global memory, where their rows are long enough.
+// The blocks of the blend's adjoint that a multiprocessor must hold, to keep enough loads in flight.
+constexpr int kMergeBlocks = 4;
+
+// The shared memory that a block of the blend, or of its adjoint, may take. Wider windows, beyond a radius of
+// 15 in float32, go straight to global memory, where their rows are long enough.
 constexpr int kBlendBytes = 32 << 10;
 
 // Without tensor cores: the pixels of `a` that a CUDA warp of the scatter has in flight, which hides their

@@ -1,8 +1,8 @@
 // The census distance on either device: what a pair of pixels adds, and the steps around the pairs.
 //
 // The gradient is gathered. A pair's term is the same from both sides, so each pixel of the padded image sums
-// the slopes of its own pairs, weighted by the upstream gradients at both ends. A last step adds up the
-// copies of each pixel and shares the result among the channels.
+// the slopes of its own pairs, weighted by the upstream gradients at both ends. The sum is shared
+// among the pixel's channels, near the ends after a last step has added up its copies.
 #ifndef CC_OPS_SIMILARITY_CENSUS_H_
 #define CC_OPS_SIMILARITY_CENSUS_H_
 
@@ -31,37 +31,81 @@ template <class A, bool kGrad>
 struct CensusField {
   CensusParams p;
   const A *a, *b, *upstream;
-  A* sums;
+  A *sums, *to_b;
+  A to_grey[3] = {static_cast<A>(p.to_grey[0]), static_cast<A>(p.to_grey[1]), static_cast<A>(p.to_grey[2])};
 
   WARP_INLINE int height() const { return p.y.out + (kGrad ? p.y.taps - 1 : 0); }
   WARP_INLINE int width() const { return p.x.out + (kGrad ? p.x.taps - 1 : 0); }
 
-  // From a position in the field to that in the image.
-  WARP_INLINE static int Shift(const FilterAxis& axis) { return (kGrad ? 0 : axis.taps / 2) - axis.before; }
+  // A row or a column of the field, which may lie beyond it: its index in the images and in the map, or -1
+  // for zeros.
+  struct Line {
+    int image, map;
+  };
 
-  // The values at a position of the field, which may lie beyond it.
-  WARP_LANES Greys<A, kGrad> Read(int64_t item, int y, int x) const {
-    Greys<A, kGrad> greys{};
-    const int row = Fold(y + Shift(p.y), p.y.in, p.boundary),
-              column = Fold(x + Shift(p.x), p.x.in, p.boundary);
-    if ((row | column) >= 0) {
-      const int64_t first = item * p.strides.item + (int64_t{row} * p.x.in + column) * p.strides.pixel;
-      WARP_FULL_UNROLL
-      for (int c = 0; c < 3; ++c) {
-        if (c >= p.channels) break;
-        greys[0] += static_cast<A>(p.to_grey[c]) * LoadLanes<1>(a + first + c * p.strides.channel);
-        greys[1] += static_cast<A>(p.to_grey[c]) * LoadLanes<1>(b + first + c * p.strides.channel);
-      }
+  WARP_INLINE Line LineAt(const FilterAxis& axis, int i) const {
+    const int centred = i - (kGrad ? axis.taps / 2 : 0);
+    return {Fold(centred + axis.taps / 2 - axis.before, axis.in, p.boundary),
+            centred >= 0 && centred < axis.out ? centred : -1};
+  }
+
+  // What a position holds, as it is loaded. A GPU asks for that well before it turns it to grey.
+  struct Colours {
+    A of[2][3], upstream;
+  };
+
+  WARP_LANES Colours Fetch(int64_t item, Line row, Line column) const {
+    Colours colours{};
+    const int64_t first =
+        item * p.strides.item + (int64_t{row.image} * p.x.in + column.image) * p.strides.pixel;
+    WARP_FULL_UNROLL
+    for (int c = 0; c < 3; ++c) {
+      const bool exists = ((row.image | column.image) >= 0) & (c < p.channels);
+      colours.of[0][c] = LoadOrZero(exists, a, first + c * p.strides.channel);
+      colours.of[1][c] = LoadOrZero(exists, b, first + c * p.strides.channel);
     }
+    if constexpr (kGrad)
+      colours.upstream = LoadOrZero((row.map | column.map) >= 0, upstream,
+                                    (item * p.y.out + row.map) * p.x.out + column.map);
+    return colours;
+  }
+
+  WARP_LANES Greys<A, kGrad> ToGrey(const Colours& colours) const {
     // Beyond this the square of a difference overflows, which each device's root takes in its own way.
     constexpr A kMost = sizeof(A) == 4 ? 1e18 : 1e150;
-    for (int i = 0; i < 2; ++i) greys[i] = IsFinite(greys[i]) ? Clamp(greys[i], -kMost, kMost) : greys[i];
-    if constexpr (kGrad) {
-      y -= p.y.taps / 2, x -= p.x.taps / 2;
-      if (y >= 0 && y < p.y.out && x >= 0 && x < p.x.out)
-        greys[2] = LoadLanes<1>(upstream + (item * p.y.out + y) * p.x.out + x);
+    Greys<A, kGrad> greys;
+    WARP_FULL_UNROLL
+    for (int i = 0; i < 2; ++i) {
+      const A grey =
+          to_grey[0] * colours.of[i][0] + to_grey[1] * colours.of[i][1] + to_grey[2] * colours.of[i][2];
+      greys[i] = IsFinite(grey) ? Clamp(grey, -kMost, kMost) : grey;
     }
+    if constexpr (kGrad) greys[2] = colours.upstream;
     return greys;
+  }
+
+  WARP_LANES Greys<A, kGrad> Read(int64_t item, int y, int x) const {
+    return ToGrey(Fetch(item, LineAt(p.y, y), LineAt(p.x, x)));
+  }
+
+  // Whether the padded image shows pixel i of an axis only once.
+  WARP_INLINE static bool IsInner(const FilterAxis& axis, int i) {
+    return i > axis.before && i < axis.in - 1 - axis.before;
+  }
+
+  // Takes the sum at a position. The gradient's goes straight to the channels of an inner pixel.
+  WARP_LANES void Write(int64_t item, int y, int x, A sum) const {
+    if (kGrad && IsInner(p.y, y - p.y.before) && IsInner(p.x, x - p.x.before))
+      return Share(item, y - p.y.before, x - p.x.before, sum);
+    sums[(item * height() + y) * width() + x] = sum;
+  }
+
+  WARP_LANES void Share(int64_t item, int64_t y, int x, A sum) const {
+    A* const pixel = to_b + item * p.strides.item + (y * p.x.in + x) * p.strides.pixel;
+    WARP_FULL_UNROLL
+    for (int c = 0; c < 3; ++c) {
+      if (c < p.channels) pixel[c * p.strides.channel] = to_grey[c] * sum;
+    }
   }
 };
 
@@ -69,64 +113,59 @@ struct CensusField {
 template <class A, bool kGrad>
 Status SumPairs(const Device& device, const CensusField<A, kGrad>& field, Scratch& scratch);
 
-// The last step of the gradient, for a piece of a row.
+// The last step of the gradient, for a pixel that is not inner. Those of the top and the bottom rows are
+// counted first.
 template <class A>
-struct ShareAmongChannels {
+struct SumCopies {
   CensusField<A, true> field;
-  A* to_b;
 
-  WARP_INLINE int pieces() const { return static_cast<int>(CeilDiv(field.p.x.in, kCensusStep)); }
-
-  WARP_STEP void operator()(int64_t step, int lane, int lanes) const {
-    const CensusParams& p = field.p;
-    const int64_t row = step / pieces(), item = row / p.y.in, y = row - item * p.y.in;
-    const int first = static_cast<int>(step - row * pieces()) * kCensusStep;
-    const A* sums = field.sums + (item * field.height() + p.y.before) * field.width() + p.x.before;
-    const auto plain = [](const FilterAxis& axis, int64_t i) {
-      return i > axis.before && i < axis.in - 1 - axis.before;
-    };
-    for (int x = first + lane; x < Min(first + kCensusStep, p.x.in); x += lanes) {
-      const A sum = plain(p.y, y) && plain(p.x, x) ? sums[y * field.width() + x] : SumCopies(sums, y, x);
-      WARP_FULL_UNROLL
-      for (int c = 0; c < 3; ++c) {
-        if (c >= p.channels) break;
-        to_b[item * p.strides.item + (y * p.x.in + x) * p.strides.pixel + c * p.strides.channel] =
-            static_cast<A>(p.to_grey[c]) * sum;
-      }
-    }
+  // The outer pixels of an axis, and the i-th of them.
+  WARP_INLINE static int Outer(const FilterAxis& axis) { return Min(2 * axis.before + 2, axis.in); }
+  WARP_INLINE static int Outer(const FilterAxis& axis, int64_t i) {
+    return static_cast<int>(i <= axis.before ? i : axis.in - Outer(axis) + i);
   }
 
-  WARP_STEP A SumCopies(const A* sums, int64_t y, int64_t x) const {
+  WARP_INLINE int64_t in_rows() const { return int64_t{Outer(field.p.y)} * field.p.x.in; }
+  WARP_INLINE int64_t each() const {
+    return in_rows() + int64_t{field.p.y.in - Outer(field.p.y)} * Outer(field.p.x);
+  }
+
+  WARP_STEP void operator()(int64_t index) const {
     const CensusParams& p = field.p;
+    const int64_t item = index / each(), i = index % each(), rest = i - in_rows();
+    const int y = rest < 0 ? Outer(p.y, i / p.x.in) : p.y.before + 1 + static_cast<int>(rest / Outer(p.x)),
+              x = rest < 0 ? static_cast<int>(i % p.x.in) : Outer(p.x, rest % Outer(p.x));
+    const A* sums = field.sums + (item * field.height() + p.y.before) * field.width() + p.x.before;
     const Copies rows = Unfold(y, p.y.in, p.boundary, -p.y.before, p.y.in + p.y.before);
     const Copies columns = Unfold(x, p.x.in, p.boundary, -p.x.before, p.x.in + p.x.before);
     A total = 0;
-    for (int64_t i = 0; i < rows.size(); ++i) {
+    for (int64_t k = 0; k < rows.size(); ++k) {
       A sum = 0;
-      for (int64_t j = 0; j < columns.size(); ++j) sum += sums[rows[i] * field.width() + columns[j]];
+      for (int64_t j = 0; j < columns.size(); ++j) sum += sums[rows[k] * field.width() + columns[j]];
       total += sum;
     }
-    return total;
+    field.Share(item, y, x, total);
   }
 };
 
 template <class A>
 Status CensusAs(const Device& device, const CensusParams& p, const CensusTensors& t, Scratch& scratch) {
-  const CensusField<A, false> field{p, static_cast<const A*>(t.a), static_cast<const A*>(t.b), nullptr,
-                                    static_cast<A*>(t.map)};
+  const CensusField<A, false> field{p,       static_cast<const A*>(t.a), static_cast<const A*>(t.b),
+                                    nullptr, static_cast<A*>(t.map),     nullptr};
   return SumPairs(device, field, scratch);
 }
 
 template <class A>
 Status CensusGradAs(const Device& device, const CensusParams& p, const CensusGradTensors& t,
                     Scratch& scratch) {
-  CensusField<A, true> field{p, static_cast<const A*>(t.a), static_cast<const A*>(t.b),
-                             static_cast<const A*>(t.upstream), nullptr};
+  CensusField<A, true> field{
+      p,       static_cast<const A*>(t.a), static_cast<const A*>(t.b), static_cast<const A*>(t.upstream),
+      nullptr, static_cast<A*>(t.to_b)};
   field.sums = scratch.Take<A>(p.batch * field.height() * field.width());
   WARP_RETURN_IF_ERROR(SumPairs(device, field, scratch));
   if (scratch.measuring()) return {};
-  const ShareAmongChannels<A> share{field, static_cast<A*>(t.to_b)};
-  return ForEachRow(device, p.batch * p.y.in * share.pieces(), Min(p.x.in, kCensusStep), share);
+  const SumCopies<A> outer{field};
+  return ForEachLong(device, p.batch * outer.each(), p.y.taps, outer);
 }
 
 WARP_END_DEVICE

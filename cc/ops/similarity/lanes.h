@@ -36,6 +36,11 @@ WARP_LANES void StoreLanes(T* p, Acc<T> value) {
   *p = Narrow<T>(value);
 }
 
+template <class A>
+WARP_LANES A LoadOrZero(bool wanted, const A* from, int64_t at) {
+  return LoadIf(wanted, from + at, A{0});
+}
+
 // These two take normal numbers, and are right to about one unit in the last place.
 WARP_LANES float InverseRoot(float x) {
   asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
@@ -79,6 +84,11 @@ WARP_LANES Vec<Acc<T>, N> LoadLanes(const T* p) {
 template <int N, class T>
 WARP_LANES void StoreLanes(T* p, Vec<Acc<T>, N> values) {
   Store<N>(p, values);
+}
+
+template <class A>
+WARP_LANES A LoadOrZero(bool wanted, const A* from, int64_t at) {
+  return wanted ? from[at] : 0;
 }
 
 template <class V>

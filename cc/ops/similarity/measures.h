@@ -2,7 +2,7 @@
 //
 // Beside a measure's map, the filter of the moments can write its slopes: three maps, of the images' size,
 // with the first three fields of each window's Slopes. The gradient in b is the adjoint filter of those,
-// times the upstream gradient.
+// times the upstream gradient. If it is not given the slopes, it works them out.
 #ifndef CC_OPS_SIMILARITY_MEASURES_H_
 #define CC_OPS_SIMILARITY_MEASURES_H_
 
@@ -52,6 +52,12 @@ struct Ncc {
   }
 };
 
+// The slopes of the window whose moments are `m`, at one of its pixels.
+template <class V, class State>
+WARP_LANES Fields<V, 3> SlopesAt(const Measured<V>& d, const State& m, const Fields<V, 2>& pixel) {
+  return {d.at_means + d.in_a * (pixel[0] - m[0] - m[2]) + d.in_b * (pixel[1] - m[1] - m[3]), d.in_a, d.in_b};
+}
+
 template <class M, class A>
 struct MeasureSink {
   A constants[2];
@@ -69,9 +75,8 @@ struct MeasureSink {
     if (!slopes.at[0]) return StoreLanes<N>(map + place.offset, M::Of(m, constants).value);
     if (!place.kept) return slopes.template Write<N>(place, Fields<V, 3>{});
     const Measured<V> d = M::Of(m, constants);
-    const V at_pixel = d.at_means + d.in_a * (pixel[0] - m[0] - m[2]) + d.in_b * (pixel[1] - m[1] - m[3]);
     StoreLanes<N>(map + place.cropped, d.value);
-    slopes.template Write<N>(place, Fields<V, 3>{at_pixel, d.in_a, d.in_b});
+    slopes.template Write<N>(place, SlopesAt(d, m, pixel));
   }
 };
 
@@ -99,12 +104,26 @@ Status MeasureAs(const Device& device, const MeasureParams& p, const MeasureTens
 }
 
 template <class A>
-Status MeasureGradAs(const Device& device, const MeasureParams& p, const MeasureGradTensors& t,
-                     Scratch& scratch) {
+Status FilterSlopes(const Device& device, const MeasureParams& p, const MeasureGradTensors& t,
+                    Scratch& scratch) {
   const auto of = [](Input tensor) { return static_cast<const A*>(tensor); };
   const WeightedSlopes<A> source{{of(t.at_pixel), of(t.in_a), of(t.in_b), of(t.a), of(t.b)}, of(t.upstream)};
   return RunFilter<Slopes>(device, p.filter.Uncropped().Adjoint(), of(t.weights), source,
                            Planes<A, 1>{static_cast<A*>(t.to_b)}, scratch);
+}
+
+template <class A>
+Status MeasureGradAs(const Device& device, MeasureParams p, const MeasureGradTensors& t, Scratch& scratch) {
+  if (p.with_slopes) return FilterSlopes<A>(device, p, t, scratch);
+  p.with_slopes = true;
+  const auto take = [&] { return scratch.Take<A>(p.filter.inputs()); };
+  // Nothing reads the map, and the result overwrites it.
+  const MeasureTensors found{t.a, t.b, t.weights, t.to_b, take(), take(), take()};
+  const MeasureGradTensors given{t.a,        t.b,        t.weights,  found.at_pixel,
+                                 found.in_a, found.in_b, t.upstream, t.to_b};
+  return OneAfterAnother(
+      scratch, [&](Scratch& own) { return MeasureAs<A>(device, p, found, own); },
+      [&](Scratch& own) { return FilterSlopes<A>(device, p, given, own); });
 }
 
 WARP_END_DEVICE

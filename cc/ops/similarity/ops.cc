@@ -121,7 +121,7 @@ Plan PlanBlur(const Call& call) {
   });
 }
 
-// a, b, weights, and for the gradient the slopes and that of the map. Slopes that are not wanted are [N, 0].
+// a, b, weights, and for the gradient the slopes and that of the map. Slopes that are left out are [N, 0].
 template <bool kGrad>
 Plan PlanMeasure(const Call& call) {
   const Shape shape = Merge("b", call.inputs[1].shape, call.inputs[0].shape);
@@ -133,9 +133,11 @@ Plan PlanMeasure(const Call& call) {
   window.RequireOdd();
   const std::vector<double> constants = Constants(call, measure == Measure::kSsim ? 2 : 1);
   const Shape map = window.Result(window.image.channels);
-  for (int i = 3; kGrad && i < 6; ++i) Merge("the slopes", call.inputs[i].shape, shape);
+  const bool with_slopes =
+      kGrad ? call.inputs[3].shape.size() != 2 : call.attributes.Number("with_slopes", 0, 1);
+  for (int i = 3; kGrad && i < 6; ++i)
+    Merge("the slopes", call.inputs[i].shape, with_slopes ? shape : Shape{kUnknown, 0});
   if (kGrad) Merge("the gradient", call.inputs[6].shape, map);
-  const bool with_slopes = !kGrad && call.attributes.Number("with_slopes", 0, 1);
   Plan plan = WithParams<MeasureParams>(call, kGrad ? shape : map, [&] {
     return MeasureParams{window.ToFilter(box), {constants[0], constants.back()}, dtype, measure, with_slopes};
   });

@@ -86,7 +86,7 @@ struct MeasureParams {
   double constants[2];  // SSIM's c1 and c2, or the least variance of NCC.
   DType dtype;
   Measure measure;
-  int64_t with_slopes;
+  int64_t with_slopes;  // Whether the measure writes them, or its gradient is given them.
 };
 
 struct MeasureTensors {

@@ -9,8 +9,10 @@ struct SimilarityCases : RandomCases {
       : RandomCases(seed), cropped_(Between(0, 4) == 0), sums_(AccType(type_)) {
     if (cropped_) attributes_.strings["boundary"] = "none";
     const int64_t channels = Pick({1, 1, 1, 2, 3, 3, 5, 19, 70});
-    const Shape size = Sizes(Between(1, 3), 30'000 / channels);
-    const Tensor weights = Window(size, Pick({3, 3, 5, 7, 9, 11, 13, 0, 0, 0}), 301, Between(0, 1));
+    const bool smallest = seed % 3 == 0;  // A window of 3 x 3, which has methods of its own on the GPU.
+    const Shape size = Sizes(smallest ? 2 : Between(1, 3), 30'000 / channels);
+    const Tensor weights =
+        Window(size, smallest ? 3 : Pick({3, 3, 5, 7, 9, 11, 13, 0, 0, 0}), 301, Between(0, 1));
     attributes_.numbers["adjoint"] = {0};
     const Tensor blurred = Add("WarpOpsBlur", {Images(size, channels), weights}, {type_});
     attributes_.numbers["adjoint"] = {1};
@@ -31,6 +33,8 @@ struct SimilarityCases : RandomCases {
       const Case forward{"WarpOpsMeasure", attributes_, {a, b, taps}, std::vector<DType>(4, sums_)};
       const std::vector<Tensor> slopes = Prepared<HostMemory, cpu::Device>(forward, {}).Results();
       Add("WarpOpsMeasureGrad", {a, b, taps, slopes[1], slopes[2], slopes[3], Noise(map, sums_)}, {sums_});
+      const Tensor none(sums_, {batch_, 0});
+      Add("WarpOpsMeasureGrad", {a, b, taps, none, none, none, Noise(map, sums_)}, {sums_});
     }
 
     const Shape plane = Sizes(2, 8000);

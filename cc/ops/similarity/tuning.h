@@ -17,8 +17,6 @@ constexpr int kMostTapsInTile = 129;
 
 // The elements that one step copies, before and after the passes. It pays for the step's divisions.
 constexpr int64_t kElementsInStep = 512;
-// The same for the pixels of the census's last step.
-constexpr int kCensusStep = 128;
 
 }  // namespace warp_ops
 
@@ -54,6 +52,14 @@ constexpr int kLongRun = 5;
 // hold.
 constexpr int kRunsInStrip = 2, kStripBlocks = 3;
 
+// The blocks of a measure's walk that a multiprocessor must hold, and the rows of the longest strip of any
+// walk.
+constexpr int kWalkBlocks = 3, kMostWalkedRows = 96;
+
+// A block of the walk for a measure takes whole pixels of up to this many channels, and cuts
+// longer ones into pieces of half that. Its two outer pixels give no results.
+constexpr int kWalkedChannels = 32;
+
 // The most threads of a tile. Two such blocks leave a thread 80 registers.
 constexpr int kTileThreads = 384;
 constexpr int kThreadsOfTile[] = {256, 256, kTileThreads};  // By the number of filtered axes less one.
@@ -74,6 +80,13 @@ constexpr double kReadCost = 0.03, kTileCost = 150;
 constexpr double kMostTileCost = 60;
 // With fewer outputs than this, launches take the time, and tiles need only one.
 constexpr int64_t kFewOutputs = 1 << 14;
+
+// A block of the census's walk has a CUDA warp for each of a multiprocessor's schedulers, and this many
+// blocks keep those busy.
+constexpr int kCensusWalkers = 4, kCensusBlocks = 6;
+
+// With fewer pixels, the strips of that walk are so short that tiles are faster.
+constexpr int64_t kLeastWalkedPixels = 1 << 18;
 
 // A tile of the census is a CUDA warp wide. A thread takes several rows, which share their loads.
 constexpr int kCensusColumns = 32, kCensusRowsEach = 2;

@@ -10,12 +10,13 @@ from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.arguments import choice, integer
 from tf_warp_ops._core.capabilities import is_bound_for_gpu, is_portable, is_traced_for_xla
 from tf_warp_ops._core.dtypes import cast, sum_type
+from tf_warp_ops._core.joining import once_in_graph
 from tf_warp_ops._core.public import public
 from tf_warp_ops._core.shapes import dims, from_channels_last, known, reshape, to_channels_last
 from tf_warp_ops._core.stock import multipliable, norm, summable
 from tf_warp_ops._core.types import CHANNELS_LAST, DataFormat, TensorLike
 from tf_warp_ops._ops.lookup.options import WINDOW_ORDERS, Lookup, WindowOrder
-from tf_warp_ops._ops.lookup.primitives import DOT, READ
+from tf_warp_ops._ops.lookup.primitives import DOT, READ, with_one_product
 from tf_warp_ops._ops.resize.primitives import RESIZE
 
 
@@ -53,6 +54,23 @@ def _feature_maps(
     while len(pooled) < count:
         pooled.append(_halve(pooled[-1]))
     return a, pooled, dtype
+
+
+def _shared_feature_maps(
+    a: TensorLike, b: TensorLike, levels: int | None, data_format: DataFormat, default: int
+) -> tuple[tf.Tensor, list[tf.Tensor], tf.DType]:
+    """`_feature_maps`. In a graph, all lookups in the same two get the same tensors, so that they share a gradient."""
+
+    def make() -> list[tf.Tensor]:
+        first, pooled, _ = _feature_maps(a, b, levels, data_format, default)
+        return with_one_product(*pooled, first)
+
+    is_list = isinstance(b, list | tuple)
+    count = None if levels is None else integer("levels", levels, 1, 31)
+    shared = once_in_graph(("lookup", is_list, count, data_format, default), [a, *(b if is_list else [b])], make)
+    if shared is None:
+        return _feature_maps(a, b, levels, data_format, default)
+    return shared[-1], shared[:-1], a.dtype if a.dtype.is_floating else shared[-1].dtype
 
 
 def _stored_levels(pyramid: Sequence[TensorLike], a: tf.Tensor, b: list[tf.Tensor], dtype: tf.DType) -> list[tf.Tensor]:
@@ -164,7 +182,7 @@ def correlation_lookup(
     if not isinstance(pyramid, list | tuple | None):
         raise TypeError(f"pyramid must be a list, as correlation_pyramid returns; got {type(pyramid).__name__}.")
     count = 4 if pyramid is None else integer("The length of pyramid", len(pyramid), 1, 31)
-    a, pooled, dtype = _feature_maps(a, b, levels, data_format, count)
+    a, pooled, dtype = _shared_feature_maps(a, b, levels, data_format, count)
     coords = args.coordinates("coords", coords, a.dtype, pooled[0].shape.as_list()[1:3])
     coords = args.check_shape("coords", coords, [*dims(a)[:3], 2], shared_batch=True)
     if pyramid is None:

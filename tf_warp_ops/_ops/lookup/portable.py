@@ -135,9 +135,9 @@ def read(a: tf.Tensor, b: list[tf.Tensor], pyramid: list[tf.Tensor], coords: tf.
 
 
 def gradients(
-    volume: tf.Tensor, a: tf.Tensor, b: list[tf.Tensor], coords: tf.Tensor, **attributes: Any
+    volumes: list[tf.Tensor], a: tf.Tensor, b: list[tf.Tensor], coords: list[tf.Tensor], **attributes: Any
 ) -> tuple[list[tf.Tensor], tf.Tensor]:
-    to_a, *to_b = pullback(lambda a, *b: dot(a, list(b), coords, **attributes), [a, *b], volume)
+    to_a, *to_b = pullback(lambda a, *b: [dot(a, list(b), each, **attributes) for each in coords], [a, *b], volumes)
     return to_b, to_a
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
-from tf_warp_ops._core.capabilities import is_portable
+from tf_warp_ops._core.capabilities import is_bound_for_gpu, is_portable
 from tf_warp_ops._core.checks import require
 from tf_warp_ops._core.dtypes import cast, sum_type
 from tf_warp_ops._core.private import should_record_backprop
@@ -114,8 +114,11 @@ def _measure(
     # Kernels take smaller numbers for zero, and would then divide by it.
     bits = to_bits(*(max(each, 4 * float(limits.tiny)) if each else 0.0 for each in constants))
     # In a graph, the forward pass also finds the slopes in one image that a tape watches, which saves a third of the
-    # time. An eager tape would hold as much memory again, in zeros for their gradients.
-    watched = [not tf.executing_eagerly() and not is_portable() and should_record_backprop([x]) for x in (a, b)]
+    # time. An eager tape would hold as much memory again, in zeros for their gradients. For a window of 3 x 3, a GPU is
+    # faster without them.
+    is_walked = a.dtype == tf.float32 and list(window.attributes["size"]) == [3, 3] and is_bound_for_gpu()
+    keeps_slopes = not (tf.executing_eagerly() or is_portable() or is_walked)
+    watched = [keeps_slopes and should_record_backprop([x]) for x in (a, b)]
     a, b = (b, a) if watched == [True, False] else (a, b)
     inputs = window.fitted(a), b, window.weights(a.dtype)
     return MEASURE(*inputs, measure=name, constants=bits, with_slopes=any(watched), **window.attributes)[0]

@@ -7,7 +7,6 @@ The higher derivatives come from the portable twins, as do those in the weights,
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -32,7 +31,8 @@ def _through_twin(node: Node, grad: tf.Tensor, names: list[str]) -> Partials:
 
     def twin(*varied: tf.Tensor) -> tf.Tensor:
         inputs = node.inputs | dict(zip(names, varied, strict=True))
-        ranked = [ensure_shape(x, [None] * (1 if name == "weights" else rank)) for name, x in inputs.items()]
+        ranks = {name: 1 if name == "weights" else rank for name in inputs if name not in SLOPES}
+        ranked = [ensure_shape(x, [None] * ranks[name]) if name in ranks else x for name, x in inputs.items()]
         return tf.nest.flatten(node.primitive.portable(*ranked, **node.attributes))[0]
 
     gradients = functools.cache(lambda: pullback(twin, [node.inputs[name] for name in names], grad))
@@ -50,17 +50,11 @@ def _measure_gradient(node: Node, grad: tf.Tensor | None, *_of_slopes: tf.Tensor
     if grad is None:
         return {}
     (a, b, weights), attributes = node.inputs.values(), dict(node.attributes)
-    kept = node.outputs[1:] if attributes.pop("with_slopes") else None
-
-    def in_second(first: tf.Tensor, second: tf.Tensor, slopes: Sequence[tf.Tensor] | None) -> tf.Tensor:
-        if slopes is None:
-            with tf.control_dependencies([grad]):  # A graph would otherwise hold them from the start.
-                slopes = MEASURE.native(first, second, weights, with_slopes=True, **attributes)[1:]
-        return MEASURE_GRAD.native(first, second, weights, *map(tf.stop_gradient, slopes), grad, **attributes)
-
+    none = [tf.zeros([1, 0], a.dtype)] * len(SLOPES)  # The op then works them out.
+    kept = list(map(tf.stop_gradient, node.outputs[1:])) if attributes.pop("with_slopes") else none
     return {
-        "a": lambda: in_second(b, a, None),
-        "b": lambda: in_second(a, b, kept),
+        "a": lambda: MEASURE_GRAD.native(b, a, weights, *none, grad, **attributes),
+        "b": lambda: MEASURE_GRAD.native(a, b, weights, *kept, grad, **attributes),
         **_through_twin(node, grad, ["weights"]),
     }
 

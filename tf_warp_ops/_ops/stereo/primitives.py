@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import collections
-from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -11,6 +9,7 @@ import tensorflow as tf
 from tf_warp_ops._core.batching import folded
 from tf_warp_ops._core.dtypes import cast
 from tf_warp_ops._core.gradients import custom_gradient, differentiated, sizes_input, sum_if_shared, with_shape_of
+from tf_warp_ops._core.joining import joined
 from tf_warp_ops._core.primitive import Node, Partials, Primitive
 from tf_warp_ops._core.shapes import with_batch_of
 from tf_warp_ops._ops.stereo import portable
@@ -45,42 +44,19 @@ SCATTER = Primitive(
 )
 
 
-def _terms(gradient: tf.Tensor) -> list[tf.Tensor]:
-    """The tensors that a graph adds up to `gradient`."""
-    is_sum = tf.is_symbolic_tensor(gradient) and gradient.op.type == "AddN"
-    return [term for each in gradient.op.inputs for term in _terms(each)] if is_sum else [gradient]
-
-
-def _scattered_together(gradients: Sequence[tf.Tensor]) -> list[tf.Tensor]:
-    """The same gradients of a pyramid's levels, with the scatters that they add up replaced by a single one."""
-    levels = [collections.Counter(term.ref() for term in _terms(gradient)) for gradient in gradients]
-    alike = collections.defaultdict(list)
-    for term in (ref.deref() for ref in levels[0]):
-        if tf.is_symbolic_tensor(term) and term.op.type == SCATTER.name and len(term.op.outputs) == len(levels):
-            node = Node(SCATTER, term.op)
-            if node.attributes["lookups"] == 1 and all(
-                x.ref() in level for x, level in zip(node.outputs, levels, strict=True)
-            ):
-                alike[repr(node.attributes)].append(node)
-    nodes = max(alike.values(), key=len, default=[])
-    if len(nodes) < 2:
-        return list(gradients)
+def _scatter_of_all(nodes: list[Node]) -> list[tf.Tensor]:
     windows = tf.concat([node.inputs["windows"] for node in nodes], 1)
     coords = tf.concat([with_batch_of(node.inputs["coords"], windows) for node in nodes], 1)
-    sums = nodes[0].run(nodes[0].inputs | {"windows": windows, "coords": coords}, N=len(levels), lookups=len(nodes))
-    for i, level in enumerate(levels):
-        level.subtract(node.outputs[i].ref() for node in nodes)
-    return [
-        with_shape_of(tf.add_n([total, *(ref.deref() for ref in level.elements())]), gradient)
-        for total, level, gradient in zip(sums, levels, gradients, strict=True)
-    ]
+    return nodes[0].run(
+        nodes[0].inputs | {"windows": windows, "coords": coords}, N=len(nodes[0].outputs), lookups=len(nodes)
+    )
 
 
 @custom_gradient
 def with_one_scatter(*pyramid: tf.Tensor) -> tuple[list[tf.Tensor], Any]:
-    """The pyramid itself. In a graph, all of its lookups then write its gradient together.
+    """The pyramid itself. In a graph its lookups then share one dense gradient, of which each fills very little."""
 
-    Each would otherwise make a dense gradient, nearly all zeros, for TensorFlow to add up. Those nodes are still
-    traced, but nothing reads them any longer, so they never run.
-    """
-    return [tf.identity(level) for level in pyramid], lambda *gradients: _scattered_together(gradients)
+    def gradient(*upstream: tf.Tensor) -> list[tf.Tensor]:
+        return joined(upstream, SCATTER, lambda node: node.attributes["lookups"] == 1 or None, _scatter_of_all)
+
+    return [tf.identity(level) for level in pyramid], gradient

@@ -1,12 +1,9 @@
-// The convolution. A CUDA warp multiplies its tile by 64 filters, 64 bytes of the depth at a time. Lane 4 g +
-// t holds piece t of those bytes, for the pixels 8 i + g on the left and for eight columns on the right. The
-// order of a product's terms is free, so the pieces are the operands as they stand.
+// The convolution. A CUDA warp multiplies its tile by 64 filters, 64 bytes of the depth at a time, as
+// PieceRows does.
 #include "cc/ops/deform/cuda/tiles.cuh"
 
 namespace warp_ops::cuda {
 namespace {
-
-using Piece = Pack<uint32_t, 4>;
 
 // The right factor, [kernel][tile of columns][tap][step][8][lane], in the order in which the lanes read it.
 // A tap's channels are padded with zeros to whole steps of four pieces.
@@ -83,23 +80,10 @@ class RowSums {
 
   // Adds one step of the depth, which is counted through all taps.
   WARP_DEVICE void Add(int step, const Piece (&left)[4]) {
-    Fragment<P, 4> rows[2][2];
-#pragma unroll
-    for (int i = 0; i < 16; ++i)
-      rows[i / 8][i / 4 % 2].Set(i % 4, left[i / 4 % 2 * 2 + i % 2].at[i / 8 * 2 + i % 4 / 2]);
+    const PieceRows<P> rows(left);
     const Piece* pieces = right_ + int64_t{step} * Packed<T>::kStepPieces;
 #pragma unroll
-    for (int j = 0; j < 8; ++j) {
-      const Piece own = LoadPack<4>(pieces[32 * j].at);
-#pragma unroll
-      for (int k = 0; k < 2; ++k) {
-        Fragment<P, 2> columns;
-        columns.Set(0, own.at[2 * k]);
-        columns.Set(1, own.at[2 * k + 1]);
-        MultiplyAdd(rows[k][0], columns, sums_[0][j]);
-        MultiplyAdd(rows[k][1], columns, sums_[1][j]);
-      }
-    }
+    for (int j = 0; j < 8; ++j) rows.Times(LoadPack<4>(pieces[32 * j].at), sums_[0][j], sums_[1][j]);
   }
 
   WARP_DEVICE void Write(const DeformParams& p, int columns, T* out) const {

@@ -1,12 +1,10 @@
 // LookupDot on tensor cores; see tiles.cuh. The tile waits in shared memory, and each CUDA warp multiplies 32
-// entries of a list by all of it. The order of a product's terms is free, so the entries go from memory to
+// entries of a list by all of it. The entries go from memory to
 // registers 16 bytes at a time, and the CUDA warps never wait for one another.
 #include "cc/ops/lookup/cuda/tiles.cuh"
 
 namespace warp_ops::cuda {
 namespace {
-
-using Piece = Pack<uint32_t, 4>;
 
 // The channels of one launch, in 16-byte pieces.
 struct Slab {
@@ -33,23 +31,10 @@ WARP_DEVICE void MultiplyPixels(const Piece* const (&entries)[4], const Piece* t
   read(0, next);
 #pragma unroll 1
   for (int first = 0; first < slab.count; first += 4) {
-    Fragment<P, 4> rows[2][2];
-#pragma unroll
-    for (int i = 0; i < 16; ++i)
-      rows[i / 8][i / 4 % 2].Set(i % 4, next[i / 4 % 2 * 2 + i % 2].at[i / 8 * 2 + i % 4 / 2]);
+    const PieceRows<P> rows(next);
     read(first + 4, next);
 #pragma unroll
-    for (int j = 0; j < 8; ++j) {
-      const Piece own = tile[8 * j * slab.pitch() + first];
-#pragma unroll
-      for (int k = 0; k < 2; ++k) {
-        Fragment<P, 2> columns;
-        columns.Set(0, own.at[2 * k]);
-        columns.Set(1, own.at[2 * k + 1]);
-        MultiplyAdd(rows[k][0], columns, sums[0][j]);
-        MultiplyAdd(rows[k][1], columns, sums[1][j]);
-      }
-    }
+    for (int j = 0; j < 8; ++j) rows.Times(tile[8 * j * slab.pitch() + first], sums[0][j], sums[1][j]);
   }
 }
 
@@ -64,13 +49,14 @@ WARP_DEVICE void Mend(const Piece* a, const Piece* b, int pieces, float* dot) {
 }
 #endif
 
-template <class P>
+// With kAdds, the wide windows hold the products of earlier slabs.
+template <class P, bool kAdds>
 __global__ void __launch_bounds__(kThreads, kTileBlocks)
-    DotTilesKernel(WARP_PARAM LookupParams p, const Origin* __restrict__ origins, const Piece* __restrict__ a,
+    DotTilesKernel(WARP_PARAM LookupParams p, const Frame* __restrict__ frames, const Piece* __restrict__ a,
                    WARP_PARAM Pyramid<const Piece> b, const Slab slab, float* wide) {
 #if __CUDA_ARCH__ >= 800
   extern __shared__ Piece held[];
-  TileOrigins* const corners = reinterpret_cast<TileOrigins*>(held + kTilePixels * slab.pitch());
+  TileFrames* const held_frames = reinterpret_cast<TileFrames*>(held + kTilePixels * slab.pitch());
   const Tile tile(p.size, blockIdx.x);
   const int lane = threadIdx.x % 32, g = lane / 4, t = lane % 4, pieces = p.channels / (16 / sizeof(P));
   for (int i = threadIdx.x / 32; i < kTilePixels; i += kWarps) {
@@ -78,7 +64,7 @@ __global__ void __launch_bounds__(kThreads, kTileBlocks)
     for (int c = lane; c < (slab.count + 3) / 4 * 4; c += 32)
       CopyAsync<16>(held + i * slab.pitch() + c, pixel + c, tile.Has(i) && c < slab.count);
   }
-  ReadOrigins(p, origins, tile, corners);
+  ReadFrames(p, frames, tile, held_frames);
   AwaitCopies();
 
   const int area = p.side() * p.side();
@@ -86,11 +72,11 @@ __global__ void __launch_bounds__(kThreads, kTileBlocks)
   int first = threadIdx.x / 32 * 32;  // The CUDA warps go on taking turns from one level's list to the next.
 #pragma unroll 1
   for (int level = 0; level < p.levels; ++level) {
-    const TileList list(p, corners[level], level);
+    const TileList list(p, held_frames[level], level);
     const Piece* image = b.at[level] + tile.item * p.target_pixels(level) * pieces + slab.first;
 #pragma unroll 1
     for (; first < list.count; first += kThreads) {
-      const Entry own = list.At(p, corners[level], level, first + lane);
+      const Entry own = list.At(p, held_frames[level], level, first + lane);
       const int own_pixel = Max(own.Pixel(p.target[level][1]), 0);
       const Piece* entries[4];
 #pragma unroll
@@ -109,15 +95,17 @@ __global__ void __launch_bounds__(kThreads, kTileBlocks)
 #pragma unroll
       for (int n = 0; n < 16; ++n) {
         const int i = n / 2 * 8 + 2 * t + n % 2;
-        const Origin origin = corners[level][i];
+        const int2 corner = reinterpret_cast<const int2&>(held_frames[level][i]);
+        const Frame frame{corner.x, corner.y, p.side(), p.side()};
         float* window = Opaque(row + n % 2 * across);
         if (n % 2) row += tile.width * across;
 #pragma unroll
         for (int m = 0; m < 4; ++m) {
-          const int slot = listed[m].Slot(i, origin, p.side());
-          float dot = sums[m / 2][n / 2][m % 2 * 2 + n % 2];
-          if (slab.first > 0 && slot >= 0) dot += window[slot];
-          if (slot >= 0) window[slot] = dot;
+          const bool paired = listed[m].Pairs(i, frame);
+          float *const slot = window + listed[m].Slot(frame, p.side()),
+                       dot = sums[m / 2][n / 2][m % 2 * 2 + n % 2];
+          if (kAdds && paired) dot += *slot;
+          if (paired) *slot = dot;
           total += dot;
         }
       }
@@ -125,9 +113,10 @@ __global__ void __launch_bounds__(kThreads, kTileBlocks)
       __syncwarp();
 #pragma unroll 1
       for (int i = 0; i < kTilePixels; ++i) {
-        if (const int slot = own.Slot(i, corners[level][i], p.side()); slot >= 0)
+        if (const Frame frame = held_frames[level][i]; own.Pairs(i, frame))
           Mend(a + tile.Pixel(i) * pieces, image - slab.first + int64_t{own_pixel} * pieces,
-               slab.first + slab.count, wide + (tile.Pixel(i) * p.levels + level) * area + slot);
+               slab.first + slab.count,
+               wide + (tile.Pixel(i) * p.levels + level) * area + own.Slot(frame, p.side()));
       }
     }
     first -= (list.count + 31) / 32 * 32;
@@ -139,7 +128,7 @@ __global__ void __launch_bounds__(kThreads, kTileBlocks)
 
 bool HasTiles(const Device& device, const LookupParams& p) {
   return p.dtype != DType::kFloat64 && p.channels > 0 && int64_t{p.channels} * SizeOf(p.dtype) % 16 == 0 &&
-         p.pixels() <= INT32_MAX && HasTensorCores(device, DotTilesKernel<float>) &&
+         p.pixels() <= INT32_MAX && HasTensorCores(device, DotTilesKernel<float, false>) &&
          TileBytes(p) <= SharedBytes(device);
 }
 
@@ -150,10 +139,12 @@ Status DotTiles(const Device& device, const WideWindows<T>& windows, const T* a,
   return DispatchProduct<T>(device, [&](auto product) -> Status {
     for (Slab slab{0, 0}; slab.first < pieces; slab.first += slab.count) {
       slab.count = Min(pieces - slab.first, kSlabBytes / 16);
-      const int bytes = kTilePixels * slab.pitch() * sizeof(Piece) + p.levels * sizeof(TileOrigins);
-      WARP_RETURN_IF_ERROR(Launch(device, DotTilesKernel<decltype(product)>, p.batch * TileCount(p.size),
-                                  bytes, p, windows.origins, reinterpret_cast<const Piece*>(a),
-                                  BitCast<Pyramid<const Piece>>(b), slab, windows.wide));
+      const int bytes = kTilePixels * slab.pitch() * sizeof(Piece) + p.levels * sizeof(TileFrames);
+      using P = decltype(product);
+      WARP_RETURN_IF_ERROR(Launch(device, slab.first > 0 ? DotTilesKernel<P, true> : DotTilesKernel<P, false>,
+                                  p.batch * TileCount(p.size), bytes, p, windows.frames,
+                                  reinterpret_cast<const Piece*>(a), BitCast<Pyramid<const Piece>>(b), slab,
+                                  windows.wide));
     }
     return {};
   });

@@ -33,13 +33,13 @@ class Quad {
   // Calls f(targets, slot) for each batch of eight pixels of a level of `b`. `slot` is the
   // place in the wide windows of this lane's pair of pixels, or -1 if it has none.
   template <class F>
-  WARP_DEVICE void ForEachBatch(const Origin* origins, int level, const F& f) const {
+  WARP_DEVICE void ForEachBatch(const Frame* frames, int level, const F& f) const {
     const int64_t window = own_ * p.levels + level;
-    const Origin origin = own_ < 0 ? Origin{kAbsent, kAbsent} : origins[window];
-    const int lane = threadIdx.x % 32, side = p.side();
-    const bool present = origin.y != kAbsent;
-    const int own[4] = {Max(origin.y, 0), Max(origin.x, 0), -Min(origin.y + side, p.target[level][0]),
-                        -Min(origin.x + side, p.target[level][1])};
+    const Frame frame = own_ < 0 ? Frame{} : frames[window];
+    const int lane = threadIdx.x % 32, pitch = p.pitch();
+    const bool present = !frame.absent();
+    const int own[4] = {Max(frame.y, 0), Max(frame.x, 0), -Min(frame.y + frame.height, p.target[level][0]),
+                        -Min(frame.x + frame.width, p.target[level][1])};
     int all[4];  // The top, left, and negated bottom and right of the four windows.
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
@@ -48,7 +48,7 @@ class Quad {
       all[i] = Min(all[i], __shfl_xor_sync(kAllLanes, all[i], 16));
     }
     if (all[2] == 0) return;
-    const bool together = int64_t{all[2] + all[0]} * (all[3] + all[1]) <= 4 * side * side;
+    const bool together = int64_t{all[2] + all[0]} * (all[3] + all[1]) <= 4 * p.side() * p.side();
     for (int round = 0; round < (together ? 1 : 4); ++round) {
       int box[4];
 #pragma unroll
@@ -58,13 +58,12 @@ class Quad {
       for (int first = 0; first < area; first += 8) {
         const int cell = Min(first + lane % 8, area - 1), y = box[0] + cell / width,
                   x = box[1] + cell % width;
-        const unsigned wy = y - origin.y, wx = x - origin.x;
-        const bool paired =
-            first + lane % 8 < area && wy < side && wx < side && (together || lane / 8 == round);
+        const unsigned wy = y - frame.y, wx = x - frame.x;
+        const bool paired = first + lane % 8 < area && frame.Has(wy, wx) && (together || lane / 8 == round);
         int targets[8];
 #pragma unroll
         for (int j = 0; j < 8; ++j) targets[j] = __shfl_sync(kAllLanes, y * p.target[level][1] + x, j);
-        f(targets, paired ? (window * side + wy) * side + wx : -1);
+        f(targets, paired ? (window * pitch + wy) * pitch + wx : -1);
       }
     }
   }
@@ -91,14 +90,14 @@ WARP_DEVICE void SumAcrossLanes(A (&values)[32]) {
 
 template <class T, int N, class A = Acc<T>>
 __global__ void __launch_bounds__(kThreads)
-    DotKernel(WARP_PARAM LookupParams p, const Origin* __restrict__ origins, const T* __restrict__ a,
+    DotKernel(WARP_PARAM LookupParams p, const Frame* __restrict__ frames, const T* __restrict__ a,
               const T* __restrict__ b, int level, A* __restrict__ wide) {
   const Quad quad(p);
   b += quad.item * p.target_pixels(level) * p.channels;
   const T* rows[4];
 #pragma unroll
   for (int q = 0; q < 4; ++q) rows[q] = a + Max<int64_t>(quad.Pixel(q), 0) * p.channels;
-  quad.ForEachBatch(origins, level, [&](const int (&targets)[8], int64_t slot) {
+  quad.ForEachBatch(frames, level, [&](const int (&targets)[8], int64_t slot) {
     A dots[32] = {};
 #pragma unroll 1
     for (int c = threadIdx.x % 32 * N; c < p.channels; c += 32 * N) {
@@ -117,17 +116,18 @@ __global__ void __launch_bounds__(kThreads)
 
 template <class T, int N, class A = Acc<T>>
 __global__ void __launch_bounds__(kThreads)
-    GatherKernel(WARP_PARAM LookupParams p, const Origin* __restrict__ origins, const A* __restrict__ wide,
-                 WARP_PARAM Pyramid<const T> pyramid, T* __restrict__ a) {
+    GatherKernel(WARP_PARAM LookupParams p, const Frame* __restrict__ frames, const A* __restrict__ wide,
+                 WARP_PARAM Pyramid<const T> pyramid, T* __restrict__ a, const Round round) {
+  if (round.idle()) return;
   const Quad quad(p);
   for (int first = 0; first < p.channels; first += 32 * N) {
     const int c = first + threadIdx.x % 32 * N;
     A sums[4][N] = {};
     for (int level = 0; level < p.levels; ++level) {
       const T* b = pyramid.Image(p, level, quad.item);
-      quad.ForEachBatch(origins, level, [&](const int (&targets)[8], int64_t slot) {
-        const A own_weight = slot < 0 ? 0 : wide[slot];
-        const unsigned paired = __ballot_sync(kAllLanes, slot >= 0);
+      quad.ForEachBatch(frames, level, [&](const int (&targets)[8], int64_t slot) {
+        const A own_weight = slot < 0 ? kUnpaired : wide[slot];
+        const unsigned paired = __ballot_sync(kAllLanes, !IsUnpaired(own_weight));
         A other[8][N];
 #pragma unroll
         for (int j = 0; j < 8; ++j)
@@ -141,22 +141,23 @@ __global__ void __launch_bounds__(kThreads)
     }
 #pragma unroll
     for (int q = 0; q < 4; ++q) {
-      if (quad.Pixel(q) >= 0 && c < p.channels) Store(a + quad.Pixel(q) * p.channels + c, sums[q]);
+      if (quad.Pixel(q) >= 0 && c < p.channels) Deposit(round, a + quad.Pixel(q) * p.channels + c, sums[q]);
     }
   }
 }
 
 // A block owns 2 x 4 pixels of `b` and 32 * N channels. Its CUDA warps scan the
-// origins for windows that reach them, always in the same order, so there are
+// frames for windows that reach them, always in the same order, so there are
 // no atomics and the result is deterministic.
 template <class T, int N, class A = Acc<T>>
 __global__ void __launch_bounds__(kThreads)
-    ScatterKernel(WARP_PARAM LookupParams p, const Origin* __restrict__ origins, const A* __restrict__ wide,
-                  const T* __restrict__ a, int level, T* __restrict__ b) {
+    ScatterKernel(WARP_PARAM LookupParams p, const Frame* __restrict__ frames, const A* __restrict__ wide,
+                  const T* __restrict__ a, int level, T* __restrict__ b, const Round round) {
   __shared__ A partial[kWarps][8][N][32];
+  if (round.idle()) return;
   const unsigned chunks = (p.channels + 32 * N - 1) / (32 * N), across = (p.target[level][1] + 3) / 4,
                  down = (p.target[level][0] + 1) / 2;
-  const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, side = p.side();
+  const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, pitch = p.pitch();
   const int c = (blockIdx.x % chunks * 32 + lane) * N, x = blockIdx.x / chunks % across * 4,
             y = blockIdx.x / chunks / across % down * 2;
   const int64_t item = blockIdx.x / chunks / across / down, end = (item + 1) * p.pixels();
@@ -171,9 +172,9 @@ __global__ void __launch_bounds__(kThreads)
   for (int i = 0; i < 8 * N; ++i) partial[warp][i / N][i % N][lane] = 0;
   for (int64_t first = item * p.pixels() + warp * 32; first < end; first += kThreads) {
     const int64_t window = (first + lane) * p.levels + level;
-    const Origin origin = first + lane < end ? origins[window] : Origin{kAbsent, kAbsent};
-    const int wy = y - origin.y, wx = x - origin.x;
-    const bool reaches = wy > -2 && wy < side && wx > -4 && wx < side;
+    const Frame frame = first + lane < end ? frames[window] : Frame{};
+    const int wy = y - frame.y, wx = x - frame.x;
+    const bool reaches = wy > -2 && wy < frame.height && wx > -4 && wx < frame.width;
     unsigned hits = __ballot_sync(kAllLanes, reaches);
     if (hits == 0) continue;
     if ((held += __popc(hits)) > kMostFloatTerms) drain();
@@ -181,7 +182,7 @@ __global__ void __launch_bounds__(kThreads)
 #pragma unroll
     for (int j = 0; j < 8; ++j) {
       const unsigned row = wy + j / 4, column = wx + j % 4;
-      weights[j] = row < side && column < side ? wide[(window * side + row) * side + column] : 0;
+      weights[j] = frame.Has(row, column) ? wide[(window * pitch + row) * pitch + column] : 0;
     }
     while (hits) {
       int source[kScatterLoads];
@@ -209,7 +210,7 @@ __global__ void __launch_bounds__(kThreads)
   for (int i = 0; i < kWarps * N; ++i) total[i % N] += partial[i / N][warp][i % N][lane];
   const int py = y + warp / 4, px = x + warp % 4;
   if (py < p.target[level][0] && px < p.target[level][1] && c < p.channels)
-    Store(b + ((item * p.target[level][0] + py) * p.target[level][1] + px) * p.channels + c, total);
+    Deposit(round, b + ((item * p.target[level][0] + py) * p.target[level][1] + px) * p.channels + c, total);
 }
 
 // A thread takes a column of a window. The volume's windows may be transposed, so they pass through shared
@@ -280,7 +281,7 @@ Status RunDot(const Device& device, const LookupParams& p, const LookupDotTensor
   const auto plain = [&](auto width) -> Status {
     for (int level = 0; level < p.levels; ++level)
       WARP_RETURN_IF_ERROR(Launch(device, DotKernel<T, decltype(width)::value>, Quad::Blocks(p), 0, p,
-                                  windows.origins, a, b.at[level], level, windows.wide));
+                                  windows.frames, a, b.at[level], level, windows.wide));
     return {};
   };
   WARP_RETURN_IF_ERROR(windows.Locate(device, t.coords));
@@ -292,28 +293,32 @@ template <class T>
 Status RunGrad(const Device& device, const LookupParams& p, const LookupGradTensors& t, Scratch& scratch) {
   const WideWindows<T> windows(p, scratch);
   const SumPlan plan(p, scratch);
+  Round round{0, scratch.Take<int>(1)};
   if (scratch.measuring()) return {};
   const Features<T> maps{static_cast<const T*>(t.a), Pyramid<const T>(t.b), static_cast<T*>(t.to_a),
                          Pyramid<T>(t.to_b)};
   const Method method = Choose(device, p, AddressesOf(t.a, t.b) | AddressesOf(t.to_a, t.to_b));
-  // The spread writes in order, so shared memory would gain it nothing.
-  SpreadWindow<T> spread = windows.SpreadFrom(t.coords, t.volume);
-  if (method == Method::kTiles && SumsInTf32<T>(device)) spread.p.scale *= kTf32Nudge;
-  WARP_RETURN_IF_ERROR(ForEachLane(device, windows.count, p.side(), spread));
-  const auto tiled = [&](auto zero) { return SumTiles<decltype(zero)>(device, windows, plan, maps); };
+  MergeWindows<T> merge(p, t);
+  if (method == Method::kTiles && SumsInTf32<T>(device)) merge.p.scale *= kTf32Nudge;
+  const auto tiled = [&](auto zero) { return SumTiles<decltype(zero)>(device, windows, plan, maps, round); };
   const auto plain = [&](auto width) -> Status {
     constexpr int N = decltype(width)::value;
-    WARP_RETURN_IF_ERROR(Launch(device, GatherKernel<T, N>, p.to_a * Quad::Blocks(p), 0, p, windows.origins,
-                                windows.wide, maps.b, maps.to_a));
+    WARP_RETURN_IF_ERROR(Launch(device, GatherKernel<T, N>, p.to_a * Quad::Blocks(p), 0, p, windows.frames,
+                                windows.wide, maps.b, maps.to_a, round));
     for (int level = 0; level < p.levels && p.to_b; ++level) {
       const int64_t blocks = p.batch * CeilDiv(p.target[level][0], 2) * CeilDiv(p.target[level][1], 4) *
                              CeilDiv(p.channels, 32 * N);
-      WARP_RETURN_IF_ERROR(Launch(device, ScatterKernel<T, N>, blocks, 0, p, windows.origins, windows.wide,
-                                  maps.a, level, maps.to_b.at[level]));
+      WARP_RETURN_IF_ERROR(Launch(device, ScatterKernel<T, N>, blocks, 0, p, windows.frames, windows.wide,
+                                  maps.a, level, maps.to_b.at[level], round));
     }
     return {};
   };
-  return Dispatch<T>(method, tiled, plain);
+  if (p.lookups > 1) WARP_RETURN_IF_ERROR(Zero(device, round.last, sizeof(int)));
+  for (; round.index < p.lookups; merge.round = ++round.index) {
+    WARP_RETURN_IF_ERROR(Merge(device, merge, windows, round));
+    WARP_RETURN_IF_ERROR(Dispatch<T>(method, tiled, plain));
+  }
+  return {};
 }
 
 }  // namespace

@@ -6,9 +6,10 @@ namespace warp_ops::cuda {
 namespace {
 
 // A pixel of `a` whose window reaches a tile of `b`, and the place of the tile's corner in that window.
-struct alignas(8) Source {
+struct alignas(16) Source {
   int pixel;
   int16_t y, x;
+  int height, width;  // Of the window.
 };
 
 // What a block of the scatter has found and not yet summed.
@@ -24,7 +25,7 @@ template <class T>
 struct GatherList {
   const LookupParams& p;
   const Tile& tile;
-  const TileOrigins* corners;
+  const TileFrames* held_frames;
   const float* wide;
   const Pyramid<const T>& b;
   TileList list = {};
@@ -33,15 +34,15 @@ struct GatherList {
   WARP_DEVICE bool Next() {
     for (first += kStageEntries; first >= list.count; first = 0) {
       if (++level == p.levels) return false;
-      list = TileList(p, corners[level], level);
+      list = TileList(p, held_frames[level], level);
     }
     return true;
   }
 
   // A CUDA warp fetches the weights of eight entries for half of the tile, four pixels at a time.
   WARP_DEVICE void Fill(const StageWriter<T>& writer) const {
-    const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, area = p.side() * p.side();
-    const Entry own = list.At(p, corners[level], level, first + lane);
+    const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, area = p.pitch() * p.pitch();
+    const Entry own = list.At(p, held_frames[level], level, first + lane);
     const int own_pixel = own.Pixel(p.target[level][1]);
     const T* image = b.Image(p, level, tile.item);
 #pragma unroll
@@ -54,8 +55,10 @@ struct GatherList {
     const float* row = Opaque(wide + (tile.Pixel(start) * p.levels + level) * area);
 #pragma unroll
     for (int j = 0; j < 8; ++j) {
-      const int slot = listed.Slot(start + 4 * j, corners[level][start + 4 * j], p.side());
-      writer.template Weight<false>(entry, start + 4 * j, slot >= 0, row + j % 2 * 4 * across + slot);
+      const Frame frame = held_frames[level][start + 4 * j];
+      const bool paired = listed.Pairs(start + 4 * j, frame);
+      writer.template Weight<false>(entry, start + 4 * j, paired,
+                                    row + j % 2 * 4 * across + (paired ? listed.Slot(frame, p.pitch()) : 0));
       if (j % 2) row += tile.width * across;
     }
   }
@@ -85,7 +88,7 @@ struct ScatterList {
   int level, halves, parts;
   int64_t next;
   const int4* reach;
-  const Origin* origins;  // This and `wide` are at the batch element's first window in the level.
+  const Frame* frames;  // This and `wide` are at the batch element's first window in the level.
   const float* wide;
   const T* a;
   Found& found;
@@ -102,19 +105,20 @@ struct ScatterList {
 
   // A CUDA warp fetches the weights of one entry at a time, for half of the tile.
   WARP_DEVICE void Fill(const StageWriter<T>& writer) const {
-    const unsigned lane = threadIdx.x % 32, side = p.side();
+    const unsigned lane = threadIdx.x % 32, pitch = p.pitch();
 #pragma unroll
     for (int i = 0, entry = threadIdx.x / 32 * kWarpEntries; i < kWarpEntries; ++i, ++entry) {
       const bool exists = begin + entry < end;
       const Source source = found.sources[static_cast<unsigned>(begin + entry) % (2 * kThreads)];
       writer.Features(entry, a, exists ? source.pixel : -1);
-      const float* window = Opaque(wide + int64_t{source.pixel} * (p.levels * side * side));
+      const float* window = Opaque(wide + int64_t{source.pixel} * (p.levels * pitch * pitch));
       const unsigned x = source.x + lane % kTileSide;
 #pragma unroll
       for (int half = 0; half < 2; ++half) {
         const unsigned y = source.y + lane / kTileSide + 4 * half;
-        writer.template Weight<true>(entry, 32 * half + lane, exists & (y < side) & (x < side),
-                                     window + (y * side + x));
+        writer.template Weight<true>(entry, 32 * half + lane,
+                                     exists & (y < source.height) & (x < source.width),
+                                     window + (y * pitch + x));
       }
     }
   }
@@ -133,31 +137,32 @@ struct ScatterList {
     const int index = tested + threadIdx.x / 32, half = index < reaching ? found.halves[index] : 0,
               i = half % 2 * 32 + threadIdx.x % 32;
     const Tile from(p.size, half / 2);
-    const Origin origin =
-        index < reaching && from.Has(i) ? origins[from.Pixel(i) * p.levels] : Origin{kAbsent, kAbsent};
-    const int y = tile.y - origin.y, x = tile.x - origin.x;
-    const Source source{static_cast<int>(from.Pixel(i)), static_cast<int16_t>(y), static_cast<int16_t>(x)};
-    end =
-        Append(y > -kTileSide && y < p.side() && x > -kTileSide && x < p.side(), source, found.sources, end);
+    const Frame frame = index < reaching && from.Has(i) ? frames[from.Pixel(i) * p.levels] : Frame{};
+    const int y = tile.y - frame.y, x = tile.x - frame.x;
+    const Source source{static_cast<int>(from.Pixel(i)), static_cast<int16_t>(y), static_cast<int16_t>(x),
+                        frame.height, frame.width};
+    end = Append(y > -kTileSide && y < frame.height && x > -kTileSide && x < frame.width, source,
+                 found.sources, end);
     tested += kWarps;
   }
 };
 
 template <class T, class P>
-WARP_DEVICE void GatherTile(const LookupParams& p, const Origin* origins, const float* wide,
-                            const Features<T>& maps, Stage<T>* stages) {
-  auto* const corners = reinterpret_cast<TileOrigins*>(stages + 2);
+WARP_DEVICE void GatherTile(const LookupParams& p, const Frame* frames, const float* wide,
+                            const Features<T>& maps, const Round& round, Stage<T>* stages) {
+  auto* const held_frames = reinterpret_cast<TileFrames*>(stages + 2);
   const Tile tile(p.size, blockIdx.x / ChannelBlocks(p));
-  ReadOrigins(p, origins, tile, corners);
+  ReadFrames(p, frames, tile, held_frames);
   __syncthreads();
   TileSums<T, P> sums(p, blockIdx.x % ChannelBlocks(p), stages);
-  sums.template Sum<false>(GatherList<T>{p, tile, corners, wide, maps.b});
-  sums.Write(tile, maps.to_a);
+  const bool any = sums.template Sum<false>(GatherList<T>{p, tile, held_frames, wide, maps.b});
+  if (any || !round.adds()) sums.Write(tile, round, maps.to_a);
 }
 
 template <class T, class P>
-WARP_DEVICE void ScatterTile(const LookupParams& p, const SumPlan& plan, const Origin* origins,
-                             const float* wide, const Features<T>& maps, Stage<T>* stages) {
+WARP_DEVICE void ScatterTile(const LookupParams& p, const SumPlan& plan, const Frame* frames,
+                             const float* wide, const Features<T>& maps, const Round& round,
+                             Stage<T>* stages) {
   int level = 0;
   while (blockIdx.x < plan.levels[level].begin) ++level;
   const uint32_t block = blockIdx.x - plan.levels[level].begin;
@@ -165,40 +170,42 @@ WARP_DEVICE void ScatterTile(const LookupParams& p, const SumPlan& plan, const O
   const Tile tile(p.target[level], block / ChannelBlocks(p) / parts);
   const int64_t first_window = tile.item * p.pixels() * p.levels + level;
   TileSums<T, P> sums(p, block % ChannelBlocks(p), stages);
-  sums.template Sum<true>(ScatterList<T>{
+  const bool any = sums.template Sum<true>(ScatterList<T>{
       p, tile, level, plan.halves, parts, part, plan.reach + (tile.item * p.levels + level) * plan.halves,
-      origins + first_window, wide + first_window * p.side() * p.side(),
+      frames + first_window, wide + first_window * p.pitch() * p.pitch(),
       maps.a + tile.item * p.pixels() * p.channels, *reinterpret_cast<Found*>(stages + 2)});
-  if (parts == 1) return sums.Write(tile, maps.to_b.at[level]);
-  sums.Write(tile, plan.levels[level].partial + part * p.batch * p.target_pixels(level) * p.channels);
+  if (!any && round.adds()) return;
+  if (parts == 1) return sums.Write(tile, round, maps.to_b.at[level]);
+  sums.Write(tile, round, plan.levels[level].partial + part * p.batch * p.target_pixels(level) * p.channels);
 }
 
 #endif  // __CUDA_ARCH__ >= 800
 
 template <class T, class P>
 __global__ void __launch_bounds__(kThreads, kTileBlocks)
-    SumTilesKernel(WARP_PARAM LookupParams p, WARP_PARAM SumPlan plan, const Origin* __restrict__ origins,
-                   const float* __restrict__ wide, WARP_PARAM Features<T> maps) {
+    SumTilesKernel(WARP_PARAM LookupParams p, WARP_PARAM SumPlan plan, const Frame* __restrict__ frames,
+                   const float* __restrict__ wide, WARP_PARAM Features<T> maps, WARP_PARAM Round round) {
 #if __CUDA_ARCH__ >= 800
+  if (round.idle()) return;
   extern __shared__ uint4 shared[];
   auto* const stages = reinterpret_cast<Stage<T>*>(shared);
-  if (blockIdx.x < plan.gather_end) return GatherTile<T, P>(p, origins, wide, maps, stages);
-  ScatterTile<T, P>(p, plan, origins, wide, maps, stages);
+  if (blockIdx.x < plan.gather_end) return GatherTile<T, P>(p, frames, wide, maps, round, stages);
+  ScatterTile<T, P>(p, plan, frames, wide, maps, round, stages);
 #endif
 }
 
 // A CUDA warp finds the box of one half of a tile in every level.
 __global__ void __launch_bounds__(kThreads)
-    ReachKernel(WARP_PARAM LookupParams p, const Origin* __restrict__ origins, int halves,
-                int4* __restrict__ reach) {
+    ReachKernel(WARP_PARAM LookupParams p, const Frame* __restrict__ frames, int halves,
+                int4* __restrict__ reach, const Round round) {
 #if __CUDA_ARCH__ >= 800
   const int64_t half = ThreadIndex() / 32;
   const Tile tile(p.size, static_cast<uint32_t>(half / 2));
   const int i = threadIdx.x % kTilePixels;
-  if (tile.item >= p.batch) return;
+  if (tile.item >= p.batch || round.idle()) return;
   for (int level = 0; level < p.levels; ++level) {
-    const Origin origin = tile.Has(i) ? origins[tile.Pixel(i) * p.levels + level] : Origin{kAbsent, kAbsent};
-    const int4 box = BoxAround(origin, p.side(), p.target[level]);
+    const Frame frame = tile.Has(i) ? frames[tile.Pixel(i) * p.levels + level] : Frame{};
+    const int4 box = BoxAround(frame, p.target[level]);
     if (threadIdx.x % 32 == 0) reach[(tile.item * (p.levels - 1) + level) * halves + half] = box;
   }
 #endif
@@ -229,7 +236,7 @@ struct JoinParts {
 
 template <class T>
 int SumBytes(const LookupParams& p) {
-  return 2 * sizeof(Stage<T>) + Max(p.levels * sizeof(TileOrigins), sizeof(Found));
+  return 2 * sizeof(Stage<T>) + Max(p.levels * sizeof(TileFrames), sizeof(Found));
 }
 
 // The sources of a level's tile are cut into this many parts.
@@ -272,19 +279,20 @@ SumPlan::SumPlan(const LookupParams& p, Scratch& scratch)
 
 template <class T>
 Status SumTiles(const Device& device, const WideWindows<T>& windows, const SumPlan& plan,
-                const Features<T>& maps) {
+                const Features<T>& maps, Round round) {
   const LookupParams& p = windows.p;
   WARP_RETURN_IF_ERROR(Launch(device, ReachKernel, CeilDiv(p.batch * plan.halves, kWarps), 0, p,
-                              windows.origins, plan.halves, plan.reach));
+                              windows.frames, plan.halves, plan.reach, round));
   auto kernel = SumTilesKernel<T, Tf32>;
   if constexpr (sizeof(T) == 4) kernel = SumsInTf32<T>(device) ? kernel : SumTilesKernel<T, float>;
   WARP_RETURN_IF_ERROR(
-      Launch(device, kernel, plan.end, SumBytes<T>(p), p, plan, windows.origins, windows.wide, maps));
+      Launch(device, kernel, plan.end, SumBytes<T>(p), p, plan, windows.frames, windows.wide, maps, round));
+  if (round.index + 1 < p.lookups) return {};
   return ForEach(device, plan.levels[p.levels - 1].joined_end, JoinParts<T>{plan, maps.to_b});
 }
 
 #define WARP_INSTANTIATE(T) \
-  template Status SumTiles(const Device&, const WideWindows<T>&, const SumPlan&, const Features<T>&);
+  template Status SumTiles(const Device&, const WideWindows<T>&, const SumPlan&, const Features<T>&, Round);
 WARP_INSTANTIATE(Half)
 WARP_INSTANTIATE(BFloat16)
 WARP_INSTANTIATE(float)

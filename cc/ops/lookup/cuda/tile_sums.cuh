@@ -36,10 +36,6 @@ struct alignas(16) Stage {
 
 #if __CUDA_ARCH__ >= 800
 
-// In a plain pass, the weight of an entry that does not pair with a pixel. Unlike +0, it ignores a non-finite
-// feature.
-inline constexpr float kUnpaired = -0.0f;
-
 // What a list fills a stage through.
 template <class T>
 struct StageWriter {
@@ -58,7 +54,8 @@ struct StageWriter {
     }
   }
 
-  // With kSkipsZero, a weight of zero does not pair either.
+  // In a plain pass, an entry that does not pair with the pixel is kUnpaired. With kSkipsZero, so is one
+  // whose weight is zero.
   template <bool kSkipsZero>
   WARP_DEVICE void Weight(int entry, int pixel, bool paired, const float* weight) const {
     if (!plainly) return CopyAsync<4>(&stage.weights[entry][pixel], weight, paired);
@@ -75,25 +72,27 @@ class TileSums {
       : stages_(stages), channels_(p.channels), first_(block * kBlockChannels) {}
 
   // list.Next() moves to a further stage, or returns false. list.Fill(writer) fills it. Only a list that is
-  // `kUnbounded` by the shapes can be too long for float32, and is drained into float64 totals.
+  // `kUnbounded` by the shapes can be too long for float32, and is drained into float64 totals. It returns
+  // whether the list had any entry.
   template <bool kUnbounded, class List>
-  WARP_DEVICE void Sum(const List& list) {
-    Pass<kUnbounded, false>(list);
+  WARP_DEVICE bool Sum(const List& list) {
+    if (!Pass<kUnbounded, false>(list)) return false;
     // In a product, a non-finite number reaches pixels that it does not pair with. That is rare, and redone.
     float total = 0;
 #pragma unroll
     for (int i = 0; i < 64; ++i) total += Of(i / 8, i % 8);
     if (__syncthreads_or(!IsFinite(total))) Pass<kUnbounded, true>(list);
+    return true;
   }
 
   template <class Out>
-  WARP_DEVICE void Write(const Tile& tile, Out* tensor) {
+  WARP_DEVICE void Write(const Tile& tile, const Round& round, Out* tensor) {
 #pragma unroll
     for (int i = 0; i < 16; ++i) {
       const int pixel = PixelOf(i / 2), c = first_ + column() + threadIdx.x % 4 * 8 + i % 2 * 4;
-      const float four[4] = {Of(i / 2, i % 2 * 4), Of(i / 2, i % 2 * 4 + 1), Of(i / 2, i % 2 * 4 + 2),
-                             Of(i / 2, i % 2 * 4 + 3)};
-      if (tile.Has(pixel) && c < channels_) Store(tensor + tile.Pixel(pixel) * channels_ + c, four);
+      float four[4] = {Of(i / 2, i % 2 * 4), Of(i / 2, i % 2 * 4 + 1), Of(i / 2, i % 2 * 4 + 2),
+                       Of(i / 2, i % 2 * 4 + 3)};
+      if (tile.Has(pixel) && c < channels_) Deposit(round, tensor + tile.Pixel(pixel) * channels_ + c, four);
     }
   }
 
@@ -110,7 +109,7 @@ class TileSums {
   WARP_DEVICE static int column() { return threadIdx.x / 32 * 32; }
 
   template <bool kUnbounded, bool kPlainly, class List>
-  WARP_DEVICE void Pass(List list) {
+  WARP_DEVICE bool Pass(List list) {
 #pragma unroll
     for (int i = 0; i < 64; ++i) Of(i / 8, i % 8) = 0;
     double local[64], *totals = local;
@@ -129,6 +128,7 @@ class TileSums {
     const bool drained = kUnbounded && filled > kDrainedStages && first_ + column() < channels_;
 #pragma unroll
     for (int i = 0; i < 64 && drained; ++i) Of(i / 8, i % 8) += totals[i];
+    return filled > 1;
   }
 
   WARP_DEVICE void Drain(double* totals, bool again) {

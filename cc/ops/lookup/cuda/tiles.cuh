@@ -13,12 +13,10 @@
 #define CC_OPS_LOOKUP_CUDA_TILES_CUH_
 
 #include "cc/common/cuda/tensor_cores.cuh"
-#include "cc/ops/lookup/blend.h"
-#include "cc/ops/lookup/tuning.h"
+#include "cc/ops/lookup/cuda/rounds.cuh"
 
 namespace warp_ops::cuda {
 
-inline constexpr int kWarps = kThreads / 32;
 inline constexpr int kTileSide = 8, kTilePixels = kTileSide * kTileSide;
 
 // Whether the tiles' kernels can run on this GPU, for pixels of whole 16-byte pieces.
@@ -62,7 +60,7 @@ bool SumsInTf32(const Device& device) {
 template <class T>
 Status DotTiles(const Device&, const WideWindows<T>&, const T* a, const Pyramid<const T>& b);
 template <class T>
-Status SumTiles(const Device&, const WideWindows<T>&, const SumPlan&, const Features<T>&);
+Status SumTiles(const Device&, const WideWindows<T>&, const SumPlan&, const Features<T>&, Round);
 
 WARP_INLINE int64_t TileCount(const int (&size)[2]) {
   return CeilDiv(size[0], kTileSide) * CeilDiv(size[1], kTileSide);
@@ -88,8 +86,8 @@ struct Tile {
   }
 };
 
-// The origins of a tile's windows in one level, in shared memory. A pixel that does not exist is absent.
-using TileOrigins = Origin[kTilePixels];
+// The frames of a tile's windows in one level, in shared memory. A pixel that does not exist is absent.
+using TileFrames = Frame[kTilePixels];
 
 #if __CUDA_ARCH__ >= 800
 
@@ -113,21 +111,20 @@ WARP_DEVICE void AwaitCopies() {
 }
 
 // The block fills these for every level, and must then synchronise.
-WARP_DEVICE void ReadOrigins(const LookupParams& p, const Origin* origins, const Tile& tile,
-                             TileOrigins* held) {
+WARP_DEVICE void ReadFrames(const LookupParams& p, const Frame* frames, const Tile& tile, TileFrames* held) {
   const int i = threadIdx.x % kTilePixels;
   for (int level = threadIdx.x / kTilePixels; level < p.levels; level += kThreads / kTilePixels)
-    held[level][i] = tile.Has(i) ? origins[tile.Pixel(i) * p.levels + level] : Origin{kAbsent, kAbsent};
+    held[level][i] = tile.Has(i) ? frames[tile.Pixel(i) * p.levels + level] : Frame{};
 }
 
 // The top, left, bottom and right of the windows of a CUDA warp's lanes, within an image. It is empty if all
 // are absent.
-WARP_DEVICE int4 BoxAround(Origin origin, int side, const int (&size)[2]) {
-  const bool present = origin.y != kAbsent;
-  return {__reduce_min_sync(kAllLanes, present ? Max(origin.y, 0) : size[0]),
-          __reduce_min_sync(kAllLanes, present ? Max(origin.x, 0) : size[1]),
-          __reduce_max_sync(kAllLanes, present ? Min(origin.y + side, size[0]) : 0),
-          __reduce_max_sync(kAllLanes, present ? Min(origin.x + side, size[1]) : 0)};
+WARP_DEVICE int4 BoxAround(const Frame& frame, const int (&size)[2]) {
+  const bool present = !frame.absent();
+  return {__reduce_min_sync(kAllLanes, present ? Max(frame.y, 0) : size[0]),
+          __reduce_min_sync(kAllLanes, present ? Max(frame.x, 0) : size[1]),
+          __reduce_max_sync(kAllLanes, present ? Min(frame.y + frame.height, size[0]) : 0),
+          __reduce_max_sync(kAllLanes, present ? Min(frame.x + frame.width, size[1]) : 0)};
 }
 
 // A pixel of `b` in the list of a tile of `a`.
@@ -140,13 +137,18 @@ struct Entry {
   // Its index in an image of some width, or -1.
   WARP_DEVICE int Pixel(int width) const { return y == kNowhere ? -1 : y * width + x; }
 
-  // Where it lies in the wide window of the tile's pixel i, or -1.
-  WARP_DEVICE int Slot(int i, Origin window, unsigned side) const {
-    const unsigned row = y - static_cast<unsigned>(window.y), column = x - static_cast<unsigned>(window.x);
-    return (row < side) & (column < side) & ((owner < 0) | (owner == i))
-               ? static_cast<int>(row * side + column)
-               : -1;
+  // Whether it lies in the wide window of the tile's pixel i.
+  WARP_DEVICE bool Pairs(int i, const Frame& window) const {
+    return window.Has(Row(window), Column(window)) & ((owner < 0) | (owner == i));
   }
+
+  // Its place in that window, if it does.
+  WARP_DEVICE unsigned Slot(const Frame& window, unsigned pitch) const {
+    return Row(window) * pitch + Column(window);
+  }
+
+  WARP_DEVICE unsigned Row(const Frame& window) const { return y - static_cast<unsigned>(window.y); }
+  WARP_DEVICE unsigned Column(const Frame& window) const { return x - static_cast<unsigned>(window.x); }
 };
 
 // The list of a tile of `a` in one level of `b`.
@@ -155,23 +157,23 @@ class TileList {
   TileList() = default;
 
   // The whole CUDA warp must call it.
-  WARP_DEVICE TileList(const LookupParams& p, const TileOrigins& origins, int level) {
-    const int side = p.side(), lane = threadIdx.x % 32;
-    const int4 upper = BoxAround(origins[lane], side, p.target[level]),
-               lower = BoxAround(origins[32 + lane], side, p.target[level]);
-    corner_ = {Min(upper.x, lower.x), Min(upper.y, lower.y)};
-    const int height = Max(Max(upper.z, lower.z) - corner_.y, 0),
-              width = Max(Max(upper.w, lower.w) - corner_.x, 0);
+  WARP_DEVICE TileList(const LookupParams& p, const TileFrames& frames, int level) {
+    const Frame first = frames[threadIdx.x % 32], second = frames[32 + threadIdx.x % 32];
+    const int4 upper = BoxAround(first, p.target[level]), lower = BoxAround(second, p.target[level]);
+    const int side =
+        __reduce_max_sync(kAllLanes, Max(Max(first.height, first.width), Max(second.height, second.width)));
+    top_ = Min(upper.x, lower.x), left_ = Min(upper.y, lower.y);
+    const int height = Max(Max(upper.z, lower.z) - top_, 0), width = Max(Max(upper.w, lower.w) - left_, 0);
     count = Min(height * width, kTilePixels * side * side);
-    width_ = count < height * width ? 0 : width;
+    width_ = count < height * width ? -side : width;
   }
 
-  WARP_DEVICE Entry At(const LookupParams& p, const TileOrigins& origins, int level, unsigned index) const {
+  WARP_DEVICE Entry At(const LookupParams& p, const TileFrames& frames, int level, unsigned index) const {
     if (index >= count) return {Entry::kNowhere, 0, -1};
     if (width_ > 0)
-      return {corner_.y + static_cast<int>(index / width_), corner_.x + static_cast<int>(index % width_), -1};
-    const unsigned side = p.side(), row = index / side, owner = row / side;
-    const unsigned y = origins[owner].y + row % side, x = origins[owner].x + index % side;
+      return {top_ + static_cast<int>(index / width_), left_ + static_cast<int>(index % width_), -1};
+    const unsigned side = -width_, row = index / side, owner = row / side;
+    const unsigned y = frames[owner].y + row % side, x = frames[owner].x + index % side;
     const bool inside = y < p.target[level][0] && x < p.target[level][1];
     return {inside ? static_cast<int>(y) : Entry::kNowhere, static_cast<int>(x), static_cast<int>(owner)};
   }
@@ -179,8 +181,8 @@ class TileList {
   int count = 0;
 
  private:
-  Origin corner_;
-  unsigned width_;  // Of the box, or 0 for a list of windows.
+  int top_, left_;
+  int width_;  // Of the box, or for a list of windows minus the side of the largest.
 };
 
 #endif  // __CUDA_ARCH__ >= 800

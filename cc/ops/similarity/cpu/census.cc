@@ -38,7 +38,7 @@ Status SumPairs(const Device& all, const CensusField<A, kGrad>& field, Scratch& 
         }
         Store<N>(sums + x, total);
       }
-      Copy(columns, sums, field.sums + (item * field.height() + top + y) * field.width() + left);
+      for (int x = 0; x < columns; ++x) field.Write(item, top + y, left + x, sums[x]);
     }
   };
   const double cycles =

@@ -1,12 +1,59 @@
-// A block turns a tile of both images and its border to grey in shared memory, and each thread sums the pairs
-// of a few pixels of one column. The time goes to two roots and a quotient for each pair.
+// The census on the GPU. Its time goes to two roots and a quotient for each pair of pixels.
+#include <array>
+
 #include "cc/ops/similarity/census.h"
+#include "cc/ops/similarity/cuda/walks.cuh"
 
 WARP_BEGIN_DEVICE
 
 constexpr int kCensusRows = kThreads / kCensusColumns * kCensusRowsEach;
 
-// kWide is the width of a patch that is one piece, if that is known when compiling, and else 0.
+// Works out each pair once, for both of its pixels. A lane walks down one column. It pairs the newest row of
+// the columns beside it with its own last R rows, and sends those lanes their shares. The R lanes at each end
+// of the CUDA warp only serve the others.
+template <bool kGrad, int R>
+__global__ void __launch_bounds__(32 * kCensusWalkers)
+    WalkPairsKernel(WARP_PARAM CensusField<float, kGrad> field, const Divider across, const Divider down,
+                    int rows) {
+  using Pixel = Greys<float, kGrad>;
+  constexpr float kFromOtherEnd = kGrad ? -1 : 1;
+  uint32_t item = blockIdx.x * kCensusWalkers + threadIdx.x / 32;
+  const int lane = threadIdx.x % 32, x = across.Split(item) * (32 - 2 * R) - R + lane,
+            top = down.Split(item) * rows;
+  if (item >= field.p.batch) return;
+  const bool writes = lane >= R && lane < 32 - R && x < field.width();
+  const auto column = field.LineAt(field.p.x, x);
+  auto next = field.Fetch(item, field.LineAt(field.p.y, top - R), column);
+
+  Pixel last[R + 1] = {};
+  float sums[R + 1] = {};
+#pragma unroll 1
+  for (int y = top - R; y < Min(top + rows, field.height()) + R; ++y) {
+#pragma unroll
+    for (int i = 0; i < R; ++i) last[i] = last[i + 1], sums[i] = sums[i + 1];
+    last[R] = field.ToGrey(next), sums[R] = 0;
+    next = field.Fetch(item, field.LineAt(field.p.y, y + 1), column);
+    if (y < top) continue;
+#pragma unroll
+    for (int shift = -R; shift <= R; ++shift) {
+      Pixel other = last[R];
+#pragma unroll
+      for (float& value : other.at) value = shift ? __shfl_sync(kAllLanes, value, lane + shift) : value;
+      float share = 0;
+#pragma unroll
+      for (int i = 0; i < R + (shift > 0); ++i) {
+        const float term = PairTerm<float>(last[i], other);
+        sums[i] += term, share = i ? share + term : term;
+      }
+      sums[R] += kFromOtherEnd * (shift ? __shfl_sync(kAllLanes, share, lane - shift) : share);
+    }
+    if (writes && y - R >= top) field.Write(item, y - R, x, sums[0]);
+  }
+}
+
+// For any patch. A block turns a tile of both images and its border to grey in shared memory, and each thread
+// sums all pairs of a few pixels of one column. kWide is the width of a patch that is one piece, if that is
+// known when compiling, and else 0.
 template <class A, bool kGrad, int kWide>
 __global__ void __launch_bounds__(kThreads)
     SumPairsKernel(WARP_PARAM CensusField<A, kGrad> field, const Divider across, const Divider down) {
@@ -53,13 +100,41 @@ __global__ void __launch_bounds__(kThreads)
 #pragma unroll
   for (int r = 0; r < R; ++r) {
     if (top + y + r < field.height() && left + x < field.width())
-      field.sums[(int64_t{item} * field.height() + top + y + r) * field.width() + left + x] = totals[r];
+      field.Write(item, top + y + r, left + x, totals[r]);
   }
+}
+
+template <bool kGrad>
+Status WalkPairs(const Device& device, const CensusField<float, kGrad>& field) {
+  const int radius = field.p.x.taps / 2;
+  const int64_t across = CeilDiv(field.width(), 32 - 2 * radius);
+  const int rows =
+      RowsOfStrip(field.height(), radius + 1, 1.0 * field.p.batch * across / kCensusWalkers, kCensusBlocks);
+  const int64_t down = CeilDiv(field.height(), rows);
+  const std::array kernels{WalkPairsKernel<kGrad, 1>, WalkPairsKernel<kGrad, 2>, WalkPairsKernel<kGrad, 3>,
+                           WalkPairsKernel<kGrad, 4>};
+  return Launch(device, kernels[radius - 1],
+                {CeilDiv(field.p.batch * across * down, kCensusWalkers), 32 * kCensusWalkers}, 0, field,
+                Divider(across), Divider(down), rows);
+}
+
+enum class Method { kWalk, kTiles };
+
+template <bool kGrad>
+Method Choose(const Device& device, const CensusField<float, kGrad>& field) {
+  const int taps = field.p.x.taps;
+  const int64_t pixels = field.p.batch * field.height() * field.width();
+  const bool walks = taps == field.p.y.taps && taps >= 3 && taps <= 9 && pixels <= INT32_MAX;
+  return FirstOf<Method>(device, {{Method::kWalk, "census: walk", walks, pixels >= kLeastWalkedPixels},
+                                  {Method::kTiles, "census: tiles"}});
 }
 
 template <class A, bool kGrad>
 Status SumPairs(const Device& device, const CensusField<A, kGrad>& field, Scratch& scratch) {
   if (scratch.measuring()) return {};
+  if constexpr (sizeof(A) == 4) {
+    if (Choose(device, field) == Method::kWalk) return WalkPairs(device, field);
+  }
   const int64_t across = CeilDiv(field.width(), kCensusColumns), down = CeilDiv(field.height(), kCensusRows);
   return SpecializeInt<3, 5, 7, 9>(sizeof(A) == 4 ? field.p.x.taps : 0, [&](auto wide) {
     return Launch(device, SumPairsKernel < A, kGrad, sizeof(A) == 4 ? +wide : 0 >,
