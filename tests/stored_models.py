@@ -83,6 +83,7 @@ ROWS = ["warp", "sample_fill", "transform", "splat", "correlation_cost", "correl
 ROWS += ["stereo_lookup", "convex_upsample", "weighted_sample", "correlation_at", "deformable_attention", "resize"]
 ROWS += ["pad", "roi_align", "roi_align_adaptive", "blur", "ssim", "local_ncc", "census_distance"]
 ROWS += ["reproject_with_depth", "tfa_transform", "lookup_stored", "stereo_iterations", "deform_conv2d_fused"]
+ROWS += ["lookup_iterations"]
 
 
 def _with_gradients(function):

@@ -246,6 +246,7 @@ EXCUSED = {
     ],
     "Its sums are those of another row, which it wraps.": [
         "lookup_stored",
+        "lookup_iterations",
         "stereo_iterations",
         "resampler",
         "bilinear_sampler",

@@ -12,11 +12,16 @@ def _stored_lookup(a, b, coords):
     return ops.correlation_lookup(a, b, coords, 1, pyramid=ops.correlation_pyramid(a, b, 2))
 
 
+def _iterations(a, b, coords):
+    return sum(ops.correlation_lookup(a, b, coords + shift, 1, 2) for shift in (0, 0.5, -2))
+
+
 CALLS = {
     "correlation_pyramid": Call(
         lambda a, b: ops.correlation_pyramid(a, [b, b[:, ::2]])[1], [IMAGE, IMAGE], native=False
     ),
     "lookup_stored": Call(_stored_lookup, [IMAGE, IMAGE, COORDS]),
+    "lookup_iterations": Call(_iterations, [IMAGE, IMAGE, COORDS]),
     "correlation_lookup": Call(partial(ops.correlation_lookup, radius=1, levels=2), [IMAGE, IMAGE, COORDS]),
     "lookup_one_level": Call(partial(ops.correlation_lookup, radius=0, levels=1), [IMAGE, IMAGE, COORDS]),
 }
