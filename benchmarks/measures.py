@@ -19,6 +19,7 @@ PEERS = {
     "compile": ("`torch.compile`", "measures_on_pytorch", "time_compiled"),
 }
 GREY = (0.2989, 0.587, 0.114)
+FUSED_TERMS = 24
 
 USUAL = [
     Block("census, 7 x 7", "census", (8, 384, 512, 3), radius=3),
@@ -74,27 +75,36 @@ def soft_count(a: Any, b: Any, rsqrt: Callable[[Any], Any]) -> Any:
     return error * error / (0.1 + error * error)
 
 
-def _over_patches(term: Callable[..., Any], maps: Sequence[Any], radius: int) -> Any:
-    """The sum of `term(own, other)` over each pixel's neighbours. Both list a value of each of the padded `maps`."""
+def _over_patches(term: Callable[..., Any], maps: Sequence[Any], radius: int) -> list[Any]:
+    """`term(own, other)` for each of a pixel's neighbours. Both list a value of each of the padded `maps`."""
     height, width, side = maps[0].shape[1] - 2 * radius, maps[0].shape[2] - 2 * radius, range(2 * radius + 1)
 
     def at(i: int, j: int) -> list[Any]:
         return [x[:, i : i + height, j : j + width] for x in maps]
 
     own = at(radius, radius)
-    terms = [term(own, at(i, j)) for i in side for j in side if not i == j == radius]
-    return sum(terms[1:], terms[0])
+    return [term(own, at(i, j)) for i in side for j in side if not i == j == radius]
 
 
 def census_by_slices(a: Any, b: Any, radius: int, rsqrt: Callable[[Any], Any]) -> Any:
     """Of padded grey images, `[N, H, W]`."""
-    return _over_patches(lambda own, other: soft_count(other[0] - own[0], other[1] - own[1], rsqrt), [a, b], radius)
+    terms = _over_patches(lambda own, other: soft_count(other[0] - own[0], other[1] - own[1], rsqrt), [a, b], radius)
+    return sum(terms[1:], terms[0])
 
 
 def census_gradient(
-    a: Any, b: Any, upstream: Any, radius: int, rsqrt: Callable[[Any], Any], pad: Callable[[Any], Any]
+    a: Any,
+    b: Any,
+    upstream: Any,
+    radius: int,
+    rsqrt: Callable[[Any], Any],
+    pad: Callable[[Any], Any],
+    stored: Callable[[Any], Any] = lambda x: x,
 ) -> Any:
-    """Its gradient in `b`, as one sum of slices. A compiler fuses that far better than what a tape gives."""
+    """Its gradient in `b`, as a sum of slices. A compiler fuses that far better than what a tape gives.
+
+    `stored` ends a fusion. XLA's is five times as slow if it holds all the terms of a 7 x 7 patch.
+    """
 
     def slope(own: list[Any], other: list[Any]) -> Any:
         a, b = other[0] - own[0], other[1] - own[1]
@@ -103,7 +113,10 @@ def census_gradient(
         both = by_b / (0.1 + error * error)
         return (own[2] + other[2]) * error * by_b * both * both
 
-    return 2 * 0.81 * 0.1 * _over_patches(slope, [pad(a), pad(b), pad(pad(upstream))], radius)
+    total, *terms = _over_patches(slope, [stored(pad(x)) for x in (a, b, pad(upstream))], radius)
+    for count, term in enumerate(terms, 1):
+        total = (total if count % FUSED_TERMS else stored(total)) + term
+    return 2 * 0.81 * 0.1 * total
 
 
 def _sized(run: Run, cases: list[Block]) -> list[Block]:

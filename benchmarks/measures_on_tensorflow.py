@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.compiler.tf2xla.ops.gen_xla_ops import xla_optimization_barrier  # noqa: TID251
 
 import tf_warp_ops as ops
 from benchmarks.blocks import Block
@@ -59,19 +60,30 @@ def _published(case: Block, a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
     return tf.nn.depthwise_conv2d(_padded(case, b), kernel, [1] * 4, "VALID")
 
 
+def _barrier(x: tf.Tensor) -> tf.Tensor:
+    return xla_optimization_barrier([x])[0]
+
+
+@custom_gradient
+def _stored(x: tf.Tensor) -> tuple[tf.Tensor, Function]:
+    """XLA writes this and its gradient to memory, and so does not work them out again for each slice."""
+    return _barrier(x), _barrier
+
+
 def _census(a: tf.Tensor, b: tf.Tensor, radius: int) -> tf.Tensor:
     pad = partial(tf.pad, paddings=[[0, 0], [radius] * 2, [radius] * 2])
 
     def with_gradient(b: tf.Tensor) -> tuple[tf.Tensor, Function]:
         distance = census_by_slices(a, b, radius, tf.math.rsqrt)
-        return distance, lambda upstream: census_gradient(a, b, upstream, radius, tf.math.rsqrt, pad)
+        return distance, lambda upstream: census_gradient(a, b, upstream, radius, tf.math.rsqrt, pad, _barrier)
 
     return custom_gradient(with_gradient)(b)
 
 
 def _by_slices(case: Block, a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
     if case.op == "census":
-        return _census(*(_padded(case, _grey(x))[..., 0] for x in (a, b)), case.radius)
+        a, b = (_stored(_padded(case, _grey(x))[..., 0]) for x in (a, b))
+        return _census(a, b, case.radius)
     mean = partial(shifted_sums, weights=taps(case), axes=range(1, len(case.shape) - 1))
     return composed(case, mean, _padded(case, a), _padded(case, b))
 

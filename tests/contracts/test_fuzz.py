@@ -141,7 +141,8 @@ def _attempt_raw_op(op, a):
     definition = PRIMITIVES[op].definition
     free = {each.name for each in definition.attr if each.type != "type" and each.name != "N"}
     targets = [*range(len(inputs)), *(name for name in attributes if name in free)]
-    for target in a.draw(st.lists(st.sampled_from(targets), min_size=1, max_size=2, unique=True)):
+    spoiled = a.draw(st.lists(st.sampled_from(targets), min_size=1, max_size=2, unique=True))
+    for target in spoiled:
         if isinstance(target, int):
             inputs[target] = _spoil_input(a, inputs[target])
         else:
@@ -153,7 +154,9 @@ def _attempt_raw_op(op, a):
     except tf.errors.InvalidArgumentError as error:
         assert len(error.message) > 20
         return False
-    with tf.device("CPU"):  # Memory that was never written would differ.
+    # A window whose weights do not add up to 1 has no moments, and each method makes its own numbers of it.
+    is_defined = not (op.startswith("WarpOpsMeasure") and 2 in spoiled)
+    with tf.device("CPU" if is_defined else None):  # Memory that was never written would differ.
         again = run_raw(op, inputs, attributes)
     # Whether infinite features sum to an infinity or to NaN depends on the order.
     assert_all_close(*([np.where(np.isinf(wide(x)), np.nan, wide(x)) for x in xs] for xs in (outputs, again)), 1e-4)

@@ -55,3 +55,11 @@ def test_a_traced_convolution_has_the_eager_derivatives(rng, groups):
         return [forward.jvp(output), *second]
 
     assert_all_close(tf.function(derivatives, autograph=False)(*inputs), derivatives(*inputs))
+
+
+@pytest.mark.parametrize("size", [(152, 128), (131, 127)])
+def test_the_kernels_gradient_of_many_pixels_under_xla(rng, size):
+    """On a GPU its sum is split, if the number of pixels has a suitable factor."""
+    inputs = [noise(rng, shape) for shape in ((1, *size, 5), (1, *size, 18), (3, 3, 5, 3))]
+    compiled = tf.function(lambda *xs: value_and_gradients(ops.deform_conv2d, xs), jit_compile=True)
+    assert_all_close(compiled(*inputs), value_and_gradients(ops.deform_conv2d, list(map(wide, inputs))), 2e-5)

@@ -66,11 +66,12 @@ def _shared_feature_maps(
         return with_one_product(*pooled, first)
 
     is_list = isinstance(b, list | tuple)
+    given = [a, *b] if isinstance(b, list | tuple) else [a, b]
     count = None if levels is None else integer("levels", levels, 1, 31)
-    shared = once_in_graph(("lookup", is_list, count, data_format, default), [a, *(b if is_list else [b])], make)
+    shared = once_in_graph(("lookup", is_list, count, data_format, default), given, make)
     if shared is None:
         return _feature_maps(a, b, levels, data_format, default)
-    return shared[-1], shared[:-1], a.dtype if a.dtype.is_floating else shared[-1].dtype
+    return shared[-1], shared[:-1], args.floats("a", a).dtype
 
 
 def _stored_levels(pyramid: Sequence[TensorLike], a: tf.Tensor, b: list[tf.Tensor], dtype: tf.DType) -> list[tf.Tensor]:
@@ -120,9 +121,10 @@ def correlation_pyramid(
     sizes = [dims(level)[1:3] for level in pooled]
     args.check_elements([batch, height, width, *sizes[0]])
     longest = max((n for n in known([channels, height * width, sizes[0][0] * sizes[0][1]]) if n), default=0)
-    # Stock half-precision products on a CPU also add in half precision.
+    # Stock half-precision products on a CPU also add in half precision. In float16, the gradient in the scaled `a`
+    # could overflow where that in `a` does not.
     wide = sum_type(dtype)
-    product_type = a.dtype if is_bound_for_gpu() and not is_portable() else wide
+    product_type = dtype if dtype == tf.bfloat16 and is_bound_for_gpu() and not is_portable() else wide
 
     def factor(x: tf.Tensor) -> tf.Tensor:
         shape = dims(x)

@@ -9,7 +9,14 @@ import tensorflow as tf
 
 from tf_warp_ops._core import arguments as args
 from tf_warp_ops._core.arguments import choice, choices, integer
-from tf_warp_ops._core.capabilities import capabilities, is_bound_for_gpu, is_portable, may_be_converted, purpose
+from tf_warp_ops._core.capabilities import (
+    capabilities,
+    is_bound_for_gpu,
+    is_portable,
+    is_traced_for_xla,
+    may_be_converted,
+    purpose,
+)
 from tf_warp_ops._core.checks import remainder, require
 from tf_warp_ops._core.dtypes import SHORT_SUM, cast
 from tf_warp_ops._core.exact import moved, plus
@@ -39,6 +46,7 @@ Padding: TypeAlias = NamedPadding | Pair
 
 MAX_STEP = 2**15
 _BLOCK_ROWS = 2**14
+_GAINFUL_PARTS, _LEAST_PART_ROWS, _MOST_SPLIT_KERNEL = range(16, 33), 1024, 2**20
 # The fused op samples anew for every 64 filters, and its gradient holds a kernel for each image.
 _MOST_FUSED_FILTERS, _LEAST_FUSED_PIXELS = 64, 1024
 _PADDINGS: dict[str, NamedPadding] = choices(NamedPadding)
@@ -106,12 +114,30 @@ def _by_tap(x: tf.Tensor, count: Dim, groups: Dim, taps: Dim, depth: int) -> tf.
     return tf.transpose(reshape(x, [count, groups, taps, depth]), [0, 2, 1, 3])
 
 
+def _parts(columns: tf.Tensor, upstream: tf.Tensor) -> int:
+    """Into how many sums to split the kernel's gradient. A small one cannot fill a GPU, and XLA does not split it."""
+    *batch, rows, depth, filters = known([*dims(columns), dims(upstream)[-1]])
+    if batch or not (rows and depth and filters) or depth * filters > _MOST_SPLIT_KERNEL:
+        return 1
+    if columns.dtype != tf.float32 or not (is_bound_for_gpu() and is_traced_for_xla()):
+        return 1
+    return next((n for n in _GAINFUL_PARTS if rows % n == 0 and rows // n >= _LEAST_PART_ROWS), 1)
+
+
+def _summed_over_rows(columns: tf.Tensor, upstream: tf.Tensor) -> tf.Tensor:
+    parts = _parts(columns, upstream)
+    if parts == 1:
+        return tf.matmul(columns, upstream, transpose_a=True)
+    left, right = (reshape(x, [parts, dims(x)[0] // parts, dims(x)[1]]) for x in (columns, upstream))
+    return tf.reduce_sum(tf.matmul(left, right, transpose_a=True), 0)
+
+
 @custom_gradient
 def _frugal_product(columns: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Any]:
     """`tf.matmul`, whose backward pass is done with the columns before it makes their gradient, which is as large."""
 
     def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        to_kernel = tf.matmul(columns, upstream, transpose_a=True)
+        to_kernel = _summed_over_rows(columns, upstream)
         with tf.control_dependencies([to_kernel]):
             return tf.matmul(upstream, kernel, transpose_b=True), to_kernel
 
