@@ -53,7 +53,7 @@ OTHERS = {
         dataclasses.replace(PIXELS, mean=PIXELS.mean / [1, 4]),
     ),
     "lookup_one_level": (None, IMAGE, IMAGE, PIXELS),
-    "lookup_iterations": (None, IMAGE, IMAGE, PIXELS),
+    "lookup_iterations": (None, IMAGE, IMAGE, *[PIXELS] * 3),
     "correlation_pyramid": (None, Input((BATCH, 4, 24, 4)), IMAGE),
     "lookup_stored": (None, Input((BATCH, 4, 24, 4)), IMAGE, _points(4, 24)),
     "stereo_iterations": (None, *[Input((BATCH, 2, WIDTH, 4))] * 2, Input((BATCH, 2, WIDTH, 1), WIDTH / 2, WIDTH / 4)),

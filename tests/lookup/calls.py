@@ -12,8 +12,8 @@ def _stored_lookup(a, b, coords):
     return ops.correlation_lookup(a, b, coords, 1, pyramid=ops.correlation_pyramid(a, b, 2))
 
 
-def _iterations(a, b, coords):
-    return sum(ops.correlation_lookup(a, b, coords + shift, 1, 2) for shift in (0, 0.5, -2))
+def _iterations(a, b, first, second, third):
+    return sum(ops.correlation_lookup(a, b, coords, 1, 2) for coords in (first, second, third))
 
 
 CALLS = {
@@ -21,7 +21,7 @@ CALLS = {
         lambda a, b: ops.correlation_pyramid(a, [b, b[:, ::2]])[1], [IMAGE, IMAGE], native=False
     ),
     "lookup_stored": Call(_stored_lookup, [IMAGE, IMAGE, COORDS]),
-    "lookup_iterations": Call(_iterations, [IMAGE, IMAGE, COORDS]),
+    "lookup_iterations": Call(_iterations, [IMAGE, IMAGE, *[COORDS] * 3]),
     "correlation_lookup": Call(partial(ops.correlation_lookup, radius=1, levels=2), [IMAGE, IMAGE, COORDS]),
     "lookup_one_level": Call(partial(ops.correlation_lookup, radius=0, levels=1), [IMAGE, IMAGE, COORDS]),
 }
